@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace lens {
+
+/// The zip format's CRC-32.
+uint32_t crc32Of(std::span<const std::byte> bytes);
+uint32_t crc32Of(std::string_view bytes);
+
+/// A chunk's share in the CRC of a longer run. The XOR of all shares, in any order, is that CRC.
+uint32_t crc32Share(std::span<const std::byte> chunk, int64_t bytesAfterChunk);
+
+/// Tells accidentally different texts apart; no defence against a forger.
+uint64_t digestOf(std::string_view bytes, uint64_t previous = 0);
+
+}  // namespace lens

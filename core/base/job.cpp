@@ -1,0 +1,110 @@
+#include "core/base/job.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace lens {
+namespace {
+
+/// Asks for the affinity mask because a scheduler may grant two cores of a node's hundred.
+int usableCores() {
+    constexpr int kEnoughForAnyDisk = 32;
+    cpu_set_t cores;
+    const int count = sched_getaffinity(0, sizeof cores, &cores) == 0
+                          ? CPU_COUNT(&cores)
+                          : static_cast<int>(std::thread::hardware_concurrency());
+    return std::clamp(count, 1, kEnoughForAnyDisk);
+}
+
+}  // namespace
+
+double Progress::fraction() const {
+    return totalBytes > 0 ? std::min(1.0, static_cast<double>(doneBytes) / static_cast<double>(totalBytes))
+                          : 0;
+}
+
+std::string Progress::describe() const {
+    if (totalBytes == 0) return {};
+    std::string text = fmt::format("{} of {}", formatBytes(doneBytes), formatBytes(totalBytes));
+    if (doneBytes > 0 && seconds > 0) {
+        const double speed = static_cast<double>(doneBytes) / seconds;
+        const double left = static_cast<double>(std::max<int64_t>(totalBytes - doneBytes, 0)) / speed;
+        text +=
+            fmt::format(" · {}/s · {} left", formatBytes(static_cast<int64_t>(speed)), formatDuration(left));
+    }
+    return text;
+}
+
+Job::Job(std::stop_token stop, Listener listener, int threads)
+    : stop_(std::move(stop)),
+      listener_(std::move(listener)),
+      threads_(threads > 0 ? threads : usableCores()) {}
+
+void Job::throwIfCancelled() const {
+    if (stop_.stop_requested()) throw Cancelled();
+}
+
+void Job::beginPhase(std::string activity, int64_t totalBytes) {
+    throwIfCancelled();
+    const std::scoped_lock lock(mutex_);
+    progress_ = {.activity = std::move(activity), .totalBytes = totalBytes};
+    phaseStart_ = Clock::now();
+    report();
+}
+
+void Job::setActivity(std::string activity) {
+    const std::scoped_lock lock(mutex_);
+    progress_.activity = std::move(activity);
+}
+
+void Job::advance(int64_t bytes) {
+    if (!listener_) return;
+    constexpr auto kInterval = std::chrono::milliseconds(50);
+    const std::scoped_lock lock(mutex_);
+    progress_.doneBytes += bytes;
+    if (progress_.doneBytes == progress_.totalBytes || Clock::now() - lastReport_ >= kInterval) report();
+}
+
+void Job::report() {
+    lastReport_ = Clock::now();
+    progress_.seconds = std::chrono::duration<double>(lastReport_ - phaseStart_).count();
+    if (listener_) listener_(progress_);
+}
+
+void Job::parallelFor(int64_t count, const std::function<void(int64_t, int)>& task) const {
+    std::atomic<int64_t> next = 0;
+    std::atomic<bool> failed = false;
+    std::exception_ptr failure;
+    const auto work = [&](int worker) {
+        try {
+            for (int64_t index = next++; index < count && !failed; index = next++) {
+                throwIfCancelled();
+                task(index, worker);
+            }
+        } catch (...) {
+            if (!failed.exchange(true)) failure = std::current_exception();
+        }
+    };
+    {
+        std::vector<std::jthread> helpers;
+        try {
+            for (int worker = 1; worker < std::min<int64_t>(threads_, count); ++worker) {
+                helpers.emplace_back(work, worker);
+            }
+        } catch (const std::system_error&) {
+            // Login nodes cap the number of threads; those that did start share the work.
+        }
+        work(0);
+    }
+    if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace lens

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+/// Bounds on untrusted input, each well above real use. docs/promises.md lists them for users.
+namespace lens::limits {
+
+constexpr int64_t kMiB = int64_t{1} << 20;
+
+constexpr int64_t kPickleBytes = 256 * kMiB;
+constexpr int64_t kPickleValues = 16'000'000;
+constexpr int kNesting = 200;
+constexpr int64_t kZipDirectoryBytes = 256 * kMiB;
+constexpr int64_t kSafetensorsHeaderBytes = 100'000'000;
+constexpr int64_t kTextFileBytes = 128 * kMiB;
+constexpr int64_t kNameBytes = 4096;
+constexpr int64_t kTensors = 2'000'000;
+constexpr int kDimensions = 32;
+constexpr int64_t kElements = int64_t{1} << 42;
+constexpr int kRanks = 131'072;
+
+}  // namespace lens::limits

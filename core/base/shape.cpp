@@ -1,0 +1,46 @@
+#include "core/base/shape.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/base/limits.h"
+
+namespace lens {
+
+int64_t elementCount(const Shape& shape) {
+    if (std::ssize(shape) > limits::kDimensions) {
+        throw Error("a tensor has {} dimensions; the limit is {}", shape.size(), limits::kDimensions);
+    }
+    // Zeros count as ones, so that the product of any subset of the dimensions is in range too.
+    int64_t product = 1;
+    for (const int64_t size : shape) {
+        if (size < 0) throw Error("a tensor has the negative shape {}", formatShape(shape));
+        if (size > limits::kElements / product) {
+            throw Error("a tensor of shape {} is past the limit of {} elements", formatShape(shape),
+                        limits::kElements);
+        }
+        product *= std::max<int64_t>(size, 1);
+    }
+    return std::ranges::count(shape, 0) > 0 ? 0 : product;
+}
+
+Shape unravel(int64_t index, const Shape& shape) {
+    Shape position(shape.size());
+    for (size_t axis = shape.size(); axis-- > 0 && shape[axis] > 0;) {
+        position[axis] = index % shape[axis];
+        index /= shape[axis];
+    }
+    return position;
+}
+
+std::string formatShape(const Shape& shape) {
+    return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, " × "));
+}
+
+std::string formatPosition(int64_t index, const Shape& shape) {
+    return fmt::format("[{}]", fmt::join(unravel(index, shape), ", "));
+}
+
+}  // namespace lens

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace lens {
+
+using Shape = std::vector<int64_t>;
+
+/// Consecutive elements in row-major order.
+struct Range {
+    int64_t first = 0;
+    int64_t count = 0;
+
+    int64_t end() const { return first + count; }
+    bool operator==(const Range&) const = default;
+};
+
+/// Throws for a shape that is negative or past the limits.
+int64_t elementCount(const Shape& shape);
+
+/// The position of a flat index, one number per dimension.
+Shape unravel(int64_t index, const Shape& shape);
+
+/// "96 × 32", or "scalar".
+std::string formatShape(const Shape& shape);
+
+/// "[3, 5]".
+std::string formatPosition(int64_t index, const Shape& shape);
+
+}  // namespace lens

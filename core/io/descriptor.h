@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <utility>
+
+namespace lens {
+
+namespace fs = std::filesystem;
+
+/// Owns an open file.
+class Descriptor {
+public:
+    Descriptor() = default;
+    explicit Descriptor(int number) : number_(number) {}
+    Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    ~Descriptor();
+
+    /// Empty on failure, with `errno` set.
+    static Descriptor open(const fs::path& path, int flags);
+
+    int get() const { return number_; }
+    int release() { return std::exchange(number_, -1); }
+    explicit operator bool() const { return number_ >= 0; }
+
+private:
+    int number_ = -1;
+};
+
+/// Throws "Cannot <action> <path>: <errno in words>", with advice for the common causes.
+[[noreturn]] void throwSystemError(std::string_view action, const fs::path& path);
+
+/// Lifts the soft limit on open files to the hard one. For programs to call; a library must not.
+void raiseDescriptorLimit();
+
+}  // namespace lens

@@ -1,0 +1,120 @@
+#include "core/numeric/kernels.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "core/numeric/vectorize.h"
+
+namespace lens {
+namespace {
+
+constexpr size_t kScanBlock = 4096;
+
+template <class Real>
+using BitsOf = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+
+/// Moves the sign to the lowest bit. As integers, these keys order by magnitude, with NaN above infinity.
+template <class Real>
+BitsOf<Real> magnitudeKey(Real value) {
+    const auto bits = std::bit_cast<BitsOf<Real>>(value);
+    return bits << 1 | bits >> (sizeof(Real) * 8 - 1);
+}
+
+template <class Real>
+Real fromMagnitudeKey(BitsOf<Real> key) {
+    return std::bit_cast<Real>(static_cast<BitsOf<Real>>(key >> 1 | key << (sizeof(Real) * 8 - 1)));
+}
+
+}  // namespace
+
+void Census::merge(const Census& other) {
+    zeros += other.zeros;
+    nans += other.nans;
+    infinities += other.infinities;
+    beyondFp16 += other.beyondFp16;
+}
+
+template <class Real>
+Census takeCensus(std::span<const Real> values) {
+    constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+    constexpr Real kRoundsToHalfInfinity = 65520;
+    Census total;
+    for (size_t done = 0; done < values.size(); done += kScanBlock) {
+        total.merge(vectorized([block = values.subspan(done, std::min(kScanBlock, values.size() - done))] {
+            int32_t zeros = 0;  // narrow counters fill the vector lanes
+            int32_t nans = 0;
+            int32_t infinities = 0;
+            int32_t large = 0;
+            for (const Real value : block) {
+                const Real size = std::abs(value);
+                zeros += size == 0 ? 1 : 0;
+                nans += std::isnan(size) ? 1 : 0;
+                infinities += size == kInfinity ? 1 : 0;
+                large += size >= kRoundsToHalfInfinity ? 1 : 0;
+            }
+            return Census{zeros, nans, infinities, large - infinities};
+        }));
+    }
+    return total;
+}
+
+template <class Real>
+void countIntoBins(std::span<const Real> values, double low, double high, std::span<int64_t> bins) {
+    const auto binCount = static_cast<int32_t>(bins.size());
+    // Halved, so that the width of the range is finite even between the largest doubles.
+    const double scale = std::min(binCount / (high / 2 - low / 2), std::numeric_limits<double>::max());
+    // Neighbouring weights fall in the same few bins; separate tallies keep their updates independent.
+    constexpr size_t kTallies = 4;
+    std::vector<int64_t> tallies((bins.size() + 1) * kTallies);
+    std::array<int32_t, kScanBlock> chosen;
+    for (size_t done = 0; done < values.size(); done += kScanBlock) {
+        const size_t count = std::min(kScanBlock, values.size() - done);
+        vectorized([=, in = values.data() + done, out = chosen.data()] {
+            const double last = binCount - 1;
+            const double skipped = binCount;
+            for (size_t i = 0; i < count; ++i) {
+                const double value = in[i];
+                const double place = (value / 2 - low / 2) * scale;
+                double bin = place < last ? place : last;
+                bin = value >= low ? bin : skipped;
+                out[i] = static_cast<int32_t>(value <= high ? bin : skipped);
+            }
+        });
+        for (size_t i = 0; i < count; ++i)
+            ++tallies[static_cast<size_t>(chosen[i]) * kTallies + i % kTallies];
+    }
+    for (size_t i = 0; i < bins.size() * kTallies; ++i) bins[i / kTallies] += tallies[i];
+}
+
+template <class Real>
+Real extremeOf(std::span<const Real> values) {
+    return fromMagnitudeKey<Real>(vectorized([values] {
+        BitsOf<Real> largest = 0;
+        for (const Real value : values) largest = std::max(largest, magnitudeKey(value));
+        return largest;
+    }));
+}
+
+template <class Real>
+void keepExtremes(std::span<const Real> values, std::span<Real> extremes) {
+    vectorized([in = values.data(), kept = extremes.data(), count = values.size()] {
+        for (size_t i = 0; i < count; ++i) {
+            kept[i] = fromMagnitudeKey<Real>(std::max(magnitudeKey(in[i]), magnitudeKey(kept[i])));
+        }
+    });
+}
+
+template Census takeCensus(std::span<const float>);
+template Census takeCensus(std::span<const double>);
+template void countIntoBins(std::span<const float>, double, double, std::span<int64_t>);
+template void countIntoBins(std::span<const double>, double, double, std::span<int64_t>);
+template float extremeOf(std::span<const float>);
+template double extremeOf(std::span<const double>);
+template void keepExtremes(std::span<const float>, std::span<float>);
+template void keepExtremes(std::span<const double>, std::span<double>);
+
+}  // namespace lens
