@@ -1,0 +1,95 @@
+#include <bit>
+
+#include "core/formats/pickle.h"
+
+namespace lens::pickle {
+
+std::optional<int64_t> Value::integer() const {
+    return kind() == Kind::Int ? std::optional(node().payload) : std::nullopt;
+}
+
+std::optional<double> Value::number() const {
+    if (kind() == Kind::Float) return std::bit_cast<double>(node().payload);
+    if (kind() == Kind::Int) return static_cast<double>(node().payload);
+    return std::nullopt;
+}
+
+std::optional<std::string_view> Value::text() const {
+    if (kind() != Kind::Text) return std::nullopt;
+    return std::string_view(document_->texts).substr(static_cast<size_t>(node().payload), node().size);
+}
+
+const Document::Container* Value::container() const {
+    return kind() >= Kind::List ? &document_->containers[static_cast<size_t>(node().payload)] : nullptr;
+}
+
+std::span<const NodeId> Value::children() const {
+    if (kind() == Kind::Tuple) return {document_->tupleItems.data() + node().payload, node().size};
+    if (const auto* held = container()) return held->items;
+    return {};
+}
+
+bool Value::isSequence() const {
+    return kind() == Kind::Tuple || kind() == Kind::List || (kind() == Kind::Object && size() > 0);
+}
+
+size_t Value::size() const {
+    return isDict() ? 0 : children().size();
+}
+
+Value Value::at(size_t index) const {
+    return index < size() ? Value(*document_, children()[index]) : Value();
+}
+
+std::vector<Value> Value::items() const {
+    std::vector<Value> values;
+    for (const NodeId id : children().first(size())) values.emplace_back(*document_, id);
+    return values;
+}
+
+bool Value::isDict() const {
+    return container() != nullptr && container()->keyed;
+}
+
+std::vector<Value::Entry> Value::entries() const {
+    std::vector<Entry> pairs;
+    if (!isDict()) return pairs;
+    const auto ids = children();
+    for (size_t i = 0; i + 1 < ids.size(); i += 2)
+        pairs.push_back({{*document_, ids[i]}, {*document_, ids[i + 1]}});
+    return pairs;
+}
+
+std::optional<NodeId> Value::find(std::string_view key) const {
+    if (!isDict()) return std::nullopt;
+    const auto ids = children();
+    for (size_t end = ids.size(); end >= 2; end -= 2) {  // as in Python, the last assignment wins
+        if (Value(*document_, ids[end - 2]).text() == key) return ids[end - 1];
+    }
+    return std::nullopt;
+}
+
+Value Value::operator[](std::string_view key) const {
+    const auto found = find(key);
+    return found ? Value(*document_, *found) : Value();
+}
+
+bool Value::contains(std::string_view key) const {
+    return find(key).has_value();
+}
+
+std::string_view Value::className() const {
+    const Document::Node named = kind() == Kind::Object ? document_->nodes[container()->callee] : node();
+    if (named.kind != Kind::Global) return {};
+    return std::string_view(document_->texts).substr(static_cast<size_t>(named.payload), named.size);
+}
+
+Value Value::arguments() const {
+    return container() != nullptr ? Value(*document_, container()->arguments) : Value();
+}
+
+Value Value::state() const {
+    return container() != nullptr ? Value(*document_, container()->state) : Value();
+}
+
+}  // namespace lens::pickle

@@ -1,0 +1,90 @@
+#include "core/formats/pickle_writer.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "core/formats/bytes.h"
+#include "core/formats/storage.h"
+
+namespace lens::pickle {
+
+Writer::Writer() {
+    op(Op::Proto);
+    appendLittle<uint8_t>(bytes_, 2);
+}
+
+Writer& Writer::op(Op code) {
+    appendLittle<uint8_t>(bytes_, code);
+    return *this;
+}
+
+Writer& Writer::integer(int64_t value) {
+    if (std::in_range<int32_t>(value)) {
+        op(Op::BinInt);
+        appendLittle<int32_t>(bytes_, value);
+    } else {
+        op(Op::Long1);
+        appendLittle<uint8_t>(bytes_, sizeof value);
+        appendLittle<int64_t>(bytes_, value);
+    }
+    return *this;
+}
+
+Writer& Writer::text(std::string_view value) {
+    op(Op::BinUnicode);
+    appendLittle<uint32_t>(bytes_, value.size());
+    bytes_ += value;
+    return *this;
+}
+
+Writer& Writer::global(std::string_view module, std::string_view name) {
+    op(Op::Global);
+    bytes_ += fmt::format("{}\n{}\n", module, name);
+    return *this;
+}
+
+Writer& Writer::tuple(const Shape& values) {
+    op(Op::Mark);
+    for (const int64_t value : values) integer(value);
+    return op(Op::Tuple);
+}
+
+Writer& Writer::emptyOrderedDict() {
+    return global("collections", "OrderedDict").op(Op::EmptyTuple).op(Op::Reduce);
+}
+
+Writer& Writer::tensor(DType dtype, const Shape& shape, int64_t storageKey) {
+    const DTypeInfo& info = infoOf(dtype);
+    const bool typed = !info.torchStorage.empty();
+    global("torch._utils", typed ? "_rebuild_tensor_v2" : "_rebuild_tensor_v3").op(Op::Mark);
+
+    op(Op::Mark).text("storage");
+    global(typed ? "torch" : "torch.storage", typed ? info.torchStorage : "UntypedStorage");
+    text(std::to_string(storageKey)).text("cpu").integer(elementCount(shape) * (typed ? 1 : info.bytes));
+    op(Op::Tuple).op(Op::BinPersId);
+
+    integer(0).tuple(shape).tuple(StoredTensor::contiguous(nullptr, dtype, shape).strides);
+    op(Op::NewFalse).emptyOrderedDict();  // requires_grad, backward hooks
+    if (!typed) global("torch", info.torchName);
+    return op(Op::Tuple).op(Op::Reduce);
+}
+
+uint32_t Writer::remember() {
+    op(Op::LongBinPut);
+    appendLittle<uint32_t>(bytes_, slots_);
+    return slots_++;
+}
+
+Writer& Writer::recall(uint32_t slot) {
+    op(Op::LongBinGet);
+    appendLittle<uint32_t>(bytes_, slot);
+    return *this;
+}
+
+std::string Writer::finish() {
+    op(Op::Stop);
+    return std::move(bytes_);
+}
+
+}  // namespace lens::pickle

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/base/dtype.h"
+#include "core/base/shape.h"
+#include "core/formats/pickle_opcodes.h"
+
+namespace lens::pickle {
+
+/// Emits protocol 2, in the subset that `torch.load(weights_only=True)` accepts.
+class Writer {
+public:
+    Writer();
+
+    Writer& op(Op code);
+    Writer& integer(int64_t value);
+    Writer& text(std::string_view value);
+    Writer& global(std::string_view module, std::string_view name);
+    Writer& tuple(const Shape& values);
+    Writer& emptyOrderedDict();
+
+    /// A contiguous tensor that fills the storage `data/<storageKey>`.
+    Writer& tensor(DType dtype, const Shape& shape, int64_t storageKey);
+
+    /// Stores the value on top of the stack, and returns the slot to `recall` it from.
+    uint32_t remember();
+    Writer& recall(uint32_t slot);
+
+    std::string finish();
+
+private:
+    std::string bytes_;
+    uint32_t slots_ = 0;
+};
+
+}  // namespace lens::pickle

@@ -1,0 +1,60 @@
+#include "core/formats/torch_writer.h"
+
+#include <fmt/core.h>
+
+#include "core/base/crc.h"
+#include "core/formats/pickle_writer.h"
+#include "core/formats/zip_layout.h"
+
+namespace lens {
+
+FileLayout layOutTorchFile(std::span<const TensorHeader> tensors) {
+    using pickle::Op;
+    pickle::Writer writer;
+    std::vector<int64_t> storageBytes;
+    writer.emptyOrderedDict();
+    for (const TensorHeader& header : tensors) {
+        writer.text(header.names[0]).tensor(header.dtype, header.shape, std::ssize(storageBytes));
+        const uint32_t slot = writer.remember();
+        writer.op(Op::SetItem);
+        for (const std::string& alias : std::span(header.names).subspan(1)) {
+            writer.text(alias).recall(slot).op(Op::SetItem);
+        }
+        storageBytes.push_back(header.bytes());
+    }
+    return layOutTorchArchive(writer.finish(), storageBytes);
+}
+
+FileLayout layOutTorchArchive(std::string pickled, std::span<const int64_t> storageBytes) {
+    std::vector<std::string> records;
+    ZipLayout zip;
+    const auto addRecord = [&](std::string name, std::string content) {
+        zip.add(std::move(name), std::ssize(content));
+        records.push_back(std::move(content));
+    };
+    addRecord("archive/data.pkl", std::move(pickled));
+    addRecord("archive/byteorder", "little");
+    addRecord("archive/version", "3\n");
+
+    FileLayout layout{.needsCrcs = true};
+    for (size_t key = 0; key < storageBytes.size(); ++key) {
+        layout.dataOffsets.push_back(
+            zip.add(fmt::format("archive/data/{}", key), storageBytes[key]).dataOffset);
+    }
+    layout.fileBytes = zip.fileBytes();
+    layout.writeFraming = [zip = std::move(zip), records = std::move(records)](
+                              std::span<const uint32_t> storageCrcs, const FileLayout::Write& write) {
+        std::vector<uint32_t> crcs;
+        for (size_t i = 0; i < zip.entries().size(); ++i) {
+            const ZipLayout::Entry& entry = zip.entries()[i];
+            const bool isRecord = i < records.size();
+            crcs.push_back(isRecord ? crc32Of(records[i]) : storageCrcs[i - records.size()]);
+            write(entry.headerOffset, ZipLayout::localHeader(entry, crcs.back()));
+            if (isRecord) write(entry.dataOffset, records[i]);
+        }
+        write(zip.directoryOffset(), zip.directory(crcs));
+    };
+    return layout;
+}
+
+}  // namespace lens
