@@ -1,0 +1,26 @@
+#include "core/formats/weight_names.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+namespace lens {
+
+bool hasWeightsExtension(std::string_view name) {
+    return name.ends_with(".safetensors") || name.ends_with(".bin") || name.ends_with(".pt") ||
+           name.ends_with(".pth");
+}
+
+std::string shardName(std::string_view wholeName, size_t number, size_t count) {
+    const size_t dot = wholeName.rfind('.');
+    return fmt::format("{}-{:05}-of-{:05}{}", wholeName.substr(0, dot), number, count, wholeName.substr(dot));
+}
+
+std::optional<std::string> indexOfShard(std::string_view name) {
+    static const RE2 kShard(R"((.+)-\d{5,}-of-\d{5,}(\.safetensors|\.bin))");
+    std::string stem;
+    std::string extension;
+    if (!RE2::FullMatch(std::string(name), kShard, &stem, &extension)) return std::nullopt;
+    return stem + extension + std::string(kIndexSuffix);
+}
+
+}  // namespace lens

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lens {
+
+constexpr std::string_view kIndexSuffix = ".index.json";
+
+/// The files through which a folder is loaded, in the order that transformers and PEFT try them.
+constexpr std::array<std::string_view, 6> kEntryFiles{
+    "model.safetensors",         "model.safetensors.index.json",
+    "pytorch_model.bin",         "pytorch_model.bin.index.json",
+    "adapter_model.safetensors", "adapter_model.bin",
+};
+
+bool hasWeightsExtension(std::string_view name);
+
+/// "model.safetensors", 2, 3 gives "model-00002-of-00003.safetensors".
+std::string shardName(std::string_view wholeName, size_t number, size_t count);
+
+/// The name of the index that a file of that name belongs to; nothing if it is no shard's name.
+std::optional<std::string> indexOfShard(std::string_view name);
+
+}  // namespace lens

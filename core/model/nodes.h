@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/model/source.h"
+
+namespace lens {
+
+/// A strided view of one storage.
+SourcePtr stored(StoredTensor tensor);
+
+/// Data that cannot be read: the tensor is still listed, and reading it says why.
+SourcePtr missing(LossPtr loss, DType dtype, Shape shape);
+
+/// Consecutive elements of `source`, from `first`, under a new shape.
+SourcePtr window(SourcePtr source, int64_t first, Shape shape);
+
+/// `torch.cat`. Throws if the dtypes or the other dimensions differ.
+SourcePtr concat(std::vector<SourcePtr> parts, size_t axis);
+
+/// `torch.narrow`.
+SourcePtr slice(SourcePtr source, size_t axis, Range kept);
+
+/// One flat buffer for each ZeRO-3 rank. Tensors share it, so each costs the same at any world size.
+struct Stripes {
+    explicit Stripes(std::vector<SourcePtr> buffers);
+
+    std::vector<SourcePtr> ranks;
+    bool mayBeLost = false;
+};
+
+/// A tensor cut into equal pieces, one at `offset` in each rank's buffer, and padded at its end.
+SourcePtr striped(std::shared_ptr<const Stripes> stripes, int64_t offset, Shape shape);
+
+/// Elements that `compute` derives from the inputs. It may be called from several threads at once.
+using Compute = std::function<void(Range range, std::byte* out)>;
+SourcePtr computed(DType dtype, Shape shape, std::vector<SourcePtr> inputs, Compute compute);
+
+}  // namespace lens

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/model/source.h"
+
+namespace lens {
+
+enum class TensorKind { Parameter, Frozen, Buffer };
+
+/// What a checkpoint can hold under one name. Weights is the most precise copy that was saved.
+enum class State { Weights, Module, ExpAvg, ExpAvgSq };
+constexpr std::array kStates{State::Weights, State::Module, State::ExpAvg, State::ExpAvgSq};
+
+std::string_view nameOf(TensorKind kind);
+std::string_view nameOf(State state);
+
+/// Null where a state was not saved.
+class States {
+public:
+    SourcePtr& operator[](State state) { return sources_[static_cast<size_t>(state)]; }
+    const SourcePtr& operator[](State state) const { return sources_[static_cast<size_t>(state)]; }
+
+private:
+    std::array<SourcePtr, kStates.size()> sources_;
+};
+
+/// The same weights, stored again by another rank.
+struct Copy {
+    enum class Holder { PipelineStage, TensorParallelRank };
+
+    Holder holder = Holder::PipelineStage;
+    int index = 0;
+    SourcePtr source;
+
+    std::string label() const;
+};
+
+struct Tensor {
+    std::string name;
+    TensorKind kind = TensorKind::Parameter;
+    int group = -1;
+    States states;
+    std::string owner;  // of an alias: the name whose data it shares
+    std::vector<Copy> copies;
+    bool inferred = false;  // no file names this master, so an export first proves it against the 16-bit copy
+    bool averaged = false;  // a mean of ranks, which need not round to the mean of their 16-bit copies
+    bool quantized = false;  // packed codes or their scales, which a cast would ruin
+
+    const Source& weights() const { return *states[State::Weights]; }
+    bool isAlias() const { return !owner.empty(); }
+    /// Whether the 16-bit copy is other data than the weights.
+    bool hasSeparateModuleCopy() const {
+        return states[State::Module] && states[State::Module] != states[State::Weights];
+    }
+};
+
+/// Tensors by name, in the order in which they were added.
+class TensorTable {
+public:
+    /// The tensor of that name, added without states if it is new. Invalidates earlier references.
+    Tensor& operator[](const std::string& name);
+
+    Tensor* find(const std::string& name);
+    const Tensor* find(const std::string& name) const;
+    void removeIf(const std::function<bool(const Tensor&)>& unwanted);
+
+    size_t size() const { return tensors_.size(); }
+    Tensor& at(size_t index) { return tensors_[index]; }
+    const Tensor& at(size_t index) const { return tensors_[index]; }
+    auto begin() { return tensors_.begin(); }
+    auto end() { return tensors_.end(); }
+    auto begin() const { return tensors_.begin(); }
+    auto end() const { return tensors_.end(); }
+
+private:
+    std::vector<Tensor> tensors_;
+    std::unordered_map<std::string, size_t> indices_;
+};
+
+}  // namespace lens
