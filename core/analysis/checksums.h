@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "core/base/job.h"
+#include "core/formats/storage.h"
+
+namespace lens {
+
+/// Those whose bytes do not match the CRC that was saved with them. Storages without one pass.
+std::vector<const Storage*> findCorruptStorages(const std::vector<const Storage*>& storages, Job& job);
+
+/// Names the file, and says what to do.
+std::string describeCorruption(const Storage& storage);
+
+}  // namespace lens
