@@ -1,0 +1,171 @@
+#include "core/export/staging.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "core/base/crc.h"
+#include "core/base/error.h"
+#include "core/export/destination.h"
+#include "core/export/fingerprint.h"
+#include "core/formats/weight_names.h"
+#include "core/io/folder.h"
+#include "core/io/text_file.h"
+
+namespace lens {
+namespace {
+
+constexpr int64_t kSessionSlot = 0;  // shared by the tasks of one distributed export, else exclusive
+constexpr int64_t kTurnSlot = 1;
+constexpr int64_t kFirstShardSlot = 2;
+
+/// Single files under other names than a model's do not concern each other, so each has a folder of its own.
+std::string stagingNameOf(const ExportPlan& plan) {
+    const bool isModelsName =
+        std::ranges::count(kEntryFiles, indexOfShard(plan.entryFile).value_or(plan.entryFile)) > 0;
+    return isModelsName ? ".shardlens-staging"
+                        : fmt::format(".shardlens-staging-{:016x}", digestOf(plan.entryFile));
+}
+
+}  // namespace
+
+Staging::Turn::~Turn() {
+    lock_.unlock(kTurnSlot);
+}
+
+Staging::Staging(const ExportPlan& plan, const Job& job)
+    : plan_(plan),
+      job_(job),
+      folder_(plan.folder / stagingNameOf(plan)),
+      keepsShards_(plan.options.resume || plan.options.task),
+      // A kept shard is trusted later, so it must have reached the disk.
+      durability_(plan.options.sync || keepsShards_ ? Durability::Flushed : Durability::Cached),
+      swap_(plan.folder, folder_, durability_) {
+    try {
+        while (!enter()) job.throwIfCancelled();
+        const Turn turn(*lock_);
+        if (!lock_->tryLock(kSessionSlot,
+                            plan.options.task ? LockFile::Mode::Shared : LockFile::Mode::Exclusive)) {
+            throw Error("Another export is writing to {}. Wait for it, or choose another destination.",
+                        plan.folder.string());
+        }
+        if (swap_.recover()) clear();
+    } catch (...) {
+        leave();
+        throw;
+    }
+}
+
+Staging::~Staging() {
+    leave();
+}
+
+/// Ends with the turn held. False if a leaving export removed the folder meanwhile.
+bool Staging::enter() {
+    std::vector<fs::path> absent;
+    for (fs::path path = folder_; !nameExists(path); path = path.parent_path())
+        absent.insert(absent.begin(), path);
+    for (const fs::path& path : absent) {
+        if (makeFolder(path)) createdFolders_.push_back(path);
+    }
+    for (const fs::path& path : {folder_, folder_ / "new", folder_ / "old", folder_ / "work"}) {
+        std::error_code ignored;
+        if (fs::is_symlink(path, ignored))
+            throw Error("{} should be a folder, and is a link. Remove it.", path.string());
+    }
+    lock_.emplace(folder_ / "lock");
+    if (*lock_) waitForTurn(true);
+    if (*lock_ && lock_->isStillLinked()) return true;
+    lock_.reset();
+    return false;
+}
+
+void Staging::waitForTurn(bool mayCancel) {
+    while (!lock_->tryLock(kTurnSlot, LockFile::Mode::Exclusive)) {
+        if (mayCancel) job_.throwIfCancelled();
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+}
+
+Staging::Turn Staging::takeTurn() {
+    waitForTurn(true);
+    return Turn(*lock_);
+}
+
+std::string Staging::begunPlan() const {
+    return nameExists(folder_ / "plan") ? readWholeFile(folder_ / "plan") : "";
+}
+
+void Staging::begin(const std::string& fingerprint) {
+    clear();
+    makeFolder(folder_ / "work");
+    makeFolder(swap_.newFolder());
+    writeWholeFile(folder_ / "plan.draft", fingerprint,
+                   keepsShards_ ? Durability::Flushed : Durability::Cached);
+    movePath(folder_ / "plan.draft", folder_ / "plan");
+}
+
+bool Staging::isFinished(const Shard& shard) const {
+    const auto identity = FileIdentity::of(finishedPath(shard.name));
+    return identity && identity->bytes == shard.layout.fileBytes;
+}
+
+bool Staging::claim(const Shard& shard) {
+    return lock_->tryLock(kFirstShardSlot + (&shard - plan_.shards.data()), LockFile::Mode::Exclusive);
+}
+
+void Staging::publish(const std::vector<std::string>& retired) {
+    if (durability_ == Durability::Flushed) {
+        for (const fs::path& created : createdFolders_) flushFolder(created.parent_path());
+    }
+    swap_.run(namesToInstall(plan_), retired);
+    try {
+        clear();
+    } catch (const Error&) {
+        // The export stands; leaving tries again, and so does the next export.
+    }
+}
+
+void Staging::clear() {
+    removeTree(folder_ / "plan");  // first, so that no shard outlives the record of what it is
+    for (const std::string& name : listFolder(folder_)) {
+        if (name != "lock") removeTree(folder_ / name);
+    }
+}
+
+bool Staging::holdsShardsToKeep() const {
+    return isKeptPlan(begunPlan()) && !listFolder(swap_.newFolder()).empty();
+}
+
+void Staging::leave() noexcept {
+    // A passing fault gets a second try; what is left after that, the next export clears.
+    for (int attempt = 0; attempt < 2; ++attempt) {
+        try {
+            if (!lock_ && nameExists(folder_)) lock_.emplace(folder_ / "lock");
+            if (!lock_ || !*lock_) break;
+            waitForTurn(false);
+            lock_->unlock(kSessionSlot);
+            const bool isLast =
+                lock_->isStillLinked() && lock_->tryLock(kSessionSlot, LockFile::Mode::Exclusive);
+            if (!isLast || swap_.isInDoubt()) break;
+            if (holdsShardsToKeep()) {
+                for (const std::string& name : listFolder(folder_ / "work"))
+                    removeTree(folder_ / "work" / name);
+                break;
+            }
+            clear();
+            removeTree(folder_ / "lock");
+            break;
+        } catch (const std::exception&) {
+            continue;
+        }
+    }
+    lock_
+        .reset();  // before the folder goes: a network file system keeps a stand-in for an open, removed file
+    for (int attempt = 0; attempt < 2; ++attempt) {
+        removeFolderIfEmpty(folder_);
+        for (auto created = createdFolders_.rbegin(); created != createdFolders_.rend(); ++created)
+            removeFolderIfEmpty(*created);
+    }
+}
+
+}  // namespace lens
