@@ -11,3 +11,4 @@ include(GNUInstallDirs)
 include(ProjectSettings)
 
 add_subdirectory(core)
+add_subdirectory(app)

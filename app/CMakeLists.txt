@@ -1,0 +1,6 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(shardlens-cli ${cli_sources})
+target_link_libraries(shardlens-cli PRIVATE shardlens-core CLI11::CLI11)
+set_source_files_properties(cli/arguments.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O1)

@@ -1,0 +1,212 @@
+#include "app/cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "core/base/error.h"
+#include "core/export/launcher.h"
+#include "core/formats/weight_names.h"
+
+namespace lens::cli {
+namespace {
+
+constexpr const char* kPathHelp =
+    "A run, checkpoint or tag folder, `latest`, a rank's file, or plain weights";
+constexpr const char* kOutHelp = "A folder, or one .safetensors, .bin, .pt or .pth file";
+
+class Parser {
+public:
+    Parser() {
+        app_.set_version_flag("--version", "shardlens-cli " SHARDLENS_VERSION);
+        app_.require_subcommand(1);
+        app_.get_formatter()->column_width(32);
+        app_.footer(
+            "Exit status: 0 done; 1 failed, or check or diff found something; 2 bad usage; 130 interrupted.\n"
+            "For a command's options: shardlens-cli COMMAND --help");
+
+        CLI::App& inspect =
+            addCommand("inspect", "List the groups, tensors, ties and findings; reads no weights",
+                       Arguments::Command::Inspect);
+        inspect.add_flag("--json", arguments_.json, "Print JSON");
+        addExport();
+        addCommand("check", "Read everything and report problems", Arguments::Command::Check)
+            .add_flag("--json", arguments_.json, "Print JSON");
+        addDiff();
+        addDropIn("zero_to_fp32", "Export in fp32, with the flags of DeepSpeed's script");
+        addText(addDropIn("zero_to_torch", "Export in a chosen dtype, with the flags of DeepSpeed's script"),
+                "--dtype", "DTYPE", "fp32, fp16 or bf16",
+                [this](const std::string& text) { arguments_.options.dtype = parseOutputDType(text); })
+            ->required();
+    }
+
+    std::optional<Arguments> parse(int argc, const char* const* argv) {
+        try {
+            app_.parse(argc, argv);
+        } catch (const CLI::Success& success) {
+            app_.exit(success);
+            return std::nullopt;
+        } catch (const CLI::ParseError& error) {
+            if (!app_.get_subcommands().empty()) {
+                throw UsageError("{}\nSee shardlens-cli {} --help.", error.what(),
+                                 app_.get_subcommands()[0]->get_name());
+            }
+            throw UsageError("{}\n\n{}",
+                             argc > 1 ? fmt::format("'{}' is not a command.", argv[1]) : "Name a command.",
+                             app_.help());
+        }
+        if (distributed_) arguments_.options.task = taskFromLauncher();
+        return arguments_;
+    }
+
+private:
+    /// CLI11 would split a path at its spaces and read "[a,b]" as a list, so every value arrives as text.
+    static CLI::Option* addText(CLI::App& command, const std::string& name, const std::string& type,
+                                const std::string& help, const std::function<void(const std::string&)>& use) {
+        return command.add_option_function<std::string>(name, use, help)
+            ->type_name(type)
+            ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    }
+
+    static CLI::Option* addPath(CLI::App& command, const std::string& name, const std::string& type,
+                                const std::string& help, fs::path& path) {
+        return addText(command, name, type, help, [&path](const std::string& text) { path = text; });
+    }
+
+    template <class Value>
+    static CLI::Option* addRepeatable(CLI::App& command, const std::string& name, const std::string& type,
+                                      const std::string& help, std::vector<Value>& values) {
+        const auto collect = [&values](const CLI::results_t& texts) {
+            values.assign(texts.begin(), texts.end());
+            return true;
+        };
+        return command.add_option(name, collect, help + " (repeatable)")
+            ->type_name(type)
+            ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    }
+
+    template <class Value, class Target>
+    static CLI::Option* addChoice(CLI::App& command, const std::string& name, const std::string& help,
+                                  std::vector<Value> choices, Target& target) {
+        std::string names;
+        for (const Value choice : choices) names += (names.empty() ? "" : "|") + std::string(nameOf(choice));
+        return addText(command, name, names, help, [=, &target](const std::string& text) {
+            const auto chosen = std::ranges::find(choices, text, [](Value choice) { return nameOf(choice); });
+            if (chosen == choices.end()) throw UsageError("{} '{}' is not one of {}.", name, text, names);
+            target = *chosen;
+        });
+    }
+
+    CLI::App& addCommand(const std::string& name, const std::string& help, Arguments::Command kind) {
+        CLI::App& command = *app_.add_subcommand(name, help);
+        command.footer("");
+        command.preparse_callback([this, kind](size_t /*remaining*/) { arguments_.command = kind; });
+        addPath(command, kind == Arguments::Command::Diff ? "A" : "PATH", "", kPathHelp, arguments_.path)
+            ->required();
+        addText(command, "-t,--tag", "TAG", "The tag to open, such as global_step100; by default `latest`",
+                [this](const std::string& tag) { arguments_.open.tag = tag; });
+        addRepeatable(command, "--also", "DIR", "Another node's folder with more of the ranks",
+                      arguments_.open.alsoFolders);
+        addPath(command, "--tp-rules", "FILE", "JSON that says how to join tensor-parallel slices",
+                arguments_.open.tensorParallelRules);
+        command
+            .add_option("--threads", arguments_.threads,
+                        "By default the cores; more hide a network disk's latency")
+            ->check(CLI::Range(1, 1024).description(""))
+            ->type_name("N");
+        command.add_flag("-d,--debug", arguments_.debug,
+                         "Print each rank's flat groups and the element totals");
+        return command;
+    }
+
+    void addDiff() {
+        CLI::App& command = addCommand("diff", "Compare two checkpoints or exports by name, shape and value",
+                                       Arguments::Command::Diff);
+        addPath(command, "B", "", "The same; --tag and --also apply to A only", arguments_.otherPath)
+            ->required();
+        command.add_flag("--json", arguments_.json, "Print JSON");
+        command.final_callback(
+            [this] { arguments_.otherOpen.tensorParallelRules = arguments_.open.tensorParallelRules; });
+    }
+
+    void addShardSize(CLI::App& command, const std::string& name) {
+        addText(command, name, "SIZE", "5GB by default; KB to TB, KiB to TiB, bytes, or none",
+                [this](const std::string& text) { arguments_.options.maxShardBytes = parseShardSize(text); });
+    }
+
+    void addExport() {
+        CLI::App& command = addCommand("export", "Write the weights as safetensors or pytorch_model.bin",
+                                       Arguments::Command::Export);
+        ExportOptions& options = arguments_.options;
+        addPath(command, "OUT", "", kOutHelp, options.destination)->required();
+
+        command.option_defaults()->group("What to write");
+        addText(command, "--dtype", "fp32|fp16|bf16",
+                "fp32 by default; integer and bool tensors are never cast",
+                [&options](const std::string& text) { options.dtype = parseOutputDType(text); });
+        addChoice<Format>(command, "--format", "safetensors by default", {Format::Safetensors, Format::Bin},
+                          options.format);
+        addShardSize(command, "--max-shard-size");
+        addChoice<TiePolicy>(command, "--ties",
+                             "For safetensors; auto drops only a head that config.json ties",
+                             {TiePolicy::Auto, TiePolicy::Copy, TiePolicy::Drop}, options.ties);
+        addChoice<State>(command, "--state", "The best weights, their 16-bit copy, or a moment of Adam",
+                         {kStates.begin(), kStates.end()}, options.state);
+        command.add_flag("--model-folder", options.modelFolder,
+                         "Add the config and tokenizer, so that transformers loads it");
+        addChoice<LoraMode>(command, "--lora", "Write PEFT's adapter, or the base with it merged in",
+                            {LoraMode::Adapter, LoraMode::Merge}, options.lora);
+        addPath(command, "--base", "PATH", "The base model, for its weights, config or tokenizer",
+                options.base);
+
+        command.option_defaults()->group("Which tensors");
+        command.add_flag("--exclude-frozen", options.names.excludeFrozen, "Leave out frozen parameters");
+        addRepeatable(command, "--include", "GLOB", "Only names that match", options.names.include);
+        addRepeatable(command, "--exclude", "GLOB", "No names that match", options.names.exclude);
+        addRepeatable(command, "--strip-prefix", "TEXT", "Remove it from the front of names",
+                      options.names.stripPrefixes);
+
+        command.option_defaults()->group("How");
+        command.add_flag("--dry-run", arguments_.dryRun, "Print the plan and write nothing");
+        command.add_flag("--verify", options.verify, "Check the inputs' CRCs and read the output back");
+        command.add_flag("--overwrite", options.overwrite, "Replace an earlier export, whole");
+        command.add_flag_callback(
+            "--allow-overflow", [&options] { options.overflow = OverflowPolicy::Warn; },
+            "Let values beyond fp16 become Inf");
+        command.add_flag_callback(
+            "--no-sync", [&options] { options.sync = false; }, "Do not wait for the disk");
+        command.add_flag("--resume", options.resume,
+                         "Keep finished shards when interrupted, and skip them next time");
+        command.add_flag("--distributed", distributed_,
+                         "Share the shards among the tasks of srun, a job array or mpirun");
+    }
+
+    CLI::App& addDropIn(const std::string& name, const std::string& help) {
+        CLI::App& command = addCommand(name, help, Arguments::Command::Export);
+        ExportOptions& options = arguments_.options;
+        addPath(command, "OUT", "", kOutHelp, options.destination)->required();
+        addShardSize(command, "--max_shard_size");
+        command.add_flag_callback(
+            "--safe_serialization", [&options] { options.format = Format::Safetensors; },
+            "Write safetensors, not .bin");
+        command.add_flag("--exclude_frozen_parameters", options.names.excludeFrozen,
+                         "Leave out frozen parameters");
+        command.final_callback([&options] {
+            if (!options.format && !hasWeightsExtension(options.destination.native()))
+                options.format = Format::Bin;
+            options.overwrite = true;
+            options.overflow = OverflowPolicy::Warn;
+        });
+        return command;
+    }
+
+    CLI::App app_{"Inspects and exports DeepSpeed checkpoints, without Python.", "shardlens-cli"};
+    Arguments arguments_;
+    bool distributed_ = false;
+};
+
+}  // namespace
+
+std::optional<Arguments> parseArguments(int argc, const char* const* argv) {
+    return Parser().parse(argc, argv);
+}
+
+}  // namespace lens::cli
