@@ -97,7 +97,7 @@ void addCopies(ExportPlan& plan, const std::vector<fs::path>& folders, bool hasC
         })) {
         plan.findings.push_back(
             {Severity::Note, "no-tokenizer",
-             "No tokenizer was found beside the checkpoint; --base can name a folder that has one."});
+             "No tokenizer was found beside the checkpoint; a base model's folder (--base) can supply one."});
     }
 }
 

@@ -122,6 +122,7 @@ void resolveTies(const ModelPart& part) {
 void addConfigTie(Reading& reading) {
     Checkpoint& checkpoint = reading.checkpoint();
     const fs::path file = checkpoint.location.findSideFile(kConfigFile);
+    checkpoint.hasModelConfig = !file.empty();
     if (file.empty()) return;
     Json config;
     try {

@@ -85,6 +85,7 @@ struct Checkpoint {
     std::optional<DType> precision;  // of training
     std::string configJson;
     std::string clientStateJson;
+    bool hasModelConfig = false;  // a config.json lies beside it
 
     std::vector<Group> groups;
     TensorTable tensors;

@@ -17,7 +17,7 @@ public:
     explicit Globs(const std::vector<std::string>& globs) {
         for (const std::string& glob : globs) {
             used_.emplace(glob, false);
-            if (glob.find_first_of("*?[") != std::string::npos) wild_.push_back(glob);
+            if (glob.find_first_of("*?[\\") != std::string::npos) wild_.push_back(glob);
         }
     }
 
@@ -46,6 +46,15 @@ private:
 };
 
 }  // namespace
+
+std::string globForName(const std::string& name) {
+    std::string glob;
+    for (const char c : name) {
+        if (std::string_view("*?[\\").find(c) != std::string_view::npos) glob += '\\';
+        glob += c;
+    }
+    return glob;
+}
 
 StateDict stateDictOf(const Checkpoint& checkpoint, State state) {
     StateDict items;

@@ -28,6 +28,9 @@ struct NameRules {
     std::vector<std::string> stripPrefixes;
 };
 
+/// A glob that matches only that name.
+std::string globForName(const std::string& name);
+
 /// Filters, then renames. A glob may match the name in the checkpoint or the final one. Throws if a rule
 /// matches nothing, if nothing is left, or if two names collide.
 void applyNameRules(StateDict& items, const NameRules& rules);

@@ -1,0 +1,57 @@
+#include <QApplication>
+#include <QCommandLineParser>
+#include <cstdio>
+
+#include "core/base/interrupts.h"
+#include "core/io/descriptor.h"
+#include "ui/bridge/strings.h"
+#include "ui/widgets/theme.h"
+#include "ui/window/main_window.h"
+
+namespace {
+
+constexpr int kInterrupted = 130;
+
+bool hasDisplay() {
+    return !qEnvironmentVariableIsEmpty("DISPLAY") || !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY") ||
+           !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    using namespace lens;
+    // Leaving the event loop destroys the window, which cancels its jobs and waits for them to clean up.
+    const Interrupts interrupts(
+        [] { QMetaObject::invokeMethod(qApp, [] { QCoreApplication::exit(kInterrupted); }); });
+    raiseDescriptorLimit();
+
+    const bool isHeadless = !hasDisplay();
+    const std::unique_ptr<QCoreApplication> application(isHeadless ? new QCoreApplication(argc, argv)
+                                                                   : new QApplication(argc, argv));
+    QCoreApplication::setApplicationName("shardlens");
+    QCoreApplication::setApplicationVersion(SHARDLENS_VERSION);
+    QCommandLineParser parser;
+    parser.setApplicationDescription("Inspects and exports DeepSpeed checkpoints.");
+    parser.addHelpOption();
+    parser.addVersionOption();
+    parser.addPositionalArgument("PATH", "A checkpoint to open.", "[PATH]");
+    parser.process(*application);
+    if (isHeadless) {
+        std::fputs(
+            "There is no display to open a window on. shardlens-cli does the same jobs in a terminal.\n",
+            stderr);
+        return 1;
+    }
+
+    QGuiApplication::setDesktopFileName("shardlens");
+    const ui::Settings settings = ui::Settings::load();
+    ui::applyTheme(settings.theme);
+    ui::MainWindow window(
+        settings, ui::toPath(QCoreApplication::applicationDirPath()).parent_path() / SHARDLENS_SAMPLE_DIR);
+    window.show();
+    if (!parser.positionalArguments().isEmpty()) window.open(ui::toPath(parser.positionalArguments()[0]));
+    const int status = QCoreApplication::exec();
+    window.settings().save();
+    return status;
+}

@@ -1,0 +1,50 @@
+#include "ui/bridge/job_runner.h"
+
+#include "core/base/error.h"
+#include "ui/bridge/strings.h"
+
+namespace lens::ui {
+
+JobRunner::~JobRunner() {
+    cancel();
+    threads_.waitForDone();
+}
+
+void JobRunner::abandon() {
+    cancel();
+    ++request_;
+    isBusy_ = false;
+}
+
+void JobRunner::start(Task task) {
+    abandon();
+    stop_ = {};
+    isBusy_ = true;
+    threads_.start([this, task = std::move(task), request = request_, stop = stop_.get_token()] {
+        std::function<void()> outcome;
+        try {
+            Job job(stop, [&](const Progress& progress) {
+                deliver(request, [this, progress] { emit progressed(progress); });
+            });
+            job.throwIfCancelled();
+            outcome = task(job);
+        } catch (const Cancelled&) {
+            outcome = [this] { emit cancelled(); };
+        } catch (const std::exception& error) {
+            outcome = [this, message = toQt(error.what())] { emit failed(message); };
+        }
+        deliver(request, [this, outcome = std::move(outcome)] {
+            isBusy_ = false;
+            outcome();
+        });
+    });
+}
+
+void JobRunner::deliver(quint64 request, std::function<void()> call) {
+    const auto callIfCurrent = [this, request, call = std::move(call)] {
+        if (request == request_) call();
+    };
+    QMetaObject::invokeMethod(this, callIfCurrent, Qt::QueuedConnection);
+}
+
+}  // namespace lens::ui

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <QLabel>
+#include <QWidget>
+
+#include "core/analysis/statistics.h"
+
+namespace lens::ui {
+
+class StatisticsPanel : public QWidget {
+public:
+    StatisticsPanel();
+
+    /// Blanks the figures.
+    void showStatus(const QString& status);
+    void showStatistics(const Statistics& statistics, bool isSampled);
+
+private:
+    QLabel* status_;
+    std::vector<QLabel*> values_;
+};
+
+}  // namespace lens::ui

@@ -1,0 +1,71 @@
+#include "ui/widgets/notice.h"
+
+#include <QPainter>
+#include <QPainterPath>
+
+#include "ui/widgets/labels.h"
+#include "ui/widgets/theme.h"
+
+namespace lens::ui {
+
+Notice::Notice() : headline_(plainLabel(LabelStyle::Strong)), message_(plainLabel()) {
+    auto* texts = new QVBoxLayout;
+    texts->setSpacing(3);
+    texts->addWidget(headline_);
+    texts->addWidget(message_);
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(16, 9, 10, 9);
+    layout->addLayout(texts, 1);
+    layout->addLayout(buttons_);
+    hide();
+}
+
+Notice::Tone Notice::toneOf(Severity severity) {
+    return severity == Severity::Error     ? Tone::Error
+           : severity == Severity::Warning ? Tone::Warning
+                                           : Tone::Note;
+}
+
+void Notice::present(Tone tone, const QString& headline, const QString& message) {
+    tone_ = tone;
+    headline_->setText(headline);
+    message_->setText(message);
+    message_->setHidden(message.isEmpty());
+    while (const QLayoutItem* item = buttons_->takeAt(0)) {
+        item->widget()->hide();
+        item->widget()->deleteLater();
+        delete item;
+    }
+    show();
+    update();
+}
+
+QPushButton* Notice::addButton(const QString& text, const std::function<void()>& action) {
+    auto* button = new QPushButton(text);
+    connect(button, &QPushButton::clicked, this, action);
+    addControl(button);
+    return button;
+}
+
+void Notice::addControl(QWidget* control) {
+    buttons_->addWidget(control, 0, Qt::AlignTop);
+}
+
+void Notice::addDismissButton() {
+    addButton(tr("Dismiss"), [this] { hide(); });
+}
+
+void Notice::paintEvent(QPaintEvent* /*event*/) {
+    const Colors colors = Colors::current();
+    const QColor color =
+        std::array{colors.good, colors.accent, colors.warning, colors.error}[static_cast<size_t>(tone_)];
+    QPainter painter(this);
+    painter.setRenderHint(QPainter::Antialiasing);
+    QPainterPath outline;
+    outline.addRoundedRect(rect(), 5, 5);
+    painter.fillPath(outline, blend(palette().base().color(), color, 0.1F));
+    painter.setClipRect(0, 0, 4, height());
+    painter.fillPath(outline, color);
+}
+
+}  // namespace lens::ui

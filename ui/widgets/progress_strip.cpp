@@ -1,0 +1,44 @@
+#include "ui/widgets/progress_strip.h"
+
+#include <QHBoxLayout>
+
+#include "ui/bridge/strings.h"
+
+namespace lens::ui {
+
+ProgressStrip::ProgressStrip(JobRunner& runner) {
+    bar_->setTextVisible(false);
+    bar_->setMaximumHeight(12);
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(2, 0, 0, 0);
+    layout->setSpacing(12);
+    layout->addWidget(activity_);
+    layout->addWidget(bar_, 1);
+    layout->addWidget(figures_, 1);
+    layout->addWidget(cancel_);
+    hide();
+
+    connect(&runner, &JobRunner::progressed, this, &ProgressStrip::showProgress);
+    connect(&runner, &JobRunner::failed, this, &QWidget::hide);
+    connect(&runner, &JobRunner::cancelled, this, &QWidget::hide);
+    connect(cancel_, &QPushButton::clicked, this, [this, &runner] {
+        cancel_->setEnabled(false);
+        runner.cancel();
+    });
+}
+
+void ProgressStrip::begin(const QString& activity) {
+    showProgress({.activity = activity.toStdString()});
+    cancel_->setEnabled(true);
+    show();
+}
+
+void ProgressStrip::showProgress(const Progress& progress) {
+    constexpr int kSteps = 1000;  // a byte count would overflow the bar's int
+    activity_->setText(toQt(progress.activity));
+    bar_->setRange(0, progress.totalBytes > 0 ? kSteps : 0);
+    bar_->setValue(static_cast<int>(progress.fraction() * kSteps));
+    figures_->setText(toQt(progress.describe()));
+}
+
+}  // namespace lens::ui

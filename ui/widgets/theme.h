@@ -1,0 +1,32 @@
+#pragma once
+
+#include <QColor>
+#include <QPalette>
+
+#include "core/base/finding.h"
+#include "ui/bridge/settings.h"
+
+namespace lens::ui {
+
+void applyTheme(Theme theme);
+
+/// Colours with a meaning, each legible on the current palette.
+struct Colors {
+    static Colors current();
+
+    QColor of(Severity severity) const;
+
+    QColor good;
+    QColor warning;
+    QColor error;
+    QColor accent;
+    QColor negative;  // the heat map's scale, which reads the same to the colour-blind
+    QColor zero;
+    QColor positive;
+    QColor notANumber;
+};
+
+/// `amount` of `tint` over `base`.
+QColor blend(const QColor& base, const QColor& tint, float amount);
+
+}  // namespace lens::ui

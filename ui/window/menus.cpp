@@ -1,0 +1,103 @@
+// The main window's menus and shortcuts.
+
+#include <QActionGroup>
+#include <QApplication>
+#include <QClipboard>
+#include <QMenuBar>
+#include <QMessageBox>
+
+#include "ui/bridge/strings.h"
+#include "ui/pages/tree_panel.h"
+#include "ui/widgets/theme.h"
+#include "ui/window/main_window.h"
+#include "ui/window/workspace.h"
+
+namespace lens::ui {
+
+void MainWindow::buildMenus() {
+    buildFileMenu();
+
+    QMenu& tensor = *menuBar()->addMenu(tr("&Tensor"));
+    addCheckpointAction(tensor, tr("&Find"), QKeySequence::Find,
+                        [this] { workspace_->tree().focusFilter(); });
+    QAction* copyNames = addCheckpointAction(tensor, tr("Copy &names"), tr("Ctrl+Shift+C"), [this] {
+        QStringList names;
+        for (const Tensor* selected : workspace_->tree().selectedTensors()) names << toQt(selected->name);
+        QApplication::clipboard()->setText(names.join('\n'));
+    });
+    compareSelectedAction_ = tensor.addAction(tr("&Compare the two selected"), tr("Ctrl+Shift+D"), this,
+                                              [this] { workspace_->compareSelected(); });
+    compareSelectedAction_->setObjectName("compareSelected");
+    tensor.addAction(exportSelectionAction_);
+    workspace_->tree().setContextActions({copyNames, compareSelectedAction_, exportSelectionAction_});
+
+    buildViewMenu();
+
+    QMenu& help = *menuBar()->addMenu(tr("&Help"));
+    help.addAction(tr("Open the &sample"), this, [this] { open(sample_); });
+    help.addAction(tr("&About Shardlens"), this, [this] {
+        QMessageBox::about(this, tr("About Shardlens"),
+                           tr("<b>Shardlens %1</b><p>Inspects and exports DeepSpeed checkpoints. Nothing in "
+                              "a checkpoint is ever "
+                              "executed.<p>Free software under the GNU GPL, version 3 or later.")
+                               .arg(SHARDLENS_VERSION));
+    });
+    help.addAction(tr("About &Qt"), &QApplication::aboutQt);
+}
+
+void MainWindow::buildFileMenu() {
+    QMenu& file = *menuBar()->addMenu(tr("&File"));
+    const auto openPath = [this](const fs::path& path) { open(path); };
+    openAction_ = file.addAction(tr("&Open folder…"), QKeySequence::Open, this,
+                                 [this, openPath] { askForFolder(tr("Open a checkpoint"), openPath); });
+    file.addAction(tr("Open &file…"), tr("Ctrl+Shift+O"), this,
+                   [this, openPath] { askForFile(tr("Open a checkpoint's file"), openPath); });
+    recentMenu_ = file.addMenu(tr("Open &recent"));
+    addCheckpointAction(file, tr("Re&load"), QKeySequence::Refresh,
+                        [this] { open(checkpoint_->location.path, openOptions_); });
+    addCheckpointAction(file, tr("&Add another node's folder…"), {}, [this] { askForNodeFolder(); });
+    addCheckpointAction(file, tr("Choose &tensor-parallel rules…"), {}, [this] { askForRules(); });
+    file.addSeparator();
+
+    addCheckpointAction(file, tr("C&heck everything"), tr("Ctrl+K"), [this] { workspace_->runCheck(); });
+    QMenu& compare = *file.addMenu(tr("&Compare with"));
+    const auto comparePath = [this](const fs::path& path) { compareWith(path); };
+    addCheckpointAction(compare, tr("A &folder…"), tr("Ctrl+D"),
+                        [this, comparePath] { askForFolder(tr("Compare with"), comparePath); });
+    addCheckpointAction(compare, tr("A f&ile…"), {},
+                        [this, comparePath] { askForFile(tr("Compare with"), comparePath); });
+    file.addSeparator();
+
+    exportAction_ = file.addAction(tr("&Export…"), tr("Ctrl+E"), this, [this] { showExportDialog(false); });
+    exportSelectionAction_ = file.addAction(tr("Export &selection…"), tr("Ctrl+Shift+E"), this,
+                                            [this] { showExportDialog(true); });
+    exportSelectionAction_->setObjectName("exportSelection");
+    file.addSeparator();
+    file.addAction(tr("&Quit"), tr("Ctrl+Q"), this, &QWidget::close);
+}
+
+void MainWindow::buildViewMenu() {
+    QMenu& view = *menuBar()->addMenu(tr("&View"));
+    constexpr int kPermanentPages = 4;
+    for (int page = 0; page < kPermanentPages; ++page) {
+        addCheckpointAction(view, workspace_->pages().tabText(page), tr("Ctrl+%1").arg(page + 1),
+                            [this, page] { workspace_->pages().setCurrentIndex(page); });
+    }
+    view.addSeparator();
+    auto* themes = new QActionGroup(this);
+    for (const auto& entry : {std::pair(tr("&System colours"), Theme::System),
+                              std::pair(tr("&Light"), Theme::Light), std::pair(tr("&Dark"), Theme::Dark)}) {
+        QAction* action = view.addAction(
+            entry.first, this, [this, theme = entry.second] { applyTheme(settings_.theme = theme); });
+        action->setCheckable(true);
+        action->setChecked(entry.second == settings_.theme);
+        themes->addAction(action);
+    }
+}
+
+QAction* MainWindow::addCheckpointAction(QMenu& menu, const QString& text, const QKeySequence& shortcut,
+                                         const std::function<void()>& run) {
+    return checkpointActions_.emplace_back(menu.addAction(text, shortcut, this, run));
+}
+
+}  // namespace lens::ui
