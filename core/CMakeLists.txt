@@ -2,8 +2,11 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(LibTorch REQUIRED)
 find_package(Threads REQUIRED)
+if(SHARDLENS_STATIC_CLI)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
 find_package(ZLIB REQUIRED)
-find_library(ISAL_LIBRARY isal REQUIRED)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
@@ -11,14 +14,16 @@ list(FILTER sources EXCLUDE REGEX "/core/api/|/torch_arithmetic.cpp$")
 add_library(shardlens-core STATIC ${sources})
 target_include_directories(shardlens-core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(shardlens-core
-    PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-    PRIVATE LibTorch::Headers ZLIB::ZLIB ${ISAL_LIBRARY} ${RE2_LIBRARY} ${CMAKE_DL_LIBS})
-target_compile_definitions(shardlens-core
-    PUBLIC SHARDLENS_VERSION="${PROJECT_VERSION}"
-    PRIVATE SHARDLENS_PLUGIN_FROM_BIN="../${SHARDLENS_PLUGIN_DIR}/libshardlens-torch.so")
+    PUBLIC $<IF:$<BOOL:${SHARDLENS_STATIC_CLI}>,fmt::fmt-header-only,fmt::fmt> nlohmann_json::nlohmann_json Threads::Threads
+    PRIVATE LibTorch::Headers ZLIB::ZLIB ${DEFLATE_LIBRARY} ${RE2_LIBRARY} ${CMAKE_DL_LIBS})
+target_compile_definitions(shardlens-core PUBLIC SHARDLENS_VERSION="${PROJECT_VERSION}")
+if(NOT SHARDLENS_STATIC_CLI)
+    target_compile_definitions(shardlens-core PRIVATE
+        SHARDLENS_PLUGIN_FROM_BIN="../${SHARDLENS_PLUGIN_DIR}/libshardlens-torch.so")
+endif()
 
 # One translation unit per folder, so that the heavy headers are parsed once each.
-set_target_properties(shardlens-core PROPERTIES UNITY_BUILD_MODE GROUP)
+set_target_properties(shardlens-core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
@@ -36,3 +41,12 @@ target_link_libraries(shardlens-torch PRIVATE shardlens-arithmetic)
 set_target_properties(shardlens-torch PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SHARDLENS_PLUGIN_DIR}
     INSTALL_RPATH_USE_LINK_PATH ON)
+
+# The library for other programs. All but its one header is hidden.
+add_library(shardlens-library SHARED api/shardlens.cpp)
+add_library(Shardlens::Shardlens ALIAS shardlens-library)
+target_sources(shardlens-library PUBLIC FILE_SET HEADERS BASE_DIRS api/include FILES api/include/shardlens/shardlens.h)
+target_link_libraries(shardlens-library PUBLIC LibTorch::ATen PRIVATE shardlens-core shardlens-arithmetic)
+target_compile_features(shardlens-library PUBLIC cxx_std_17)
+set_target_properties(shardlens-library PROPERTIES
+    OUTPUT_NAME shardlens EXPORT_NAME Shardlens VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH_USE_LINK_PATH ON)

@@ -33,7 +33,7 @@ public:
         addDiff();
         addDropIn("zero_to_fp32", "Export in fp32, with the flags of DeepSpeed's script");
         addText(addDropIn("zero_to_torch", "Export in a chosen dtype, with the flags of DeepSpeed's script"),
-                "--dtype", "DTYPE", "fp32, fp16 or bf16",
+                "--dtype", "fp32|fp16|bf16", "The output dtype",
                 [this](const std::string& text) { arguments_.options.dtype = parseOutputDType(text); })
             ->required();
     }

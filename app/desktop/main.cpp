@@ -1,5 +1,6 @@
 #include <QApplication>
 #include <QCommandLineParser>
+#include <QFontDatabase>
 #include <cstdio>
 
 #include "core/base/interrupts.h"
@@ -45,10 +46,13 @@ int main(int argc, char** argv) {
     }
 
     QGuiApplication::setDesktopFileName("shardlens");
+    const fs::path prefix = ui::toPath(QCoreApplication::applicationDirPath()).parent_path();
+    if (QFontDatabase::families().isEmpty()) {  // a bare cluster node; the tarball brings a font
+        QFontDatabase::addApplicationFont(ui::fromPath(prefix / "share/shardlens/DejaVuSans.ttf"));
+    }
     const ui::Settings settings = ui::Settings::load();
     ui::applyTheme(settings.theme);
-    ui::MainWindow window(
-        settings, ui::toPath(QCoreApplication::applicationDirPath()).parent_path() / SHARDLENS_SAMPLE_DIR);
+    ui::MainWindow window(settings, prefix / SHARDLENS_SAMPLE_DIR);
     window.show();
     if (!parser.positionalArguments().isEmpty()) window.open(ui::toPath(parser.positionalArguments()[0]));
     const int status = QCoreApplication::exec();

@@ -144,15 +144,8 @@ private:
         try {
             for (const SharedPair& pair : declaredPairs(checkpoint_)) {
                 const Verdict verdict = judge(pair, job_);
-                if (verdict.kind != Verdict::Kind::Different) continue;
-                findings_.push_back(
-                    {Severity::Error,
-                     "drifted-tie",
-                     fmt::format("{} and {} should be equal, but have drifted: {}.", pair.firstName,
-                                 pair.secondName, verdict.comparison.describe(pair.first->shape())),
-                     {},
-                     {pair.firstName}});
-                if (pair.kind == SharedPair::Kind::Tie) findings_.back().tensors.push_back(pair.secondName);
+                if (verdict.kind == Verdict::Kind::Different)
+                    findings_.push_back(findingOfDrift(pair, verdict));
             }
             for (const SharedPair& pair : findTwins(checkpoint_, job_)) {
                 findings_.push_back(

@@ -146,6 +146,17 @@ Verdict judge(const SharedPair& pair, Job& job) {
             fmt::format("{}: {}.", chosen ? "Different" : "Drifted", comparison.describe(shape))};
 }
 
+Finding findingOfDrift(const SharedPair& pair, const Verdict& verdict) {
+    Finding finding{Severity::Error,
+                    "drifted-tie",
+                    fmt::format("{} and {} should be equal, but have drifted: {}.", pair.firstName,
+                                pair.secondName, verdict.comparison.describe(pair.first->shape())),
+                    {},
+                    {pair.firstName}};
+    if (pair.kind == SharedPair::Kind::Tie) finding.tensors.push_back(pair.secondName);
+    return finding;
+}
+
 std::string describeTieInExport(const Checkpoint& written, const std::string& alias, const std::string& owner,
                                 Job& job) {
     const Tensor* first = written.tensors.find(owner);

@@ -38,6 +38,9 @@ std::vector<SharedPair> findTwins(const Checkpoint& checkpoint, Job& job);
 
 Verdict judge(const SharedPair& pair, Job& job);
 
+/// For a declared pair whose verdict is Different.
+Finding findingOfDrift(const SharedPair& pair, const Verdict& verdict);
+
 /// One sentence on what became of a tie in files that were written.
 std::string describeTieInExport(const Checkpoint& written, const std::string& alias, const std::string& owner,
                                 Job& job);

@@ -1,13 +1,12 @@
 #include "core/base/crc.h"
 
-#include <isa-l/crc.h>
-#include <isa-l/crc64.h>
+#include <libdeflate.h>
 #include <zlib.h>
 
 namespace lens {
 
 uint32_t crc32Of(std::span<const std::byte> bytes) {
-    return crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    return libdeflate_crc32(0, bytes.data(), bytes.size());  // several times as fast as zlib's
 }
 
 uint32_t crc32Of(std::string_view bytes) {
@@ -19,7 +18,10 @@ uint32_t crc32Share(std::span<const std::byte> chunk, int64_t bytesAfterChunk) {
 }
 
 uint64_t digestOf(std::string_view bytes, uint64_t previous) {
-    return crc64_ecma_refl(previous, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    // FNV-1a. Unlike std::hash it is the same in every build, as what is stored on disk must be.
+    uint64_t digest = previous ^ 0xcbf29ce484222325;
+    for (const char byte : bytes) digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    return digest;
 }
 
 }  // namespace lens

@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/export/model_folder.h"
+#include "core/export/preflight.h"
 #include "core/export/sharding.h"
 #include "core/formats/model_config.h"
 #include "core/formats/weight_names.h"
@@ -56,15 +57,6 @@ void refuseContradictions(const ExportOptions& options) {
     if (options.lora == LoraMode::Merge && options.names.excludeFrozen) {
         throw UsageError(
             "A merged model is mostly frozen weights: --lora merge does not go with --exclude-frozen.");
-    }
-}
-
-void refuseIncomplete(const Checkpoint& checkpoint) {
-    for (const Finding& finding : checkpoint.findings) {
-        if (!finding.blocksExport) continue;
-        throw Error(finding.message + (finding.tensors.empty()
-                                           ? ""
-                                           : fmt::format("\nIt affects {}.", listNames(finding.tensors))));
     }
 }
 

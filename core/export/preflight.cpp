@@ -5,6 +5,7 @@
 #include "core/analysis/checksums.h"
 #include "core/analysis/comparison.h"
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 namespace lens {
 namespace {
@@ -27,6 +28,17 @@ void verifyInputs(const std::vector<const Item*>& items, Job& job) {
 
 bool needsProof(const Tensor& tensor) {
     return tensor.inferred && !tensor.averaged && tensor.hasSeparateModuleCopy();
+}
+
+}  // namespace
+
+void refuseIncomplete(const Checkpoint& checkpoint) {
+    for (const Finding& finding : checkpoint.findings) {
+        if (!finding.blocksExport) continue;
+        throw Error(finding.message + (finding.tensors.empty()
+                                           ? ""
+                                           : fmt::format("\nIt affects {}.", listNames(finding.tensors))));
+    }
 }
 
 void proveAndCompare(const Tensor& tensor, Job& job, Findings& findings) {
@@ -53,8 +65,6 @@ void proveAndCompare(const Tensor& tensor, Job& job, Findings& findings) {
                             {tensor.name}});
     }
 }
-
-}  // namespace
 
 void runPreflight(const ExportPlan& plan, const std::vector<const Shard*>& shards, Job& job,
                   Findings& findings) {

@@ -1,5 +1,6 @@
 #include "core/io/folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -16,15 +17,16 @@ namespace lens {
 
 std::vector<std::string> listFolder(const fs::path& folder) {
     std::vector<std::string> names;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-         entry.increment(error)) {
-        names.push_back(entry->path().filename());
+    const auto close = [](DIR* stream) { ::closedir(stream); };
+    const std::unique_ptr<DIR, decltype(close)> stream(::opendir(folder.c_str()));
+    if (!stream && (errno == ENOENT || errno == ENOTDIR)) return names;
+    while (stream) {
+        errno = 0;
+        const dirent* entry = ::readdir(stream.get());
+        if (entry == nullptr) break;
+        if (isPlainName(entry->d_name)) names.emplace_back(entry->d_name);
     }
-    if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory) {
-        errno = error.value();
-        throwSystemError("list", folder);
-    }
+    if (errno != 0) throwSystemError("list", folder);
     std::ranges::sort(names);  // settles "01" against "1"
     std::ranges::stable_sort(names, naturalLess);
     return names;

@@ -14,12 +14,16 @@ namespace {
 
 const Arithmetic* loadTorchPlugin() {
     if (&shardlensTorchArithmetic != nullptr) return shardlensTorchArithmetic();
+#ifdef SHARDLENS_PLUGIN_FROM_BIN
     std::error_code ignored;
     const auto plugin =
         std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / SHARDLENS_PLUGIN_FROM_BIN;
     void* library = dlopen(plugin.c_str(), RTLD_LAZY | RTLD_LOCAL);
     void* entry = library != nullptr ? dlsym(library, "shardlensTorchArithmetic") : nullptr;
     return entry != nullptr ? reinterpret_cast<const Arithmetic* (*)()>(entry)() : nullptr;
+#else
+    return nullptr;  // a static program cannot load one
+#endif
 }
 
 }  // namespace

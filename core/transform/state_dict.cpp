@@ -112,8 +112,7 @@ void applyNameRules(StateDict& items, const NameRules& rules) {
         }
         const auto matches =
             [&](Globs& globs) {  // tries all three, so that each glob learns that it is in use
-                return std::ranges::max(
-                    {globs.match(item.origin->name), globs.match(item.name), globs.match(name)});
+                return std::max({globs.match(item.origin->name), globs.match(item.name), globs.match(name)});
             };
         const bool included = rules.include.empty() || matches(include);
         const bool excluded = !rules.exclude.empty() && matches(exclude);

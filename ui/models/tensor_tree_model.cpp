@@ -48,6 +48,7 @@ QVariant alignmentOf(int column) {
 }  // namespace
 
 void TensorTreeModel::setTree(TensorTree tree) {
+    const QScopedValueRollback changing(isChanging_, true);
     beginResetModel();
     tree_ = std::move(tree);
     endResetModel();
@@ -89,8 +90,8 @@ int TensorTreeModel::rowCount(const QModelIndex& parent) const {
 }
 
 void TensorTreeModel::fetchMore(const QModelIndex& parent) {
-    if (!canFetchMore(parent) || isFetching_) return;
-    const QScopedValueRollback fetching(isFetching_, true);
+    if (!canFetchMore(parent) || isChanging_) return;
+    const QScopedValueRollback changing(isChanging_, true);
     std::vector<TensorTree::Node> slices = tree_.slicesIn(idOf(parent));
     if (slices.empty()) return tree_.fill(idOf(parent), {});
     beginInsertRows(parent, 0, static_cast<int>(slices.size()) - 1);

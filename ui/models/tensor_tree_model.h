@@ -41,7 +41,7 @@ private:
     }
 
     TensorTree tree_;
-    bool isFetching_ = false;
+    bool isChanging_ = false;  // a listener may ask for more in the middle of a change
 };
 
 }  // namespace lens::ui

@@ -33,6 +33,13 @@ void FindingsPage::showCheckpoint(CheckpointPtr checkpoint) {
     showFindings(checkpoint_->findings, false);
 }
 
+void FindingsPage::addFindings(Findings findings) {
+    if (isChecked_ || checker_.isBusy()) return;
+    findings.insert(findings.end(), checkpoint_->findings.begin(), checkpoint_->findings.end());
+    sortWorstFirst(findings);
+    showFindings(findings, false);
+}
+
 void FindingsPage::runCheck() {
     progress_->begin(tr("Checking"));
     checker_.run([checkpoint = checkpoint_](Job& job) { return check(*checkpoint, job); },
@@ -41,6 +48,7 @@ void FindingsPage::runCheck() {
 
 void FindingsPage::showFindings(const Findings& findings, bool isChecked) {
     constexpr size_t kMostCards = 60;
+    isChecked_ = isChecked;
     progress_->hide();
     status_->setText(isChecked ? tr("Everything was read: %1.").arg(toQt(summarize(findings)))
                                : tr("Opening reads no weights. A check reads them all: checksums, NaN and "

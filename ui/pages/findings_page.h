@@ -19,6 +19,8 @@ public:
 
     void showCheckpoint(CheckpointPtr checkpoint);
     void runCheck();
+    /// What another page came across; a full check finds it too.
+    void addFindings(Findings findings);
 
 signals:
     void findingsChanged(const lens::Findings& findings);
@@ -32,6 +34,7 @@ private:
     void fillCard(Notice& card, const Finding& finding);
 
     CheckpointPtr checkpoint_;
+    bool isChecked_ = false;
     JobRunner checker_;
     QLabel* status_;
     QPushButton* check_ = new QPushButton(tr("Check everything"));

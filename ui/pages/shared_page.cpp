@@ -99,13 +99,17 @@ void SharedPage::survey() {
             return rows;
         },
         [this](std::vector<Row> surveyed) {
+            Findings drifts;
             for (size_t i = 0; i < surveyed.size(); ++i) {
+                if (surveyed[i].verdict->kind == Verdict::Kind::Different)
+                    drifts.push_back(findingOfDrift(surveyed[i].pair, *surveyed[i].verdict));
                 if (surveyed[i].pair.kind == SharedPair::Kind::Twins) {
                     rows_.push_back(std::move(surveyed[i]));
                 } else {
                     rows_[i].verdict = surveyed[i].verdict;
                 }
             }
+            if (!drifts.empty()) emit driftsFound(drifts);
             model_->grow(rows_.size());
             if (!table_->currentIndex().isValid()) table_->setCurrentIndex(model_->index(0, 0));
             showVerdict();

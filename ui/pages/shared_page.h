@@ -11,6 +11,7 @@ namespace lens::ui {
 
 /// Ties, copies and twins, each with its evidence, verdict and pictures. Reads nothing until it is shown.
 class SharedPage : public QWidget {
+    Q_OBJECT
 public:
     SharedPage();
 
@@ -18,6 +19,9 @@ public:
     void compare(const Tensor& first, const Tensor& second);
     /// For each alias, what became of its tie in the latest export.
     void showExportedTies(std::map<std::string, std::string> fates);
+
+signals:
+    void driftsFound(const lens::Findings& findings);
 
 protected:
     void showEvent(QShowEvent* event) override;

@@ -3,6 +3,7 @@
 #include <QFileDialog>
 #include <QMenu>
 #include <QMessageBox>
+#include <QSaveFile>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -54,7 +55,8 @@ void Plot::askToSave() {
 void Plot::saveAs(const QString& path) {
     saver_.run(
         [path, image = toPixmap(0, 0, 2).toImage()](Job& /*job*/) {
-            if (!image.save(path, "PNG"))
+            QSaveFile file(path);
+            if (!file.open(QIODevice::WriteOnly) || !image.save(&file, "PNG") || !file.commit())
                 throw Error("Cannot write {}. Choose another folder.", path.toStdString());
             return true;
         },

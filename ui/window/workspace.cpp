@@ -65,6 +65,7 @@ Workspace::Workspace()
     connect(tree_, &TreePanel::tensorActivated, this, [this] { pages_->setCurrentWidget(tensor_); });
     connect(health_, &QPushButton::clicked, this, [this] { pages_->setCurrentWidget(findings_); });
     connect(findings_, &FindingsPage::findingsChanged, this, &Workspace::showHealth);
+    connect(shared_, &SharedPage::driftsFound, findings_, &FindingsPage::addFindings);
     connect(findings_, &FindingsPage::fileWanted, tree_, &TreePanel::revealFile);
     connect(findings_, &FindingsPage::tensorWanted, this, [this](const std::string& name) {
         tree_->revealTensor(name);

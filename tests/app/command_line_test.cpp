@@ -1,0 +1,157 @@
+#include <QProcess>
+#include <csignal>
+
+#include "core/formats/json.h"
+#include "core/io/folder.h"
+#include "tests/support/helpers.h"
+
+namespace lens::testing {
+
+/// The built program, as scripts see it.
+class CommandLineTest : public QObject {
+    Q_OBJECT
+
+    struct Outcome {
+        int status;
+        std::string out;
+        std::string err;
+    };
+
+    static void start(QProcess& process, const std::vector<std::string>& words,
+                      const QStringList& variables = {}) {
+        QStringList arguments = variables;
+        for (const std::string& word : words) arguments << QString::fromStdString(word);
+        process.start("env", arguments);
+    }
+
+    static Outcome finish(QProcess& process) {
+        process.waitForFinished(120'000);
+        return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
+                process.readAllStandardOutput().toStdString(), process.readAllStandardError().toStdString()};
+    }
+
+    static Outcome cli(std::vector<std::string> words, const QStringList& variables = {}) {
+        words.insert(words.begin(), SHARDLENS_CLI);
+        QProcess process;
+        start(process, words, variables);
+        return finish(process);
+    }
+
+    const std::string run_ = realCheckpoint("z3-bf16-w3");
+
+private slots:
+    void helpAndVersion() {
+        VERIFY_SAYS(cli({"--help"}).out, "inspect", "export", "check", "diff", "zero_to_fp32",
+                    "zero_to_torch");
+        VERIFY_SAYS(cli({"export", "--help"}).out, "--max-shard-size", "--distributed");
+        QCOMPARE(cli({"--version"}).out, "shardlens-cli " SHARDLENS_VERSION "\n");
+    }
+
+    void exitStatusesFollowTheContract() {
+        const Scratch scratch;
+        const std::string out = scratch / "out";
+        for (const auto& words :
+             std::vector<std::vector<std::string>>{{},
+                                                   {"convert"},
+                                                   {"export", run_},
+                                                   {"export", run_, out, "--dtype", "int8"},
+                                                   {"export", run_, out, "--max-shard-size", "big"},
+                                                   {"export", run_, out, "--format", "gguf"},
+                                                   {"export", run_, out, "--threads", "0"},
+                                                   {"zero_to_torch", run_, out},
+                                                   {"export", run_, out, "--distributed"}}) {
+            QCOMPARE(cli(words).status, 2);
+        }
+        QCOMPARE(cli({"inspect", scratch / "absent"}).status, 1);
+        QCOMPARE(cli({"check", run_}).status, 0);
+        QCOMPARE(cli({"diff", run_, run_ + "/truth.safetensors"}).status, 0);
+        QCOMPARE(cli({"diff", run_, run_ + "/global_step1"}).status, 1);
+        VERIFY_SAYS(cli({"export", run_, out, "--dry-run"}).out, "model.safetensors", "embed.weight");
+        QVERIFY(!fs::exists(out));
+    }
+
+    void jsonKeepsItsFields() {
+        const auto keysOf = [](const Json& object) {
+            std::string keys;
+            for (const auto& entry : object.items()) keys += entry.key() + ' ';
+            return keys;
+        };
+        const Json inspection = Json::parse(cli({"inspect", run_, "--json", "--debug"}).out);
+        QCOMPARE(keysOf(inspection), "path layout stage world_size parallel step deepspeed_version precision "
+                                     "parameters bytes groups ties findings tensors ");
+        QCOMPARE(inspection["tensors"][0].dump(),
+                 R"({"name":"gain","shape":[],"dtype":"fp32","kind":"parameter","group":1,"readable":true})");
+        const Json checked = Json::parse(cli({"check", realCheckpoint("z3-bf16-w2-odd"), "--json"}).out);
+        QCOMPARE(keysOf(checked) + keysOf(checked["findings"][0]),
+                 "path ok findings severity code message file tensors ");
+        const Json compared = Json::parse(cli({"diff", run_, run_ + "/global_step1", "--json"}).out);
+        QCOMPARE(keysOf(compared) + keysOf(compared["differences"][0]),
+                 "equal compared differences findings name status shape_a shape_b differing largest position "
+                 "relative ");
+    }
+
+    void debugNamesEachRankAtEveryStage() {
+        for (const char* name : {"z0-fp32-w2", "z1-fp32-w2", "z2-bf16-w3", "z3-bf16-w3"}) {
+            const Scratch scratch;
+            VERIFY_SAYS(cli({"zero_to_fp32", realCheckpoint(name), scratch / "out", "-d"}).err,
+                        "rank 0: ", "rank 1: ", "elements: ");
+            VERIFY_NO_FAULT(
+                faultAgainst(scratch / "out/pytorch_model.bin", realCheckpoint(name) / "truth.safetensors"));
+        }
+    }
+
+    void namesStayTextAndArgumentsStayWhole() {
+        const Scratch scratch;
+        saveWeights(scratch / "[a,b] c.bin",
+                    {{"größe_层<b>", {1}, noise(1)}, {"\x1b[2Jgone", {1}, noise(1)}, {"x", {1}, noise(1)}});
+        const std::string listing = cli({"inspect", scratch / "[a,b] c.bin"}).out;
+        VERIFY_SAYS(listing, "größe_层<b>", "gone");
+        QVERIFY(listing.find('\x1b') == std::string::npos);
+        QCOMPARE(cli({"export", "--include", "[x,y]", "--include", "gr*", scratch / "[a,b] c.bin",
+                      scratch / "out"})
+                     .status,
+                 0);
+        QCOMPARE(opened(scratch / "out")->tensors.size(), 2U);
+    }
+
+    void aSignalLeavesNothingBehind() {
+        const Scratch scratch;
+        Parameters parameters;
+        for (int i = 0; i < 3000; ++i) parameters.push_back({std::to_string(i), {4}, noise(i)});
+        saveWeights(scratch / "in.bin", parameters);
+        for (const int signal : {SIGINT, SIGTERM}) {
+            QProcess process;
+            start(process, {SHARDLENS_CLI, "export", scratch / "in.bin", scratch / "out", "--max-shard-size",
+                            "1", "--verify"});
+            while (!fs::exists(scratch / "out") && !process.waitForFinished(1)) continue;
+            kill(static_cast<pid_t>(process.processId()), signal);
+            QCOMPARE(finish(process).status, 130);
+            QVERIFY(!fs::exists(scratch / "out"));
+        }
+    }
+
+    void launcherVariablesCountOnlyWhenAsked() {
+        const Scratch scratch;
+        const auto inArray = [](int id) {
+            return QString("SLURM_ARRAY_TASK_ID=%1 SLURM_ARRAY_TASK_COUNT=2 SLURM_ARRAY_TASK_MIN=5 "
+                           "SLURM_PROCID=0 SLURM_NTASKS=1")
+                .arg(id)
+                .split(' ');
+        };
+        cli({"export", run_, scratch / "one", "--max-shard-size", "2KB"}, inArray(6));
+        VERIFY_NO_FAULT(faultAgainst(scratch / "one", run_ + "/truth.safetensors"));
+        for (const int id : {6, 5}) {
+            VERIFY_SAYS(cli({"export", run_, scratch / "two", "--max-shard-size", "2KB", "--distributed"},
+                            inArray(id))
+                            .out,
+                        fmt::format("Task {} of 2", id - 4));
+        }
+        QVERIFY(snapshotOf(scratch / "two") == snapshotOf(scratch / "one"));
+    }
+};
+
+const bool kCommandLineTest = addSuite<CommandLineTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "command_line_test.moc"

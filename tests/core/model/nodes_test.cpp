@@ -1,0 +1,127 @@
+#include <numeric>
+
+#include "core/model/nodes.h"
+#include "core/model/value_reader.h"
+#include "tests/support/helpers.h"
+
+namespace lens::testing {
+
+/// Random trees of nodes, against the same operations done element by element in memory.
+class NodesTest : public QObject {
+    Q_OBJECT
+
+    struct Case {
+        SourcePtr source;
+        std::vector<float> expected;
+    };
+
+    static int64_t flatIndex(const Shape& position, const Shape& shape) {
+        int64_t index = 0;
+        for (size_t axis = 0; axis < shape.size(); ++axis) index = index * shape[axis] + position[axis];
+        return index;
+    }
+
+    template <class ValueAt>
+    static Case caseOf(SourcePtr source, ValueAt valueAt) {
+        std::vector<float> expected;
+        for (int64_t i = 0; i < source->count(); ++i)
+            expected.push_back(valueAt(unravel(i, source->shape())));
+        return {std::move(source), expected};
+    }
+
+    int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+
+    /// The storage counts upwards, so an element's value is its place there.
+    Case randomView(const Shape& shape) {
+        StoredTensor view = StoredTensor::contiguous(storage_, DType::F32, shape);
+        view.offset = below(100);
+        if (below(2) == 0)
+            std::ranges::generate(view.strides, [this] { return below(3) == 0 ? below(2) : below(40); });
+        return caseOf(stored(view), [&](const Shape& at) {
+            return static_cast<float>(
+                std::inner_product(at.begin(), at.end(), view.strides.begin(), view.offset));
+        });
+    }
+
+    Case randomCase(const Shape& shape, int depth) {
+        if (depth == 0) return randomView(shape);
+        const auto axis = static_cast<size_t>(below(std::ssize(shape)));
+        Shape other = shape;
+        if (below(2) == 0) {
+            const int64_t first = below(3);
+            other[axis] += first + below(3);
+            const Case whole = randomCase(other, depth - 1);
+            return caseOf(slice(whole.source, axis, {first, shape[axis]}), [&](Shape at) {
+                at[axis] += first;
+                return whole.expected[flatIndex(at, other)];
+            });
+        }
+        Shape rest = shape;
+        rest[axis] -= other[axis] = below(shape[axis] + 1);
+        const Case left = randomCase(other, depth - 1);
+        const Case right = randomCase(rest, depth - 1);
+        return caseOf(concat({left.source, right.source}, axis), [&](Shape at) {
+            if (at[axis] < other[axis]) return left.expected[flatIndex(at, other)];
+            at[axis] -= other[axis];
+            return right.expected[flatIndex(at, rest)];
+        });
+    }
+
+    std::mt19937 random_{1};
+    Scratch scratch_;
+    StoragePtr storage_;
+
+private slots:
+    void initTestCase() {
+        std::vector<float> counting(3'000'000);
+        std::iota(counting.begin(), counting.end(), 0.0F);
+        const int64_t bytes = std::ssize(counting) * 4;
+        writeFile(scratch_ / "counting",
+                  {reinterpret_cast<const char*>(counting.data()), static_cast<size_t>(bytes)});
+        storage_ = std::make_shared<Storage>(openInput(scratch_ / "counting"), "0", Range{0, bytes});
+    }
+
+    void anyRangeOfAnyTreeMatchesMemory() {
+        ValueReader reader;
+        for (int round = 0; round < 400; ++round) {
+            Shape shape(1 + below(3));
+            std::ranges::generate(shape, [this] { return 1 + below(6); });
+            const Case sample = randomCase(shape, static_cast<int>(below(4)));
+            const int64_t first = below(sample.source->count());
+            for (const Range range :
+                 {sample.source->whole(), Range{first, below(sample.source->count() - first + 1)}}) {
+                QVERIFY(std::ranges::equal(reader.values<float>(*sample.source, range),
+                                           std::span(sample.expected).subspan(range.first, range.count)));
+                int64_t visited = 0;
+                sample.source->visitParts(range, [&](const Part& part) {
+                    visited += part.first >= range.first && part.last < range.end() ? part.count : 0;
+                });
+                QCOMPARE(visited, range.count);
+            }
+        }
+    }
+
+    void aTransposedViewTooWideToReadWhole() {
+        const SourcePtr view = stored({storage_, DType::F32, {1500, 2000}, {1, 1500}, 0});
+        ValueReader reader;
+        const auto values = reader.values<float>(*view, {1990, 4000});
+        for (int64_t i = 0; i < 4000; ++i)
+            QCOMPARE(values[i],
+                     static_cast<float>(flatIndex({(1990 + i) % 2000, (1990 + i) / 2000}, {2000, 1500})));
+    }
+
+    void onlyRangesThatTouchALossAreLost() {
+        const SourcePtr joined =
+            concat({randomView({4}).source,
+                    missing(std::make_shared<Loss>(Loss{"gone", "rank 1 is gone"}), DType::F32, {4})},
+                   0);
+        QVERIFY(window(joined, 1, {3})->firstLoss() == nullptr);
+        QCOMPARE(errorOf([&] { valuesOf(*window(joined, 1, {4})); }), "rank 1 is gone");
+    }
+};
+
+const bool kNodesTest = addSuite<NodesTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "nodes_test.moc"

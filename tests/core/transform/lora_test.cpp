@@ -1,0 +1,126 @@
+#include "core/formats/json.h"
+#include "core/io/folder.h"
+#include "tests/support/helpers.h"
+
+namespace lens::testing {
+
+/// Against what PEFT itself saved and merged.
+class LoraTest : public QObject {
+    Q_OBJECT
+
+    static constexpr double kSummationOrder = 2e-7;
+
+    static fs::path variant(const std::string& name = QTest::currentDataTag()) {
+        return testData("lora") / name;
+    }
+
+    static void addVariants(bool withDora) {
+        QTest::addColumn<int>("unused");
+        for (const std::string& name : listFolder(testData("lora"))) {
+            if (withDora || name != "dora") QTest::newRow(name.c_str()) << 0;
+        }
+    }
+
+private slots:
+    void mergesAsPeftDoes_data() { addVariants(false); }
+    void mergesAsPeftDoes() {
+        const Scratch scratch;
+        exportNow(variant() / "live.bin", {.destination = scratch / "out", .lora = LoraMode::Merge});
+        VERIFY_NO_FAULT(faultAgainst(scratch / "out", variant() / "truth-merged.safetensors", DType::F32,
+                                     kSummationOrder));
+    }
+
+    void extractsWhatPeftSaves_data() { addVariants(true); }
+    void extractsWhatPeftSaves() {
+        const Scratch scratch;
+        exportNow(variant() / "live.bin", {.destination = scratch / "out", .lora = LoraMode::Adapter});
+        VERIFY_NO_FAULT(
+            faultAgainst(scratch / "out/adapter_model.safetensors", variant() / "truth-adapter.safetensors"));
+        QVERIFY(readJsonFile(scratch / "out/adapter_config.json") ==
+                readJsonFile(variant() / "adapter_config.json"));
+    }
+
+    void realRunsMergeWithAndWithoutTheirBase() {
+        const Scratch scratch;
+        const fs::path whole = realCheckpoint("llama-z3-bf16-w2-lora");
+        exportNow(whole, {.destination = scratch / "a", .lora = LoraMode::Merge});
+        VERIFY_NO_FAULT(
+            faultAgainst(scratch / "a", whole / "truth-merged.safetensors", DType::F32, kSummationOrder));
+
+        const fs::path bare = realCheckpoint("llama-z2-bf16-w2-lora-no-base");
+        VERIFY_SAYS(exportError(bare, {.destination = scratch / "b", .lora = LoraMode::Merge}), "q_proj",
+                    "--base");
+        exportNow(bare, {.destination = scratch / "b", .lora = LoraMode::Merge, .base = bare / "base-model"});
+        VERIFY_NO_FAULT(
+            faultAgainst(scratch / "b", bare / "truth-merged.safetensors", DType::F32, kSummationOrder));
+
+        exportNow(bare, {.destination = scratch / "adapter", .lora = LoraMode::Adapter});
+        exportNow(scratch / "adapter",
+                  {.destination = scratch / "c", .lora = LoraMode::Merge, .base = bare / "base-model"});
+        QVERIFY(snapshotOf(scratch / "c") == snapshotOf(scratch / "b"));
+    }
+
+    void piecesThatEndMidRowMergeAlike() {
+        const Scratch scratch;
+        const auto whole = [](int64_t i) { return static_cast<float>(i % 7); };
+        saveWeights(scratch / "in/live.bin", {{"fc.base_layer.weight", {601, 997}, whole},
+                                              {"fc.lora_A.default.weight", {1, 997}, whole},
+                                              {"fc.lora_B.default.weight", {601, 1}, whole},
+                                              {"table.base_layer.weight", {601, 997}, whole},
+                                              {"table.lora_embedding_A.default", {1, 601}, whole},
+                                              {"table.lora_embedding_B.default", {997, 1}, whole}});
+        writeFile(scratch / "in/adapter_config.json", R"({"r": 1, "lora_alpha": 2})");
+        exportNow(scratch / "in/live.bin", {.destination = scratch / "out", .lora = LoraMode::Merge});
+        const auto merged = [&](int64_t i) { return whole(i) + 2 * whole(i / 997) * whole(i % 997); };
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "out"), {{"fc.weight", {601, 997}, merged},
+                                                                {"table.weight", {601, 997}, merged}}));
+    }
+
+    void adaptingOneEndOfATieUntiesIt() {
+        const Scratch scratch;
+        saveWeights(scratch / "in/adapter_model.bin",
+                    {{"base_model.model.lm_head.lora_A.weight", {1, 32}, noise(1)},
+                     {"base_model.model.lm_head.lora_B.weight", {96, 1}, noise(2)}});
+        writeFile(scratch / "in/adapter_config.json", R"({"r": 1, "lora_alpha": 2})");
+        const fs::path base = realCheckpoint("llama-z2-bf16-w2-lora-no-base/base-model");
+        exportNow(
+            scratch / "in",
+            {.destination = scratch / "out", .modelFolder = true, .lora = LoraMode::Merge, .base = base});
+        const CheckpointPtr merged = opened(scratch / "out");
+        const std::vector<double> embedding =
+            valuesOf(opened(base)->tensors.find("model.embed_tokens.weight")->weights());
+        QVERIFY(valuesOf(merged->tensors.find("model.embed_tokens.weight")->weights()) == embedding);
+        QVERIFY(valuesOf(merged->tensors.find("lm_head.weight")->weights()) != embedding);
+        QVERIFY(readJsonFile(scratch / "out/config.json")["tie_word_embeddings"] == false);
+    }
+
+    void refusalsSayWhatToSupply() {
+        const Scratch scratch;
+        ExportOptions merge{.destination = scratch / "out", .lora = LoraMode::Merge};
+        VERIFY_SAYS(exportError(variant("dora") / "live.bin", merge), "DoRA", "--lora adapter");
+        VERIFY_SAYS(exportError(realCheckpoint("z2-bf16-w3"), merge), "no LoRA tensors");
+        VERIFY_SAYS(exportError(realCheckpoint("llama-z3-bf16-w2-lora"),
+                                {.destination = scratch / "out", .modelFolder = true}),
+                    "--lora merge");
+
+        const fs::path run = scratch.copyOf("llama-z2-bf16-w2-lora-no-base");
+        merge.base = scratch / "base.bin";
+        saveWeights(merge.base, {{"other.weight", {2}, noise(1)}});
+        VERIFY_SAYS(exportError(run, merge), "has no model.layers.0.self_attn.q_proj.weight");
+        saveWeights(merge.base, {{"model.layers.0.self_attn.q_proj.weight", {4, 4}, noise(1)}});
+        VERIFY_SAYS(exportError(run, merge), "32 × 32", "4 × 4");
+        Py::dict({{"model.layers.0.self_attn.q_proj.weight", Py::tensor({32, 32}, noise(1), DType::I8)}})
+            .save(merge.base);
+        VERIFY_SAYS(exportError(run, merge), "quantized");
+        writeFile(run / "adapter_config.json", R"({"r": 16, "lora_alpha": 8})");
+        VERIFY_SAYS(exportError(run, merge), "rank 16", "rank 4");
+        fs::remove(run / "adapter_config.json");
+        VERIFY_SAYS(exportError(run, merge), "no adapter_config.json");
+    }
+};
+
+const bool kLoraTest = addSuite<LoraTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "lora_test.moc"

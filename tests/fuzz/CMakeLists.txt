@@ -1,0 +1,8 @@
+add_custom_target(fuzzers)
+foreach(reader zip pickle safetensors checkpoint)
+    add_executable(fuzz-${reader} entry.cpp targets.cpp)
+    target_compile_definitions(fuzz-${reader} PRIVATE SHARDLENS_FUZZ_TARGET="${reader}")
+    target_link_libraries(fuzz-${reader} PRIVATE shardlens-core)
+    target_link_options(fuzz-${reader} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz-${reader})
+endforeach()

@@ -1,0 +1,126 @@
+#include <QComboBox>
+#include <QHeaderView>
+#include <QMimeData>
+#include <QTreeView>
+
+#include "tests/ui/driver.h"
+#include "ui/bridge/strings.h"
+
+namespace lens::testing {
+
+class BrowsingTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void theSampleOpensWithItsSummary() {
+        Driver user;
+        user.click("openSample");
+        QTRY_VERIFY(user.window.checkpoint());
+        QCOMPARE(user.window.windowTitle(), "llama-z3-bf16-w2 / global_step2 — Shardlens");
+        VERIFY_SAYS(user.textOf("summary"), "ZeRO stage 3", "2 ranks", "18.6 K parameters",
+                    "bf16, fp32 masters", "step 2", "DeepSpeed 0.19.6");
+        user.showPage("Config");
+        VERIFY_SAYS(user.textOf("config"), "zero_optimization");
+    }
+
+    void theTreeFiltersGroupsAndSorts() {
+        Driver user;
+        user.open(realCheckpoint("z3-bf16-w3-frozen"));
+        user.type("filter", "UP.weight");
+        QTRY_COMPARE(
+            user.rowsOf("tree", 5),
+            "Group 0 · decay · lr 0.003333, decay 0.1||||377\n  blocks.1.up.weight||29 × 13|fp32|377\n"
+            "Frozen||||377\n  blocks.0.up.weight|frozen|29 × 13|bf16|377\n");
+        user.get<QComboBox>("grouping").setCurrentIndex(1);
+        QTRY_COMPARE(user.rowsOf("tree"), "blocks\n  0\n    up\n      weight\n  1\n    up\n      weight\n");
+        user.type("filter", "buffer");
+        user.get<QTreeView>("tree").header()->setSortIndicator(4, Qt::DescendingOrder);
+        QTRY_COMPARE(user.rowsOf("tree"), "mask\ntable\npositions\nseen\n");
+    }
+
+    void theFileViewShowsEachRanksSlice() {
+        Driver user;
+        user.open(realCheckpoint("llama-z3-bf16-w2"));
+        user.type("filter", "embed");
+        user.get<QComboBox>("grouping").setCurrentIndex(2);
+        QTRY_VERIFY(user.rowsOf("tree").starts_with("rank 0"));
+        auto& tree = user.get<QTreeView>("tree");
+        tree.expand(tree.model()->index(1, 0));
+        VERIFY_SAYS(
+            user.rowsOf("tree", 3),
+            std::string(kRank1) + "||optimizer shard\n  model.embed_tokens.weight||[48, 0] – [95, 31]");
+    }
+
+    void aDropOpensARunAndItsStepsCanBeChosen() {
+        Driver user;
+        QMimeData data;
+        data.setUrls({QUrl::fromLocalFile(ui::fromPath(realCheckpoint("trainer-qwen2-z3-w2")))});
+        QDragEnterEvent enter({50, 50}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QDropEvent drop(QPointF(50, 50), Qt::CopyAction, &data, Qt::LeftButton, {});
+        QCoreApplication::sendEvent(&user.window, &enter);
+        QCoreApplication::sendEvent(&user.window, &drop);
+        QTRY_VERIFY(user.window.checkpoint());
+        QCOMPARE(user.window.checkpoint()->step, 4);
+        QTest::keyClick(&user.get<QComboBox>("steps"), Qt::Key_Up);
+        QTRY_COMPARE(user.window.checkpoint()->step, 2);
+    }
+
+    void aBadPathIsExplainedAndTheOpenCheckpointStays() {
+        Driver user;
+        user.open(realCheckpoint("z3-bf16-w3"));
+        const Scratch scratch;
+        user.window.open(scratch / "");
+        QTRY_VERIFY(!user.textOf("openFault").empty());
+        VERIFY_SAYS(user.textOf("openFault"), "is not a checkpoint");
+        VERIFY_SAYS(user.rowsOf("tree"), "embed.weight");
+    }
+
+    void damageLeadsToItsRemedy() {
+        const Scratch scratch;
+        const fs::path run = scratch.copyOf("z3-bf16-w3");
+        fs::create_directories(scratch / "node");
+        fs::rename(run / "global_step2" / kRank1, scratch / "node" / kRank1);
+        Driver user;
+        user.open(run);
+        QCOMPARE(user.textOf("health"), "1 error");
+        VERIFY_SAYS(user.rowsOf("tree", 2), "embed.weight|lost");
+        user.window.addFolder(scratch / "node");
+        QTRY_COMPARE(user.textOf("health"), "no problems");
+    }
+
+    void aFindingJumpsToItsTensor() {
+        const Scratch scratch;
+        saveWeights(scratch / "a.bin",
+                    {{"fine", {2, 2}, noise(1)}, {"größe_层<b>", {3}, [](int64_t) { return NAN; }}});
+        Driver user;
+        user.open(scratch / "a.bin");
+        user.showPage("Findings");
+        user.click("check");
+        QTRY_COMPARE(user.textOf("health"), "1 error");
+        QTest::qWait(0);
+        user.clickText("Show tensor");
+        QTRY_COMPARE(user.textOf("tensorName"), "größe_层<b>");
+        QCOMPARE(user.get<QLabel>("tensorName").textFormat(), Qt::PlainText);
+        QVERIFY(user.get<QTreeView>("tree")
+                    .currentIndex()
+                    .data(Qt::ToolTipRole)
+                    .toString()
+                    .contains("größe_层&lt;b&gt;"));
+    }
+
+    void settingsOfTheFirstFormatStillLoad() {
+        writeFile(fs::path(qgetenv("XDG_CONFIG_HOME").toStdString()) / "shardlens/shardlens.ini",
+                  "[General]\nversion=1\nrecent=/a, /b c\ntheme=dark\ngrouping=1\n");
+        ui::Settings settings = ui::Settings::load();
+        QVERIFY(settings.theme == ui::Theme::Dark && settings.grouping == 1);
+        settings.addRecent("/b c");
+        settings.save();
+        QCOMPARE(ui::Settings::load().recent, QStringList({"/b c", "/a"}));
+    }
+};
+
+const bool kBrowsingTest = addSuite<BrowsingTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "browsing_test.moc"

@@ -1,0 +1,137 @@
+#include "tests/ui/driver.h"
+
+#include <QApplication>
+#include <QLineEdit>
+#include <QTabWidget>
+#include <QTreeView>
+
+#include "ui/bridge/strings.h"
+#include "ui/widgets/theme.h"
+
+namespace lens::testing {
+namespace {
+
+void appendRows(const QAbstractItemModel& model, const QModelIndex& parent, int columns,
+                const std::string& indent, std::string& text) {
+    for (int row = 0; row < model.rowCount(parent); ++row) {
+        QStringList cells;
+        for (int column = 0; column < columns; ++column)
+            cells << model.index(row, column, parent).data().toString();
+        text += indent + cells.join('|').toStdString() + '\n';
+        appendRows(model, model.index(row, 0, parent), columns, indent + "  ", text);
+    }
+}
+
+}  // namespace
+
+Driver::Driver() : window({}, realCheckpoint("llama-z3-bf16-w2")) {
+    window.show();
+    testModels();
+}
+
+QObject* Driver::find(const char* name) const {
+    for (QWidget* widget : window.findChildren<QWidget*>(name)) {
+        if (widget->isVisible()) return widget;
+    }
+    return window.findChild<QObject*>(name);
+}
+
+void Driver::testModels() {
+    for (QAbstractItemModel* model : window.findChildren<QAbstractItemModel*>()) {
+        const bool isQts = QByteArray(model->metaObject()->className()) == "QStandardItemModel" ||
+                           model->inherits("QCompletionModel") || model->inherits("QListModel");
+        if (!isQts && model->findChild<QAbstractItemModelTester*>() == nullptr) {
+            new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::QtTest,
+                                         model);
+        }
+    }
+}
+
+void Driver::waitUntil(const std::function<bool()>& condition, const char* what) {
+    if (!QTest::qWaitFor(condition, 60'000)) throw Error("gave up waiting for {}", what);
+}
+
+void Driver::open(const fs::path& path) {
+    const CheckpointPtr before = window.checkpoint();
+    window.open(path);
+    waitUntil(
+        [&] { return window.checkpoint() != before && get<QTreeView>("tree").currentIndex().isValid(); },
+        "the checkpoint");
+}
+
+void Driver::chooseTensor(const QString& name, Qt::KeyboardModifiers modifiers) {
+    auto& tree = get<QTreeView>("tree");
+    const QModelIndex index = tree.model()
+                                  ->match(tree.model()->index(0, 0), Qt::DisplayRole, name, 1,
+                                          Qt::MatchExactly | Qt::MatchRecursive)
+                                  .value(0);
+    tree.scrollTo(index);
+    QTest::mouseClick(tree.viewport(), Qt::LeftButton, modifiers, tree.visualRect(index).center());
+    waitUntil(
+        [&] { return get<QLabel>("tensorName").text() == name && get<ui::HeatMap>("heatMap").isSettled(); },
+        "the tensor's picture");
+}
+
+void Driver::showPage(const QString& title) {
+    auto& pages = get<QTabWidget>("pages");
+    for (int page = 0; page < pages.count(); ++page) {
+        if (pages.tabText(page) == title) pages.setCurrentIndex(page);
+    }
+}
+
+void Driver::beginExport(const fs::path& destination) {
+    QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);  // an earlier dialog
+    click("export");
+    testModels();
+    get<QLineEdit>("destination").setText(ui::fromPath(destination));
+    waitForPreview();
+}
+
+void Driver::waitForPreview() {
+    waitUntil([&] { return get<QPushButton>("startExport").isEnabled(); }, "the preview");
+}
+
+void Driver::click(const char* name) {
+    auto& button = get<QAbstractButton>(name);
+    QTest::mouseClick(&button, Qt::LeftButton, {}, {8, button.height() / 2});
+}
+
+void Driver::clickText(const QString& text) {
+    for (QPushButton* button : window.findChildren<QPushButton*>()) {
+        if (button->text() == text && button->isVisible()) return QTest::mouseClick(button, Qt::LeftButton);
+    }
+    throw Error("no button says {}", text.toStdString());
+}
+
+void Driver::type(const char* name, const QString& text) {
+    get<QLineEdit>(name).clear();
+    QTest::keyClicks(&get<QLineEdit>(name), text);
+}
+
+std::string Driver::textOf(const char* name) {
+    auto& widget = get<QWidget>(name);
+    if (!widget.isVisible()) return {};
+    const auto* notice = dynamic_cast<ui::Notice*>(&widget);
+    return (notice != nullptr ? notice->text()
+                              : widget.property("text").toString() + widget.property("plainText").toString())
+        .toStdString();
+}
+
+std::string Driver::rowsOf(const char* name, int columns) {
+    auto* view = dynamic_cast<QAbstractItemView*>(&get<QObject>(name));
+    std::string text;
+    appendRows(view != nullptr ? *view->model() : get<QAbstractItemModel>(name), {}, columns, "", text);
+    return text;
+}
+
+}  // namespace lens::testing
+
+int main(int argc, char** argv) {
+    const QTemporaryDir home;
+    qputenv("XDG_CONFIG_HOME", home.path().toLocal8Bit());
+    if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("XDG_RUNTIME_DIR", home.path().toLocal8Bit());
+    const QApplication application(argc, argv);
+    lens::ui::applyTheme(lens::ui::Theme::Light);
+    return lens::testing::runSuites(argc, argv);
+}

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <QAbstractItemModelTester>
+#include <QLabel>
+#include <QPushButton>
+
+#include "tests/support/helpers.h"
+#include "ui/plots/heat_map.h"
+#include "ui/widgets/notice.h"
+#include "ui/window/main_window.h"
+
+namespace lens::testing {
+
+/// The real window, worked as a user would. Every item model in it is under a QAbstractItemModelTester.
+class Driver {
+public:
+    Driver();
+
+    /// These wait for the outcome, and throw if it does not come.
+    void open(const fs::path& path);
+    void chooseTensor(const QString& name, Qt::KeyboardModifiers modifiers = {});
+    void showPage(const QString& title);
+    /// Opens the export dialog and waits for its preview.
+    void beginExport(const fs::path& destination);
+    void waitForPreview();
+    static void waitUntil(const std::function<bool()>& condition, const char* what);
+
+    template <class Widget>
+    Widget& get(const char* name) {
+        auto* widget = dynamic_cast<Widget*>(find(name));
+        if (widget == nullptr) throw Error("the window has no {}", name);
+        return *widget;
+    }
+
+    void click(const char* name);
+    /// The visible button with that text.
+    void clickText(const QString& text);
+    void type(const char* name, const QString& text);
+    std::string textOf(const char* name);
+    /// A line for each row, indented by depth, with the first `columns` cells.
+    std::string rowsOf(const char* name, int columns = 1);
+
+    ui::MainWindow window;
+
+private:
+    /// Of several with that name, the visible one.
+    QObject* find(const char* name) const;
+    void testModels();
+};
+
+}  // namespace lens::testing

@@ -1,0 +1,138 @@
+#include <QComboBox>
+#include <QProgressBar>
+#include <QSignalSpy>
+
+#include "core/formats/safetensors.h"
+#include "core/io/folder.h"
+#include "core/io/output_file.h"
+#include "tests/ui/driver.h"
+
+namespace lens::testing {
+
+class ExportingTest : public QObject {
+    Q_OBJECT
+
+    /// Sparse, so it costs no disk, but takes far longer to export than a click does.
+    static fs::path largeFile(const Scratch& scratch) {
+        const std::vector<TensorHeader> headers{{{"small"}, DType::F32, {2, 2}},
+                                                {{"zeros"}, DType::F32, {1 << 27}}};
+        const FileLayout layout = layOutSafetensors(headers);
+        OutputFile file(scratch / "large.safetensors", 0, Durability::Cached);
+        layout.writeFraming({}, [&](int64_t offset, std::string_view bytes) { file.write(offset, bytes); });
+        file.finish();
+        fs::resize_file(scratch / "large.safetensors", layout.fileBytes);
+        return scratch / "large.safetensors";
+    }
+
+    static std::string outcomeOf(Driver& user) {
+        Driver::waitUntil([&] { return !user.textOf("exportOutcome").empty(); }, "the export");
+        return user.textOf("exportOutcome");
+    }
+
+private slots:
+    void theMainJob() {
+        const Scratch scratch;
+        const fs::path run = realCheckpoint("z3-bf16-w3");
+        Driver user;
+        user.open(run);
+        user.chooseTensor("blocks.1.up.weight");
+        user.beginExport(scratch / "out");
+        QCOMPARE(user.get<QComboBox>("dtype").currentText(), "bf16, as trained");
+        QVERIFY(!user.get<QWidget>("lora").isVisible() && !user.get<QWidget>("modelFolder").isVisible());
+        user.get<QComboBox>("dtype").setCurrentText("fp16");
+        user.get<QComboBox>("format").setCurrentText("pytorch_model.bin");
+        user.get<QComboBox>("shardSize").setCurrentText("2 kb");
+        user.click("verify");
+        user.waitForPreview();
+        VERIFY_SAYS(user.textOf("command"), "--dtype fp16 --format bin --max-shard-size 2KB --verify");
+        const std::string planned = user.rowsOf("plannedFiles");
+
+        const QSignalSpy progress(user.get<QWidget>("exportProgress").findChild<QProgressBar*>(),
+                                  &QProgressBar::valueChanged);
+        user.click("startExport");
+        VERIFY_SAYS(outcomeOf(user), "Exported 20 tensors as fp16", "verified");
+        QVERIFY(progress.contains({1000}));
+        VERIFY_NO_FAULT(faultAgainst(scratch / "out", run / "truth.safetensors", DType::F16));
+        for (const std::string& name : listFolder(scratch / "out")) VERIFY_SAYS(planned, name + '\n');
+
+        user.showPage("Shared weights");
+        QTRY_VERIFY(
+            user.textOf("verdict").ends_with("The tie survived the export: both names load as one tensor."));
+    }
+
+    void cancelLeavesNothingAndTheTreeStaysUsable() {
+        const Scratch scratch;
+        Driver user;
+        user.open(largeFile(scratch));
+        user.beginExport(scratch / "out");
+        user.click("startExport");
+        QVERIFY(user.get<QWidget>("tree").isEnabled() && !user.get<QWidget>("export").isEnabled());
+        user.clickText("Cancel");
+        VERIFY_SAYS(outcomeOf(user), "cancelled");
+        QVERIFY(!fs::exists(scratch / "out") && user.get<QWidget>("export").isEnabled());
+    }
+
+    void closingTheWindowAsksAndCleansUp() {
+        const Scratch scratch;
+        Driver user;
+        user.open(largeFile(scratch));
+        user.beginExport(scratch / "out");
+        user.click("startExport");
+        QVERIFY(!user.window.close());
+        user.click("stopAndQuit");
+        QTRY_VERIFY(!user.window.isVisible());
+        QVERIFY(!fs::exists(scratch / "out"));
+    }
+
+    void replacingAsksFirst() {
+        const Scratch scratch;
+        writeFile(scratch / "out/pytorch_model.bin", "earlier");
+        Driver user;
+        user.open(realCheckpoint("z3-bf16-w3"));
+        user.beginExport(scratch / "out");
+        user.click("startExport");
+        QVERIFY(!user.get<QWidget>("exportProgress").isVisible());
+        user.click("replace");
+        VERIFY_SAYS(outcomeOf(user), "Exported");
+        QVERIFY(listFolder(scratch / "out") == std::vector<std::string>{"model.safetensors"});
+    }
+
+    void badOptionsAreExplainedInTheDialog() {
+        const Scratch scratch;
+        Driver user;
+        user.open(realCheckpoint("z3-bf16-w3"));
+        user.beginExport(scratch / "out");
+        user.get<QComboBox>("shardSize").setCurrentText("huge");
+        VERIFY_SAYS(user.textOf("planNotice"), "'huge' is not a shard size");
+        QVERIFY(!user.get<QWidget>("startExport").isEnabled());
+    }
+
+    void aLoraRunMergesIntoAModelFolder() {
+        const Scratch scratch;
+        Driver user;
+        user.open(realCheckpoint("llama-z3-bf16-w2-lora"));
+        VERIFY_SAYS(user.rowsOf("tree", 2), "lora_A.default.weight|LoRA");
+        user.beginExport(scratch / "out");
+        VERIFY_SAYS(user.textOf("command"), "--model-folder --lora merge");
+        user.click("startExport");
+        VERIFY_SAYS(outcomeOf(user), "AutoModelForCausalLM.from_pretrained");
+        QVERIFY(opened(scratch / "out")->tensors.find("model.layers.0.self_attn.q_proj.weight") != nullptr);
+    }
+
+    void aSelectionPreviewsItsNames() {
+        Driver user;
+        user.open(realCheckpoint("z3-bf16-w3"));
+        user.chooseTensor("head.weight");
+        user.get<QAction>("exportSelection").trigger();
+        user.click("more");
+        user.type("stripPrefix", "head.");
+        user.waitForPreview();
+        QCOMPARE(user.rowsOf("plannedNames", 3), "weight|53 × 13|bf16\n");
+    }
+};
+
+const bool kExportingTest = addSuite<ExportingTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "exporting_test.moc"

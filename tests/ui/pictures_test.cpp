@@ -1,0 +1,141 @@
+#include <QComboBox>
+#include <QTreeView>
+
+#include "tests/ui/driver.h"
+#include "ui/bridge/strings.h"
+#include "ui/plots/histogram_plot.h"
+#include "ui/widgets/theme.h"
+
+namespace lens::testing {
+
+class PicturesTest : public QObject {
+    Q_OBJECT
+
+    static QColor colorAt(ui::HeatMap& map, int64_t row, int64_t column, QPoint shift = {}) {
+        map.replot();
+        return map.grab().toImage().pixelColor(map.pixelOf(row, column) + shift);
+    }
+
+private slots:
+    void aSampleComesFirstAndThenTheExactPicture() {
+        const Scratch scratch;
+        SyntheticRun{.groups = {{{"wide",
+                                  {2100, 2100},
+                                  [](int64_t i) { return i == 1501 * 2100 + 7 ? 5.0F : 0.25F; }}}},
+                     .hasMoments = false}
+            .save(scratch / "tag");
+        Driver user;
+        auto& map = user.get<ui::HeatMap>("heatMap");
+        QStringList statuses;
+        connect(&map, &ui::HeatMap::pictureChanged, this, [&] { statuses << map.status().left(5); });
+        user.open(scratch / "tag");
+        Driver::waitUntil([&] { return map.isSettled() && user.textOf("statisticsStatus") == "Exact"; },
+                          "the exact figures");
+        QVERIFY(statuses.contains("Sampl") && statuses.last() == "Exact");
+        QCOMPARE(user.textOf("Max"), "5");
+        QCOMPARE(map.picture().at(*map.picture().cellAt(1501, 7)), 5);
+
+        map.zoomTo({{1498, 8}, {4, 8}});
+        QTRY_VERIFY(map.isSettled());
+        QCOMPARE(map.describeAt(map.pixelOf(1501, 7)), "[1501, 7] = 5 · stored in rank 1");
+        map.saveAs(ui::fromPath(scratch / "map.png"));
+        QTRY_VERIFY(!QImage(ui::fromPath(scratch / "map.png")).isNull());
+        disconnect(&map, nullptr, this, nullptr);
+    }
+
+    void oddTensorsDrawSomethingSensible() {
+        Driver user;
+        user.open(testData("torch/statistics.safetensors"));
+        auto& map = user.get<ui::HeatMap>("heatMap");
+        user.click("logCounts");
+        for (const char* name : {"constant", "integer", "bool", "damaged", "double"}) {
+            user.chooseTensor(name);
+            Driver::waitUntil([&] { return user.textOf("statisticsStatus").starts_with("Exact"); }, name);
+            QVERIFY(map.picture().extremeCell() &&
+                    !user.get<ui::HistogramPlot>("histogram").histogram().bins.empty());
+            QVERIFY(!user.window.grab().isNull());
+        }
+        user.chooseTensor("all NaN");
+        QCOMPARE(colorAt(map, 0, 1, {0, 40}), ui::Colors::current().notANumber);  // below the cell's text
+        QTRY_COMPARE(user.get<ui::HistogramPlot>("histogram").message(), "No finite values");
+        user.chooseTensor("empty");
+        QCOMPARE(map.message(), "It has no elements");
+    }
+
+    void theStatesOfATensorCanBeSwitched() {
+        Driver user;
+        user.open(realCheckpoint("z2-bf16-w3"));
+        user.chooseTensor("embed.weight");
+        auto& state = user.get<QComboBox>("state");
+        QCOMPARE(state.count(), 4);
+        state.setCurrentText("Adam's exp_avg_sq");
+        auto& map = user.get<ui::HeatMap>("heatMap");
+        QTRY_VERIFY(map.isSettled());
+        QVERIFY(map.picture().values ==
+                valuesOf(opened(realCheckpoint("z2-bf16-w3/truth-moments.safetensors"))
+                             ->tensors.find("embed.weight:exp_avg_sq")
+                             ->weights()));
+    }
+
+    void aOneElementDriftIsFoundLocatedAndVisible() {
+        const Scratch scratch;
+        const auto drifted = [](int64_t i) { return noise(1)(i) + (i == 1234 * 300 + 56 ? 0.5F : 0); };
+        saveWeights(scratch / "pytorch_model.bin", {{"model.embed_tokens.weight", {3000, 300}, noise(1)},
+                                                    {"lm_head.weight", {3000, 300}, drifted}});
+        writeFile(scratch / "config.json", R"({"tie_word_embeddings": true})");
+        Driver user;
+        user.open(scratch / "");
+        user.showPage("Shared weights");
+        auto& map = user.get<ui::HeatMap>("differenceMap");
+        Driver::waitUntil([&] { return user.textOf("verdict").starts_with("Drifted") && map.isSettled(); },
+                          "the verdict");
+        VERIFY_SAYS(user.textOf("verdict"), "1 of 900,000 elements differs, by up to 0.5 at [1234, 56]",
+                    "tie_word_embeddings");
+
+        QTRY_COMPARE(user.textOf("health"), "1 error");
+
+        const auto colorOfItsCell = [&] {
+            const Region cell = map.picture().elementsOf(*map.picture().cellAt(1234, 56));
+            return colorAt(map, cell.rows.first + cell.rows.count / 2,
+                           cell.columns.first + cell.columns.count / 2);
+        };
+        QTRY_COMPARE(colorOfItsCell(), ui::Colors::current().positive);
+        QCOMPARE(colorAt(map, 2000, 200), ui::Colors::current().zero);
+
+        user.click("zoomToDifference");
+        auto& linked = user.get<ui::HeatMap>("firstMap");
+        QTRY_VERIFY(map.isSettled() && linked.isSettled());
+        QVERIFY(map.describeAt(map.pixelOf(1234, 56)).startsWith("[1234, 56] = 0.5"));
+        QVERIFY(linked.picture().region == map.picture().region);
+    }
+
+    void tiesTwinsAndChosenPairsAreListed() {
+        Driver user;
+        user.open(realCheckpoint("z3-bf16-w2-odd"));
+        user.showPage("Shared weights");
+        QTRY_COMPARE(user.rowsOf("pairs", 4), "embed.weight|head.weight|declared tie|stored "
+                                              "once\ntwin_a|twin_b|equal, but not tied|identical\n");
+
+        user.chooseTensor("embed.weight");
+        user.chooseTensor("conv", Qt::ControlModifier);
+        user.get<QAction>("compareSelected").trigger();
+        QTRY_VERIFY(user.textOf("verdict").starts_with("These cannot be compared"));
+    }
+
+    void twoStepsAreCompared() {
+        Driver user;
+        user.open(realCheckpoint("z3-bf16-w3"));
+        user.window.compareWith(realCheckpoint("z3-bf16-w3/global_step1"));
+        QTRY_VERIFY(!user.textOf("diffSummary").empty());
+        VERIFY_SAYS(user.rowsOf("differences", 2), "blocks.1.up.weight|changed", "mask|same");
+        auto& table = user.get<QTreeView>("differences");
+        table.sortByColumn(2, Qt::AscendingOrder);
+        QCOMPARE(table.model()->index(0, 1).data().toString(), "same");
+    }
+};
+
+const bool kPicturesTest = addSuite<PicturesTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "pictures_test.moc"
