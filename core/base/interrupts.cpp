@@ -1,33 +1,51 @@
 #include "core/base/interrupts.h"
 
-#include <pthread.h>
+#include <semaphore.h>
 
+#include <cerrno>
 #include <csignal>
 
 namespace lens {
+namespace {
+
+sem_t interruptsSeen;  // posting is one of the few things that a handler may do
+
+/// A handler, unlike a blocked or ignored signal, is not passed on to the programs that we start.
+void handle(int signal, void (*handler)(int)) {
+    struct sigaction action {};
+    action.sa_handler = handler;
+    action.sa_flags = SA_RESTART;
+    sigaction(signal, &action, nullptr);
+}
+
+void postInterrupt(int /*signal*/) {
+    const int saved = errno;
+    sem_post(&interruptsSeen);
+    errno = saved;
+}
+
+}  // namespace
 
 Interrupts::Interrupts(std::function<void()> onInterrupt) {
     // Both then show as a failed write, which is reported and cleaned up like any other.
-    std::signal(SIGXFSZ, SIG_IGN);
-    std::signal(SIGPIPE, SIG_IGN);
+    for (const int signal : {SIGXFSZ, SIGPIPE}) handle(signal, [](int /*signal*/) {});
 
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
+    sem_init(&interruptsSeen, 0, 0);
+    for (const int signal : {SIGINT, SIGTERM}) handle(signal, postInterrupt);
     struct sigaction hangUp {};
     sigaction(SIGHUP, nullptr, &hangUp);
-    if (hangUp.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // nohup must keep its meaning
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    if (hangUp.sa_handler != SIG_IGN) handle(SIGHUP, postInterrupt);  // nohup must keep its meaning
 
-    watcher_ = std::jthread([signals, call = std::move(onInterrupt)](const std::stop_token& stop) {
-        for (int signal = 0; sigwait(&signals, &signal) == 0 && !stop.stop_requested();) call();
+    watcher_ = std::jthread([call = std::move(onInterrupt)](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+            if (sem_wait(&interruptsSeen) == 0 && !stop.stop_requested()) call();
+        }
     });
 }
 
 Interrupts::~Interrupts() {
     watcher_.request_stop();
-    pthread_kill(watcher_.native_handle(), SIGINT);
+    sem_post(&interruptsSeen);
 }
 
 }  // namespace lens

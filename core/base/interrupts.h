@@ -6,7 +6,7 @@
 namespace lens {
 
 /// Turns Ctrl-C, SIGTERM and a lost terminal into a call on an ordinary thread, so that a job can clean up.
-/// For a program's main, before it starts any other thread; a library must not use it.
+/// For a program's main, once; a library must not use it.
 class Interrupts {
 public:
     explicit Interrupts(std::function<void()> onInterrupt);

@@ -89,6 +89,25 @@ std::vector<std::string> namesToReplace(const ExportPlan& plan) {
     return names;
 }
 
+Findings findRivals(const ExportPlan& plan) {
+    std::vector<std::string_view> rivals;
+    const auto* entry = std::ranges::find(kEntryFiles, plan.entryFile);
+    if (plan.isSingleFile && entry != kEntryFiles.end() && !entry->starts_with("adapter_"))
+        rivals.assign(kEntryFiles.begin(), entry);
+    if (plan.options.modelFolder && plan.options.lora != LoraMode::Adapter)
+        rivals.push_back(kAdapterConfigFile);
+    Findings findings;
+    for (const std::string_view name : rivals) {
+        if (!nameExists(plan.folder / name)) continue;
+        findings.push_back(
+            {Severity::Warning, "rival-file",
+             fmt::format("The folder also holds {}, which transformers would load first. Move it away.",
+                         name),
+             plan.folder / name});
+    }
+    return findings;
+}
+
 void requireConsent(const ExportPlan& plan, const std::vector<std::string>& replaced) {
     if (replaced.empty() || plan.options.overwrite) return;
     throw Error("{} already holds {}. Pass --overwrite to replace {}, or choose another destination.",

@@ -11,6 +11,10 @@ std::vector<std::string> namesToInstall(const ExportPlan& plan);
 /// index or shards would otherwise hide the new one. Throws if one of them is an input or a folder.
 std::vector<std::string> namesToReplace(const ExportPlan& plan);
 
+/// Warns of files that stay in the folder although a loader would prefer them to the export, or add them to
+/// it.
+Findings findRivals(const ExportPlan& plan);
+
 /// Throws if something would be replaced without `overwrite`.
 void requireConsent(const ExportPlan& plan, const std::vector<std::string>& replaced);
 

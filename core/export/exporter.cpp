@@ -9,7 +9,6 @@
 #include "core/export/preflight.h"
 #include "core/export/shard_writer.h"
 #include "core/export/staging.h"
-#include "core/formats/model_config.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 #include "core/model/derived.h"
@@ -159,16 +158,10 @@ private:
         verifyInputsUnchanged();
         result_.replaced = namesToReplace(plan_);
         requireConsent(plan_, result_.replaced);
-        const bool adapterHidesIt = options_.modelFolder && options_.lora != LoraMode::Adapter &&
-                                    nameExists(plan_.folder / kAdapterConfigFile);
+        for (Finding& rival : findRivals(plan_)) result_.findings.push_back(std::move(rival));
         job_.throwIfCancelled();  // the last chance
         staging_.publish(result_.replaced);
         result_.outcome = ExportResult::Outcome::Published;
-        if (adapterHidesIt) {
-            result_.findings.push_back({Severity::Warning, "adapter-in-folder",
-                                        "The folder also holds an adapter_config.json, so transformers will "
-                                        "load that adapter too. Move it away."});
-        }
     }
 
     void verifyInputsUnchanged() const {

@@ -118,9 +118,20 @@ void applyLora(ExportPlan& plan, StateDict& items, Job& job) {
     plan.findings.insert(plan.findings.end(), merged.findings.begin(), merged.findings.end());
 }
 
+void warnOfAbsentState(ExportPlan& plan) {
+    Finding finding{
+        Severity::Warning, "state-not-saved",
+        fmt::format("Some trained parameters have no {}, and are left out.", nameOf(plan.options.state))};
+    for (const Tensor& tensor : plan.checkpoint->tensors) {
+        if (tensor.group >= 0 && !tensor.states[plan.options.state]) finding.tensors.push_back(tensor.name);
+    }
+    if (!finding.tensors.empty()) plan.findings.push_back(std::move(finding));
+}
+
 StateDict chooseItems(ExportPlan& plan, Job& job) {
     const ExportOptions& options = plan.options;
     StateDict items = stateDictOf(*plan.checkpoint, options.state);
+    warnOfAbsentState(plan);
     const bool userStripsWrapper =
         std::ranges::any_of(options.names.stripPrefixes, [&](const std::string& prefix) {
             return options.lora == LoraMode::None && !items.empty() && items[0].name.starts_with(prefix);

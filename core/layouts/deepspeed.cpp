@@ -67,11 +67,17 @@ private:
     void dropOtherPrecision() {
         const auto isShard = [](const RankFile& file) { return file.role == RankFile::Role::Optimizer; };
         const std::string own = checkpoint_.precision == DType::BF16 ? "bf16_" : "";
-        if (std::ranges::none_of(files_.all(),
-                                 [&](const RankFile& file) { return isShard(file) && file.prefix == own; }))
-            return;
-        files_.dropLeftovers(reading_,
-                             [&](const RankFile& file) { return isShard(file) && file.prefix != own; });
+        const auto isOther = [&](const RankFile& file) { return isShard(file) && file.prefix != own; };
+        const auto others = std::ranges::count_if(files_.all(), isOther);
+        if (others < std::ranges::count_if(files_.all(), isShard))
+            return files_.dropLeftovers(reading_, isOther);
+        if (others == 0 || isOlderThan(checkpoint_.version, {0, 6, 2})) return;
+        reading_.warn(
+            "other-precision",
+            fmt::format(
+                "The model was trained in {}, but its optimizer files are named for another precision. "
+                "Unless you renamed them, they are from another run.",
+                nameOf(*checkpoint_.precision)));
     }
 
     std::vector<const ModelFile*> readableModels() const {

@@ -13,7 +13,13 @@ std::vector<std::string> textsIn(const Json& list) {
     if (!list.is_null() && !(list.is_array() && std::ranges::all_of(list, &Json::is_string))) {
         throw Error("expected a list of patterns, found {}", list.type_name());
     }
-    return {list.begin(), list.end()};
+    std::vector<std::string> patterns(list.begin(), list.end());
+    // What the conversion from a pickle puts in place of too long a list or text.
+    const auto isStandIn = [](const std::string& text) {
+        return text.starts_with("…") || text.ends_with("bytes of text>");
+    };
+    if (std::ranges::any_of(patterns, isStandIn)) throw Error("its patterns are past the size limit");
+    return patterns;
 }
 
 int64_t sizeIn(const Json& number) {

@@ -13,7 +13,7 @@ SourcePtr readUniversalFile(const ModelPart& part, const fs::path& path, const S
     const auto tensor = archive.tensor(isBare ? archive.root() : archive.root()["param"]);
     if (!tensor)
         throw Error("{} should hold a tensor, and does not. Convert the checkpoint again.", path.string());
-    const SourcePtr source = stored(*tensor);
+    SourcePtr source = stored(*tensor);
     if (!isBare && (part.reading.checkpoint().grid.tensor > 1 || source->shape() == sliceShape))
         return source;
 

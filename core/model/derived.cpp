@@ -17,6 +17,11 @@ SourcePtr castTo(const SourcePtr& source, DType dtype) {
 }
 
 SourcePtr difference(const SourcePtr& a, const SourcePtr& b) {
+    if (a == b) {
+        return computed(DType::F32, a->shape(), {a}, [](Range range, std::byte* out) {
+            std::fill_n(reinterpret_cast<float*>(out), range.count, 0);
+        });
+    }
     return computed(DType::F64, a->shape(), {a, b}, [a, b](Range range, std::byte* out) {
         ValueReader first;
         ValueReader second;

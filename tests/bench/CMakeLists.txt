@@ -11,9 +11,12 @@ add_executable(bench-window window.cpp)
 target_link_libraries(bench-window PRIVATE shardlens-ui)
 add_dependencies(bench-window shardlens-torch)
 
+add_executable(bench-kernels kernels.cpp)
+target_link_libraries(bench-kernels PRIVATE shardlens-core LibTorch::ATen)
+
 add_library(bench-slow-reads MODULE slow_reads.cpp)
 set_target_properties(bench-slow-reads PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
-set(tools bench-floor bench-window bench-slow-reads)
+set(tools bench-floor bench-kernels bench-window bench-slow-reads)
 set_target_properties(${tools} PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD OFF)
 add_custom_target(bench DEPENDS ${tools} bench-make-checkpoint shardlens-cli)

@@ -85,9 +85,13 @@ def write_statistics():
 
 def write_sharding():
     elements = {f"t{i}": count for i, count in enumerate([10, 20, 90, 20, 1, 50, 25, 26, 51, 3])}
-    split = split_torch_state_dict_into_shards({n: torch.zeros(c).half() for n, c in elements.items()}, max_shard_size=100)
+    split = split_torch_state_dict_into_shards(
+        {n: torch.zeros(c).half() for n, c in elements.items()}, max_shard_size=100
+    )
     index = {"metadata": split.metadata, "weight_map": split.tensor_to_filename}
-    (HERE / "torch/sharding.json").write_text(json.dumps({"elements": elements, "limit": 100, "index": index}, indent=1) + "\n")
+    (HERE / "torch/sharding.json").write_text(
+        json.dumps({"elements": elements, "limit": 100, "index": index}, indent=1) + "\n"
+    )
 
 
 def llama():

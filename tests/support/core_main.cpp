@@ -2,6 +2,13 @@
 
 #include "tests/support/suites.h"
 
+/// Qt is not built with ThreadSanitizer, which so misreads how Qt Test's watchdog thread ends. The core has
+/// no Qt.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" [[gnu::visibility("default"), gnu::used]] const char* __tsan_default_suppressions() {
+    return "race:QWaitCondition::~QWaitCondition\n";
+}
+
 int main(int argc, char** argv) {
     const QCoreApplication application(argc, argv);
     return lens::testing::runSuites(argc, argv);

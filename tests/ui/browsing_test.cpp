@@ -29,7 +29,7 @@ private slots:
         user.type("filter", "UP.weight");
         QTRY_COMPARE(
             user.rowsOf("tree", 5),
-            "Group 0 · decay · lr 0.003333, decay 0.1||||377\n  blocks.1.up.weight||29 × 13|fp32|377\n"
+            "Group 0 · lr 0.003333, decay 0.1 · decay||||377\n  blocks.1.up.weight||29 × 13|fp32|377\n"
             "Frozen||||377\n  blocks.0.up.weight|frozen|29 × 13|bf16|377\n");
         user.get<QComboBox>("grouping").setCurrentIndex(1);
         QTRY_COMPARE(user.rowsOf("tree"), "blocks\n  0\n    up\n      weight\n  1\n    up\n      weight\n");

@@ -50,6 +50,11 @@ ExportForm::ExportForm(const Checkpoint& checkpoint, std::vector<std::string> se
     addMainRows(checkpoint);
     addRareRows(checkpoint);
 
+    for (QWidget* label :
+         {main_->labelForField(dtype_), rare_->labelForField(include_)}) {  // so that the two forms line up
+        label->setMinimumWidth(fontMetrics().horizontalAdvance(tr("Model folder")) + 6);
+    }
+
     auto* rare = new QWidget;
     rare->setLayout(rare_);
     rare_->setContentsMargins(0, 0, 0, 0);

@@ -24,7 +24,8 @@ void TableModel::grow(size_t count) {
 QVariant TableModel::data(const QModelIndex& index, int role) const {
     const bool isKnownRole = role == Qt::DisplayRole || role == Qt::ToolTipRole ||
                              role == Qt::ForegroundRole || role == Qt::TextAlignmentRole || role == kSortRole;
-    if (!index.isValid() || !isKnownRole) return {};
+    // During a reset, a header that fits its contents still asks for the rows that its view showed before.
+    if (!index.isValid() || index.row() >= rows_ || !isKnownRole) return {};
     const Cell cell = cellAt_(index.row(), index.column());
     switch (role) {
         case Qt::ToolTipRole: return asTooltip(cell.text);
@@ -48,7 +49,7 @@ QTreeView* tableView(QAbstractItemModel& model, int stretched) {
     view->setRootIsDecorated(false);
     view->setUniformRowHeights(true);
     view->setAlternatingRowColors(true);
-    view->setTextElideMode(Qt::ElideMiddle);
+
     view->header()->setStretchLastSection(false);
     view->header()->setResizeContentsPrecision(50);
     for (int column = 0; column < model.columnCount(); ++column) {

@@ -17,8 +17,8 @@ QString branchLabel(const Checkpoint& checkpoint, const Tensor& tensor) {
     if (tensor.group < 0)
         return QCoreApplication::translate("Tree", kKinds[static_cast<size_t>(tensor.kind)]);
     const Group& group = checkpoint.groups[tensor.group];
-    QStringList parts{QCoreApplication::translate("Tree", "Group %1").arg(tensor.group), toQt(group.name),
-                      toQt(group.settings())};
+    QStringList parts{QCoreApplication::translate("Tree", "Group %1").arg(tensor.group),
+                      toQt(group.settings()), toQt(group.name)};
     parts.removeAll(QString());
     return parts.join(" · ");
 }

@@ -21,7 +21,7 @@ TreePanel::TreePanel() {
     view_->setUniformRowHeights(true);
     view_->setAlternatingRowColors(true);
     view_->setIndentation(14);
-    view_->setTextElideMode(Qt::ElideMiddle);
+
     view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     view_->setContextMenuPolicy(Qt::ActionsContextMenu);
     QHeaderView& header = *view_->header();

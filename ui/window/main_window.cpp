@@ -75,7 +75,7 @@ MainWindow::MainWindow(Settings settings, fs::path sample)
 }
 
 QLayout* MainWindow::buildHeader() {
-    const auto buttonFor = [this](QAction* action, const QString& text) {
+    const auto buttonFor = [](QAction* action, const QString& text) {
         auto* button = new QPushButton(text);
         connect(button, &QPushButton::clicked, action, &QAction::trigger);
         connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);

@@ -41,6 +41,7 @@ Workspace::Workspace()
     health_->setObjectName("health");
     health_->setFlat(true);
     pages_->setObjectName("pages");
+    pages_->setDocumentMode(true);
     pages_->addTab(tensor_, tr("Tensor"));
     pages_->addTab(shared_, tr("Shared weights"));
     pages_->addTab(findings_, tr("Findings"));

@@ -142,6 +142,13 @@ private slots:
         QCOMPARE(join(listFolder(scratch / "out"), " "), "notes.txt pytorch_model.bin");
     }
 
+    void aFileThatHidesASingleFileIsNamed() {
+        const Scratch scratch;
+        writeFile(scratch / "model.safetensors", "earlier");
+        VERIFY_SAYS(textOf(exportNow(realCheckpoint("z3-bf16-w3"), {scratch / "pytorch_model.bin"}).findings),
+                    "warning rival-file", "model.safetensors");
+    }
+
     void anInputIsNeverReplaced() {
         const Scratch scratch;
         const fs::path run = scratch.copyOf("llama-z3-bf16-w2");
