@@ -38,23 +38,21 @@ public:
 
     void measureTensor(const fs::path& path) {
         auto& map = get<ui::HeatMap>("heatMap");
+        QElapsedTimer clock;
+        clock.start();
         time(
-            "open", [&] { window_.open(path); },
-            [&] { return get<QTreeView>("tree").currentIndex().isValid(); });
-        QElapsedTimer sinceChosen;
-        sinceChosen.start();
-        waitFor([&] { return !map.picture().values.empty(); });
-        fmt::print("first picture: {} ms\n", sinceChosen.elapsed());
+            "open, up to the first picture", [&] { window_.open(path); },
+            [&] { return !map.picture().values.empty(); });
         waitFor([&] { return map.isSettled() && get<QLabel>("statisticsStatus").text() == "Exact"; });
-        fmt::print("exact picture, statistics and histogram: {} ms; longest pause {} ms\n",
-                   sinceChosen.elapsed(), std::exchange(longestPause_, 0));
+        fmt::print("exact picture, statistics and histogram: {} ms; longest pause {} ms\n", clock.elapsed(),
+                   std::exchange(longestPause_, 0));
 
         const Source& source = window_.checkpoint()->tensors.at(0).weights();
         Job job;
         std::vector<ValueReader> readers(job.threads());
-        sinceChosen.restart();
+        clock.restart();
         forEachChunk(source, job, [&](Range range, int worker) { readers[worker].raw(source, range); });
-        fmt::print("a plain read of it on all cores: {} ms\n", sinceChosen.elapsed());
+        fmt::print("a plain read of it on all cores: {} ms\n", clock.elapsed());
         sinceBeat_.restart();
     }
 
