@@ -8,6 +8,7 @@
 #include "core/export/destination.h"
 #include "core/export/fingerprint.h"
 #include "core/formats/weight_names.h"
+#include "core/io/discard.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 
@@ -40,6 +41,12 @@ Staging::Staging(const ExportPlan& plan, const Job& job)
       // A kept shard is trusted later, so it must have reached the disk.
       durability_(plan.options.sync || keepsShards_ ? Durability::Flushed : Durability::Cached),
       swap_(plan.folder, folder_, durability_) {
+    // Outside the try: cleaning up through a link would empty some other folder.
+    for (const fs::path& path : {folder_, folder_ / "new", folder_ / "old", folder_ / "work"}) {
+        std::error_code ignored;
+        if (fs::is_symlink(path, ignored))
+            throw Error("{} should be a folder, and is a link. Remove it.", path.string());
+    }
     try {
         while (!enter()) job.throwIfCancelled();
         const Turn turn(*lock_);
@@ -59,19 +66,26 @@ Staging::~Staging() {
     leave();
 }
 
+void Staging::makeFolders() {
+    constexpr int kAttempts = 5;  // a task that leaves may remove an empty parent under us
+    for (int attempt = 1;; ++attempt) {
+        std::vector<fs::path> absent;
+        for (fs::path path = folder_; !nameExists(path); path = path.parent_path())
+            absent.insert(absent.begin(), path);
+        try {
+            for (const fs::path& path : absent) {
+                if (makeFolder(path)) createdFolders_.push_back(path);
+            }
+            return;
+        } catch (const Error&) {
+            if (attempt == kAttempts) throw;
+        }
+    }
+}
+
 /// Ends with the turn held. False if a leaving export removed the folder meanwhile.
 bool Staging::enter() {
-    std::vector<fs::path> absent;
-    for (fs::path path = folder_; !nameExists(path); path = path.parent_path())
-        absent.insert(absent.begin(), path);
-    for (const fs::path& path : absent) {
-        if (makeFolder(path)) createdFolders_.push_back(path);
-    }
-    for (const fs::path& path : {folder_, folder_ / "new", folder_ / "old", folder_ / "work"}) {
-        std::error_code ignored;
-        if (fs::is_symlink(path, ignored))
-            throw Error("{} should be a folder, and is a link. Remove it.", path.string());
-    }
+    makeFolders();
     lock_.emplace(folder_ / "lock");
     if (*lock_) waitForTurn(true);
     if (*lock_ && lock_->isStillLinked()) return true;
@@ -147,11 +161,9 @@ void Staging::leave() noexcept {
             const bool isLast =
                 lock_->isStillLinked() && lock_->tryLock(kSessionSlot, LockFile::Mode::Exclusive);
             if (!isLast || swap_.isInDoubt()) break;
-            if (holdsShardsToKeep()) {
-                for (const std::string& name : listFolder(folder_ / "work"))
-                    removeTree(folder_ / "work" / name);
-                break;
-            }
+            discardFilesIn(folder_ / "work");
+            if (holdsShardsToKeep()) break;
+            discardFilesIn(swap_.newFolder());
             clear();
             removeTree(folder_ / "lock");
             break;
@@ -159,8 +171,8 @@ void Staging::leave() noexcept {
             continue;
         }
     }
-    lock_
-        .reset();  // before the folder goes: a network file system keeps a stand-in for an open, removed file
+    // Before the folder goes: a network file system keeps a stand-in for an open, removed file.
+    lock_.reset();
     for (int attempt = 0; attempt < 2; ++attempt) {
         removeFolderIfEmpty(folder_);
         for (auto created = createdFolders_.rbegin(); created != createdFolders_.rend(); ++created)

@@ -50,6 +50,7 @@ public:
     Durability durability() const { return durability_; }
 
 private:
+    void makeFolders();
     bool enter();
     void waitForTurn(bool mayCancel);
     void clear();

@@ -48,11 +48,11 @@ public:
                    std::exchange(longestPause_, 0));
 
         const Source& source = window_.checkpoint()->tensors.at(0).weights();
-        Job job;
+        Job job({}, {}, 1);
         std::vector<ValueReader> readers(job.threads());
         clock.restart();
         forEachChunk(source, job, [&](Range range, int worker) { readers[worker].raw(source, range); });
-        fmt::print("a plain read of it on all cores: {} ms\n", clock.elapsed());
+        fmt::print("a plain read of it: {} ms\n", clock.elapsed());
         sinceBeat_.restart();
     }
 

@@ -1,5 +1,8 @@
 #include "ui/bridge/job_runner.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "core/base/error.h"
 #include "ui/bridge/strings.h"
 
@@ -21,6 +24,10 @@ void JobRunner::start(Task task) {
     stop_ = {};
     isBusy_ = true;
     threads_.start([this, task = std::move(task), request = request_, stop = stop_.get_token()] {
+        // On Linux this is per thread, and the job's threads inherit it: the GUI thread then never waits for
+        // a core.
+        constexpr int kYielding = 10;
+        setpriority(PRIO_PROCESS, gettid(), kYielding);
         std::function<void()> outcome;
         try {
             Job job(stop, [&](const Progress& progress) {

@@ -55,7 +55,8 @@ void HistogramPlot::rebuild() {
     yAxis->setTicker(isLog_ ? QSharedPointer<QCPAxisTicker>(QSharedPointer<QCPAxisTickerLog>::create())
                             : wholeNumberTicker());
     yAxis->ticker()->setTickCount(4);
-    yAxis->setRange(bars_->baseValue(), tallest * (isLog_ ? 2 : 1.05));
+    yAxis->setRange(bars_->baseValue(),
+                    isLog_ ? std::max(2 * tallest, 30.0) : 1.05 * tallest);  // room for ticks at 1 and 10
     xAxis->setRange(histogram_.low - width, histogram_.high + width);
 
     for (QCPItemStraightLine* line : limits_) line->setVisible(marksFp16_);

@@ -51,7 +51,7 @@ Workspace::Workspace()
     splitter_->addWidget(pages_);
     splitter_->setChildrenCollapsible(false);
     splitter_->setHandleWidth(8);
-    splitter_->setSizes({4400, 5600});
+    splitter_->setSizes({4750, 5250});
 
     auto* header = new QHBoxLayout;
     header->addWidget(summary_, 1);

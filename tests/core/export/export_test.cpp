@@ -165,6 +165,15 @@ private slots:
         QVERIFY(snapshotOf(scratch / "") == before);
     }
 
+    void aLinkInPlaceOfTheStagingFolderIsNotFollowed() {
+        const Scratch scratch;
+        writeFile(scratch / "precious/file", "mine");
+        fs::create_directories(scratch / "out");
+        fs::create_directory_symlink(scratch / "precious", scratch / "out/.shardlens-staging");
+        VERIFY_SAYS(exportError(realCheckpoint("z3-bf16-w3"), {scratch / "out"}), "is a link");
+        QVERIFY(snapshotOf(scratch / "precious") == Snapshot({{"file", "mine"}}));
+    }
+
     void anImpossibleDestinationIsNamed() {
         const Scratch scratch;
         writeFile(scratch / "file", "mine");

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/io/descriptor.h"
+
+namespace lens {
+
+/// Removes the files in a folder without waiting for their space. ext4 frees a file's blocks in the call that
+/// drops its last reference, which takes seconds for a shard and would hold up a cancel.
+void discardFilesIn(const fs::path& folder);
+
+}  // namespace lens
