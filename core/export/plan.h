@@ -53,8 +53,8 @@ struct ExportPlan {
     std::vector<InputFilePtr> inputs() const;
 };
 
-/// Reads configs and the base's headers, but no weights, and writes nothing. Throws if the export cannot be
-/// done.
+/// Reads configs, the base's headers and at most a few samples, and writes nothing. Throws if the export
+/// cannot be done.
 ExportPlan planExport(CheckpointPtr checkpoint, ExportOptions options, Job& job);
 
 }  // namespace lens

@@ -6,6 +6,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/model_config.h"
+#include "core/model/derived.h"
 #include "core/model/nodes.h"
 #include "core/model/value_reader.h"
 #include "core/numeric/arithmetic.h"
@@ -164,6 +166,18 @@ public:
                                name.merged.ends_with(".weight"));
         if (base_ != nullptr && (item.origin->quantized || (isFrozen && item.source->firstLoss() != nullptr)))
             return;
+        if (known == nullptr && base_ != nullptr && isFrozen && isHeadName(name.merged) &&
+            isCastTarget(item.source->dtype())) {
+            // A base leaves out a tied head, and its config may leave out a tie that is the architecture's
+            // default.
+            const auto embedding = std::ranges::find_if(items, [&](const Item& other) {
+                return isEmbeddingName(other.name) && other.source->shape() == item.source->shape();
+            });
+            if (embedding != items.end() && sampleOf(*embedding->source, item.source->dtype()) ==
+                                                sampleOf(*item.source, item.source->dtype())) {
+                return add({name.merged, embedding->source, embedding->origin});
+            }
+        }
         if (known == nullptr && base_ != nullptr && isFrozen && !item.origin->isAlias()) {
             throw Error("The base, {}, has no {}. Supply the model that the adapter was trained on.",
                         base_->location.path.string(), name.merged);

@@ -64,7 +64,7 @@ void ComparePage::clear() {
 
 void ComparePage::showDiff(Diff diff) {
     progress_->hide();
-    std::ranges::stable_partition(diff.tensors, [](const TensorDiff& tensor) {
+    std::stable_partition(diff.tensors.begin(), diff.tensors.end(), [](const TensorDiff& tensor) {
         return tensor.status >= TensorDiff::Status::OnlyInFirst;
     });
     model_->reset([&] { return (diff_ = std::move(diff)).tensors.size(); });

@@ -94,6 +94,22 @@ private slots:
         QVERIFY(readJsonFile(scratch / "out/config.json")["tie_word_embeddings"] == false);
     }
 
+    void aFrozenHeadStaysTiedToTheBasesEmbedding() {
+        const Scratch scratch;
+        SyntheticRun{.stage = 2,
+                     .groups = {{{"fc.lora_A.default.weight", {1, 2}, noise(1)},
+                                 {"fc.lora_B.default.weight", {2, 1}, noise(2)}}},
+                     .frozen = {{"lm_head.weight", {5, 2}, noise(3)}}}
+            .save(scratch / "run/tag");
+        writeFile(scratch / "run/adapter_config.json", R"({"r": 1, "lora_alpha": 2})");
+        saveWeights(scratch / "base.bin",
+                    {{"wte.weight", {5, 2}, noise(3)}, {"fc.weight", {2, 2}, noise(4)}});
+        exportNow(
+            scratch / "run",
+            {.destination = scratch / "out.bin", .lora = LoraMode::Merge, .base = scratch / "base.bin"});
+        QCOMPARE(opened(scratch / "out.bin")->tensors.find("lm_head.weight")->owner, "wte.weight");
+    }
+
     void refusalsSayWhatToSupply() {
         const Scratch scratch;
         ExportOptions merge{.destination = scratch / "out", .lora = LoraMode::Merge};
