@@ -43,8 +43,8 @@ private:
     OpenOptions open_;
     Preview preview_;
     ExportForm* form_;
-    TableModel* files_;
-    TableModel* names_;
+    std::unique_ptr<TableModel> files_;
+    std::unique_ptr<TableModel> names_;
     QLabel* total_;
     Notice* notice_ = new Notice;
     QPlainTextEdit* command_ = new QPlainTextEdit;

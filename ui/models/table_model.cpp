@@ -24,8 +24,7 @@ void TableModel::grow(size_t count) {
 QVariant TableModel::data(const QModelIndex& index, int role) const {
     const bool isKnownRole = role == Qt::DisplayRole || role == Qt::ToolTipRole ||
                              role == Qt::ForegroundRole || role == Qt::TextAlignmentRole || role == kSortRole;
-    // During a reset, a header that fits its contents still asks for the rows that its view showed before.
-    if (!index.isValid() || index.row() >= rows_ || !isKnownRole) return {};
+    if (!index.isValid() || !isKnownRole) return {};
     const Cell cell = cellAt_(index.row(), index.column());
     switch (role) {
         case Qt::ToolTipRole: return asTooltip(cell.text);

@@ -6,7 +6,8 @@
 
 namespace lens::ui {
 
-/// A flat table over rows that its owner keeps.
+/// A flat table over rows that its owner keeps. The owner must hold it in a member declared after those rows:
+/// a view still reads cells while its window is being destroyed.
 class TableModel : public QAbstractTableModel {
 public:
     struct Cell {

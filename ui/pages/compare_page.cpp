@@ -12,7 +12,7 @@ ComparePage::ComparePage()
     : model_(new TableModel(
           {tr("Tensor"), tr("Status"), tr("Largest"), tr("Relative")},
           [this](int row, int column) { return cellAt(row, column); }, this)) {
-    sorted_->setSourceModel(model_);
+    sorted_->setSourceModel(model_.get());
     sorted_->setSortRole(TableModel::kSortRole);
     table_ = tableView(*sorted_);
     table_->setObjectName("differences");

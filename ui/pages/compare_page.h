@@ -29,7 +29,7 @@ private:
     JobRunner comparer_;
     ProgressStrip* progress_ = new ProgressStrip(comparer_);
     Notice* summary_ = new Notice;
-    TableModel* model_;
+    std::unique_ptr<TableModel> model_;
     QSortFilterProxyModel* sorted_ = new QSortFilterProxyModel(this);
     QTreeView* table_ = nullptr;
     LayerChart* chart_ = new LayerChart;

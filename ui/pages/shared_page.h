@@ -41,7 +41,7 @@ private:
     std::vector<Row> rows_;
     std::map<std::string, std::string> fates_;
     bool hasStarted_ = false;
-    TableModel* model_;
+    std::unique_ptr<TableModel> model_;
     QTreeView* table_;
     Notice* verdict_ = new Notice;
     PairView* pictures_ = new PairView;
