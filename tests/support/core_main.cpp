@@ -6,7 +6,7 @@
 /// no Qt.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" [[gnu::visibility("default"), gnu::used]] const char* __tsan_default_suppressions() {
-    return "race:QWaitCondition::~QWaitCondition\n";
+    return "race:QWaitCondition::~QWaitCondition\ncalled_from_lib:libQt6Test.so.6\n";
 }
 
 int main(int argc, char** argv) {
