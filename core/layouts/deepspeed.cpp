@@ -21,10 +21,9 @@ std::vector<fs::path> tagFoldersOfOtherNodes(const Location& location, const Ope
     std::vector<fs::path> folders;
     for (const fs::path& given : options.alsoFolders) {
         const fs::path folder = tidyPath(given);
-        const bool holdsRanks = std::ranges::any_of(
-            listFolder(folder), [](const std::string& name) { return parseRankFileName(name).has_value(); });
         Findings ignored;
-        folders.push_back(holdsRanks ? folder : locate(folder, location.path.filename(), ignored).path);
+        folders.push_back(holdsRankFiles(folder) ? folder
+                                                 : locate(folder, location.path.filename(), ignored).path);
     }
     return folders;
 }

@@ -16,10 +16,7 @@ constexpr std::array<std::string_view, 2> kPointers{"latest", "latest_universal"
 
 bool isTagFolder(const fs::path& folder) {
     try {
-        return std::ranges::any_of(
-                   listFolder(folder),
-                   [](const std::string& name) { return parseRankFileName(name).has_value(); }) ||
-               isFile(folder / "zero" / "optimizer_state.pt");
+        return holdsRankFiles(folder) || isFile(folder / "zero" / "optimizer_state.pt");
     } catch (const Error&) {
         return false;  // someone else's folder
     }

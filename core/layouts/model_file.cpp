@@ -50,7 +50,6 @@ void refuseOtherLayouts(const TorchArchive& archive) {
 
 ModelFile::ModelFile(InputFilePtr file) : archive(std::move(file)) {
     refuseOtherLayouts(archive);
-    constexpr size_t kMostConfigItems = 1000;
     const pickle::Value root = archive.root();
 
     module = findTensors(archive, root["module"]);
@@ -73,7 +72,7 @@ ModelFile::ModelFile(InputFilePtr file) : archive(std::move(file)) {
     for (const pickle::Value& count : root["num_experts"].items())
         expertCounts.push_back(rankCount(count, archive));
 
-    config = pickle::toJson(root["ds_config"], kMostConfigItems);
+    config = configIn(archive);
     tensorParallelRules = pickle::toJson(root["universal_checkpoint_info"], limits::kTensors);
     version = root["ds_version"].text().value_or("");
     step = root["global_steps"].integer();
@@ -119,6 +118,11 @@ int rankCount(pickle::Value value, const TorchArchive& archive) {
                      fmt::format("it claims {} ranks; the limit is {}", count, limits::kRanks));
     }
     return static_cast<int>(count);
+}
+
+Json configIn(const TorchArchive& archive) {
+    constexpr size_t kMostItems = 1000;
+    return pickle::toJson(archive.root()["ds_config"], kMostItems);
 }
 
 const Json& zeroSetting(const Json& config, std::string_view key) {

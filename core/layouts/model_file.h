@@ -49,6 +49,9 @@ bool isOlderThan(std::string_view version, std::array<int64_t, 3> release);
 /// A count of ranks from a file, checked against the limit.
 int rankCount(pickle::Value value, const TorchArchive& archive);
 
+/// The `ds_config` of a model or optimizer file.
+Json configIn(const TorchArchive& archive);
+
 /// `zero_optimization.<key>` of a DeepSpeed config.
 const Json& zeroSetting(const Json& config, std::string_view key);
 

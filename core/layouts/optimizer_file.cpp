@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/formats/container.h"
-#include "core/formats/pickle_json.h"
 #include "core/layouts/model_file.h"
 #include "core/model/nodes.h"
 
@@ -92,8 +91,7 @@ OptimizerFile::OptimizerFile(InputFilePtr file, bool withNames) : path(file->pat
     if (!step) step = archive.scalar(zero["base_optimizer_state_step"]);
 
     if (withNames) {
-        constexpr size_t kMostConfigItems = 1000;
-        config = pickle::toJson(archive.root()["ds_config"], kMostConfigItems);
+        config = configIn(archive);
         for (const pickle::Value& sliceMap : zero["param_slice_mappings"].items())
             fragments.push_back(fragmentsIn(sliceMap));
     }

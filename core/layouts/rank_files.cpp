@@ -47,6 +47,11 @@ std::optional<RankFile> parseRankFileName(const std::string& name) {
     return file;
 }
 
+bool holdsRankFiles(const fs::path& folder) {
+    return std::ranges::any_of(listFolder(folder),
+                               [](const std::string& name) { return parseRankFileName(name).has_value(); });
+}
+
 CheckpointFile RankFile::listed() const {
     constexpr std::array<std::string_view, 6> kRoles{"model state", "model state",      "optimizer shard",
                                                      "expert",      "expert optimizer", "pipeline layer"};

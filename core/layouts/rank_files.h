@@ -26,6 +26,8 @@ struct RankFile {
 
 std::optional<RankFile> parseRankFileName(const std::string& name);
 
+bool holdsRankFiles(const fs::path& folder);
+
 /// The rank files of one step, from its tag folder and those of other nodes.
 class RankFiles {
 public:

@@ -4,7 +4,6 @@
 
 #include "core/base/text.h"
 #include "ui/bridge/strings.h"
-#include "ui/widgets/theme.h"
 
 namespace lens::ui {
 namespace {
@@ -81,11 +80,7 @@ TableModel::Cell SharedPage::cellAt(int row, int column) const {
     if (column == 2)
         return {reasons[static_cast<int>(pair.kind)] + (pair.hasConflict ? tr(", in conflict") : QString())};
     if (!verdict) return {tr("comparing…")};
-    const Colors colors = Colors::current();
-    return {toQt(verdict->word),
-            {},
-            std::array{colors.good, colors.accent, colors.warning,
-                       colors.error}[static_cast<size_t>(toneOfVerdict(pair, *verdict))]};
+    return {toQt(verdict->word), {}, Notice::colorOf(toneOfVerdict(pair, *verdict))};
 }
 
 void SharedPage::survey() {

@@ -26,6 +26,11 @@ Notice::Tone Notice::toneOf(Severity severity) {
                                            : Tone::Note;
 }
 
+QColor Notice::colorOf(Tone tone) {
+    const Colors colors = Colors::current();
+    return std::array{colors.good, colors.accent, colors.warning, colors.error}[static_cast<size_t>(tone)];
+}
+
 void Notice::present(Tone tone, const QString& headline, const QString& message) {
     tone_ = tone;
     headline_->setText(headline);
@@ -56,9 +61,7 @@ void Notice::addDismissButton() {
 }
 
 void Notice::paintEvent(QPaintEvent* /*event*/) {
-    const Colors colors = Colors::current();
-    const QColor color =
-        std::array{colors.good, colors.accent, colors.warning, colors.error}[static_cast<size_t>(tone_)];
+    const QColor color = colorOf(tone_);
     QPainter painter(this);
     painter.setRenderHint(QPainter::Antialiasing);
     QPainterPath outline;

@@ -18,6 +18,7 @@ public:
     Notice();
 
     static Tone toneOf(Severity severity);
+    static QColor colorOf(Tone tone);
 
     /// Shows the notice, and removes its earlier buttons.
     void present(Tone tone, const QString& headline, const QString& message = {});
