@@ -9,7 +9,7 @@ find_package(ZLIB REQUIRED)
 find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/core/api/|/torch_arithmetic.cpp$")
 add_library(shardlens-core STATIC ${sources})
 target_include_directories(shardlens-core PUBLIC ${PROJECT_SOURCE_DIR})
@@ -22,14 +22,14 @@ if(NOT SHARDLENS_STATIC_CLI)
         SHARDLENS_PLUGIN_FROM_BIN="../${SHARDLENS_PLUGIN_DIR}/libshardlens-torch.so")
 endif()
 
-# One translation unit per folder, so that the heavy headers are parsed once each.
-set_target_properties(shardlens-core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+# In a unity build, one translation unit per folder, so that the heavy headers are parsed once each.
+set_target_properties(shardlens-core PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
-set_source_files_properties(numeric/cast.cpp numeric/kernels.cpp numeric/plain_arithmetic.cpp PROPERTIES
+set_source_files_properties(numeric/cast.cpp numeric/kernels.cpp numeric/plain_arithmetic.cpp numeric/transpose.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off")
 
 add_library(shardlens-arithmetic OBJECT numeric/torch_arithmetic.cpp)
@@ -38,6 +38,7 @@ target_link_libraries(shardlens-arithmetic PUBLIC LibTorch::ATen)
 
 add_library(shardlens-torch MODULE)
 target_link_libraries(shardlens-torch PRIVATE shardlens-arithmetic)
+target_link_options(shardlens-torch PRIVATE LINKER:--no-undefined) # it cannot reach the rest of the core
 set_target_properties(shardlens-torch PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SHARDLENS_PLUGIN_DIR}
     INSTALL_RPATH_USE_LINK_PATH ON)

@@ -6,7 +6,7 @@ add_library(checkpoint-maker STATIC support/python_value.cpp support/synthetic.c
 target_link_libraries(checkpoint-maker PUBLIC shardlens-core)
 
 add_library(test-support STATIC support/helpers.cpp support/suites.cpp)
-target_link_libraries(test-support PUBLIC checkpoint-maker Qt6::Test)
+target_link_libraries(test-support PUBLIC checkpoint-maker shardlens-commands Qt6::Test)
 target_compile_definitions(test-support PUBLIC SHARDLENS_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_compile_options(test-support PUBLIC -O0) # the tests spend their time in the product
 
@@ -24,7 +24,7 @@ function(add_test_program program label)
     endforeach()
 endfunction()
 
-add_test_program(core-tests core core/formats core/model core/layouts core/transform core/analysis core/export app)
+add_test_program(core-tests core core/base core/io core/service core/formats core/model core/layouts core/transform core/analysis core/export app)
 target_sources(core-tests PRIVATE support/core_main.cpp support/faults.cpp fuzz/targets.cpp)
 target_compile_definitions(core-tests PRIVATE SHARDLENS_CLI="$<TARGET_FILE:shardlens-cli>")
 add_dependencies(core-tests shardlens-cli shardlens-torch)

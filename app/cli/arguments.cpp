@@ -2,9 +2,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "app/cli/launcher.h"
 #include "core/base/error.h"
-#include "core/export/launcher.h"
-#include "core/formats/weight_names.h"
+#include "core/base/text.h"
+#include "core/service/formats.h"
 
 namespace lens::cli {
 namespace {
@@ -15,7 +16,7 @@ constexpr const char* kOutHelp = "A folder, or one .safetensors, .bin, .pt or .p
 
 class Parser {
 public:
-    Parser() {
+    void addCommands() {
         app_.set_version_flag("--version", "shardlens-cli " SHARDLENS_VERSION);
         app_.require_subcommand(1);
         app_.get_formatter()->column_width(32);
@@ -46,12 +47,12 @@ public:
             return std::nullopt;
         } catch (const CLI::ParseError& error) {
             if (!app_.get_subcommands().empty()) {
-                throw UsageError("{}\nSee shardlens-cli {} --help.", error.what(),
-                                 app_.get_subcommands()[0]->get_name());
+                throw Error(Code::BadUsage, "{}\nSee shardlens-cli {} --help.", error.what(),
+                            app_.get_subcommands()[0]->get_name());
             }
-            throw UsageError("{}\n\n{}",
-                             argc > 1 ? fmt::format("'{}' is not a command.", argv[1]) : "Name a command.",
-                             app_.help());
+            throw Error(Code::BadUsage, "{}\n\n{}",
+                        argc > 1 ? fmt::format("'{}' is not a command.", argv[1]) : "Name a command.",
+                        app_.help());
         }
         if (distributed_) arguments_.options.task = taskFromLauncher();
         return arguments_;
@@ -83,16 +84,33 @@ private:
             ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     }
 
-    template <class Value, class Target>
+    template <class Value>
     static CLI::Option* addChoice(CLI::App& command, const std::string& name, const std::string& help,
-                                  std::vector<Value> choices, Target& target) {
-        std::string names;
-        for (const Value choice : choices) names += (names.empty() ? "" : "|") + std::string(nameOf(choice));
-        return addText(command, name, names, help, [=, &target](const std::string& text) {
-            const auto chosen = std::ranges::find(choices, text, [](Value choice) { return nameOf(choice); });
-            if (chosen == choices.end()) throw UsageError("{} '{}' is not one of {}.", name, text, names);
-            target = *chosen;
+                                  std::vector<Value> choices, Value& target) {
+        std::vector<std::string> words;
+        words.reserve(choices.size());
+        for (const Value choice : choices) words.emplace_back(nameOf(choice));
+        return addOneOf(command, name, help, words,
+                        [choices, &target](size_t index) { target = choices[index]; });
+    }
+
+    static CLI::Option* addOneOf(CLI::App& command, const std::string& name, const std::string& help,
+                                 const std::vector<std::string>& words,
+                                 const std::function<void(size_t)>& choose) {
+        const std::string all = separatedBy(words, "|");
+        return addText(command, name, all, help, [=](const std::string& text) {
+            const auto chosen = std::ranges::find(words, text);
+            if (chosen == words.end())
+                throw Error(Code::BadUsage, "{} '{}' is not one of {}.", name, text, all);
+            choose(chosen - words.begin());
         });
+    }
+
+    void addFormat(CLI::App& command) {
+        std::vector<std::string> names;
+        for (const FormatInfo& format : exportFormats()) names.emplace_back(format.name);
+        addOneOf(command, "--format", names[0] + " by default", names,
+                 [this, names](size_t index) { arguments_.options.format = names[index]; });
     }
 
     CLI::App& addCommand(const std::string& name, const std::string& help, Arguments::Command kind) {
@@ -123,8 +141,6 @@ private:
         addPath(command, "B", "", "The same; --tag and --also apply to A only", arguments_.otherPath)
             ->required();
         command.add_flag("--json", arguments_.json, "Print JSON");
-        command.final_callback(
-            [this] { arguments_.otherOpen.tensorParallelRules = arguments_.open.tensorParallelRules; });
     }
 
     void addShardSize(CLI::App& command, const std::string& name) {
@@ -139,11 +155,9 @@ private:
         addPath(command, "OUT", "", kOutHelp, options.destination)->required();
 
         command.option_defaults()->group("What to write");
-        addText(command, "--dtype", "fp32|fp16|bf16",
-                "fp32 by default; integer and bool tensors are never cast",
+        addText(command, "--dtype", "fp32|fp16|bf16", "fp32 by default; only floating-point tensors are cast",
                 [&options](const std::string& text) { options.dtype = parseOutputDType(text); });
-        addChoice<Format>(command, "--format", "safetensors by default", {Format::Safetensors, Format::Bin},
-                          options.format);
+        addFormat(command);
         addShardSize(command, "--max-shard-size");
         addChoice<TiePolicy>(command, "--ties",
                              "For safetensors; auto drops only a head that config.json ties",
@@ -185,13 +199,12 @@ private:
         addPath(command, "OUT", "", kOutHelp, options.destination)->required();
         addShardSize(command, "--max_shard_size");
         command.add_flag_callback(
-            "--safe_serialization", [&options] { options.format = Format::Safetensors; },
+            "--safe_serialization", [&options] { options.format = "safetensors"; },
             "Write safetensors, not .bin");
         command.add_flag("--exclude_frozen_parameters", options.names.excludeFrozen,
                          "Leave out frozen parameters");
         command.final_callback([&options] {
-            if (!options.format && !hasWeightsExtension(options.destination.native()))
-                options.format = Format::Bin;
+            if (options.format.empty() && !formatOfDestination(options.destination)) options.format = "bin";
             options.overwrite = true;
             options.overflow = OverflowPolicy::Warn;
         });
@@ -206,7 +219,9 @@ private:
 }  // namespace
 
 std::optional<Arguments> parseArguments(int argc, const char* const* argv) {
-    return Parser().parse(argc, argv);
+    Parser parser;
+    parser.addCommands();
+    return parser.parse(argc, argv);
 }
 
 }  // namespace lens::cli

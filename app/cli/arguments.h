@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "core/export/options.h"
+#include "core/values/export_options.h"
+#include "core/values/run.h"
 
 namespace lens::cli {
 
@@ -15,7 +16,7 @@ struct Arguments {
     fs::path path;
     OpenOptions open;
     fs::path otherPath;  // of diff
-    OpenOptions otherOpen;
+
     ExportOptions options;
     int threads = 0;
     bool json = false;
@@ -23,7 +24,7 @@ struct Arguments {
     bool dryRun = false;
 };
 
-/// Nothing if it printed the help or the version. Throws a UsageError.
+/// Nothing if it printed the help or the version. Throws for bad usage.
 std::optional<Arguments> parseArguments(int argc, const char* const* argv);
 
 }  // namespace lens::cli

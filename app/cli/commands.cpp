@@ -1,99 +1,87 @@
 #include "app/cli/commands.h"
 
-#include <fmt/format.h>
-
 #include "app/cli/json_reports.h"
 #include "app/cli/text_reports.h"
-#include "core/analysis/check.h"
-#include "core/base/text.h"
-#include "core/export/destination.h"
-#include "core/model/summary.h"
+#include "core/base/error.h"
+#include "core/service/open_checkpoint.h"
 
 namespace lens::cli {
 namespace {
 
-ExitStatus runInspect(const Arguments& arguments, const Checkpoint& checkpoint, Console& console) {
+ExitStatus runInspect(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console,
+                      Job& job) {
+    const std::vector<TensorInfo> tensors = checkpoint.service().listTensors(checkpoint.id(), job);
     if (arguments.json) {
-        console.printJson(inspectionAsJson(checkpoint));
+        console.printJson(inspectionAsJson(checkpoint.info(), tensors));
     } else {
-        printInspection(console, checkpoint);
+        printInspection(console, checkpoint.info(), tensors);
     }
     return kDone;
 }
 
-ExitStatus runCheck(const Arguments& arguments, const Checkpoint& checkpoint, Console& console, Job& job) {
-    const Findings findings = check(checkpoint, job);
+ExitStatus runCheck(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console,
+                    Job& job) {
+    const Findings findings = checkpoint.service().check(checkpoint.id(), job);
     if (arguments.json) {
-        console.printJson(checkAsJson(checkpoint, findings));
+        console.printJson(checkAsJson(checkpoint.info(), findings));
     } else {
-        printSummary(console, checkpoint);
-        for (const Finding& finding : findings)
-            console.print(Console::describe(finding, finding.severity == Severity::Error ? 50 : 5));
-        console.print(fmt::format("Checked {} in {}: {}.",
-                                  plural(static_cast<int64_t>(checkpoint.tensors.size()), "tensor"),
-                                  plural(std::ssize(checkpoint.files), "file"), summarize(findings)));
+        printCheck(console, checkpoint.info(), findings);
     }
     return countOf(findings, Severity::Error) > 0 ? kFailed : kDone;
 }
 
-ExitStatus runDiff(const Arguments& arguments, const Checkpoint& first, Console& console, Job& job) {
-    const CheckpointPtr second = openCheckpoint(arguments.otherPath, arguments.otherOpen, job);
-    const Diff result = diff(first, *second, job);
+ExitStatus runDiff(const Arguments& arguments, const OpenCheckpoint& first, Console& console, Job& job) {
+    const OpenCheckpointPtr second = first.openBeside(arguments.otherPath, job);
+    const Diff diff = first.service().diff(first.id(), second->id(), job);
     if (arguments.json) {
-        console.printJson(diffAsJson(result));
+        console.printJson(diffAsJson(diff));
     } else {
-        console.print(
-            fmt::format("A: {}\nB: {}", first.location.path.string(), second->location.path.string()));
-        for (const TensorDiff& tensor : result.tensors) {
-            if (tensor.status != TensorDiff::Status::Same)
-                console.print(fmt::format("  {}: {}", tensor.name, tensor.describe()));
-        }
-        console.print(result.summary());
-        for (const Finding& finding : result.damage) console.printDiagnostic(finding);
+        printDiff(console, first.info(), second->info(), diff);
     }
-    return result.differing() > 0 || !result.damage.empty() ? kFailed : kDone;
+    return diff.differing() > 0 || !diff.damage.empty() ? kFailed : kDone;
 }
 
-ExitStatus runExportCommand(const Arguments& arguments, const CheckpointPtr& checkpoint, Console& console,
-                            Job& job) {
-    const bool speaksForAll = !arguments.options.task || arguments.options.task->index == 0;
-    for (const Finding& finding : checkpoint->findings) {
-        if (speaksForAll && finding.severity != Severity::Error) console.printDiagnostic(finding);
+ExitStatus runExport(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console,
+                     Job& job) {
+    const ExportOptions& options = arguments.options;
+    bool mustStillTell = !options.task || options.task->index == 0;  // the first task speaks for all
+    const auto tell = [&](const Findings& findings) {
+        if (!mustStillTell) return;
+        for (const Finding& finding : findings) console.printDiagnostic(finding);
+        mustStillTell = false;
+    };
+
+    try {
+        if (arguments.dryRun) {
+            const ExportPreview preview = checkpoint.service().previewExport(checkpoint.id(), options, job);
+            tell(preview.findings);
+            printPreview(console, preview, options);
+            if (preview.obstacle) throw Error(*preview.obstacle);
+        } else {
+            const ExportReport report = checkpoint.service().runExport(checkpoint.id(), options, job, tell);
+            for (const Finding& finding : report.result.findings) console.printDiagnostic(finding);
+            printReport(console, report, options);
+        }
+    } catch (const Error&) {
+        // What opening noticed, such as files that it ignored, may be why the export was refused.
+        Findings hints = checkpoint.info().findings;
+        std::erase_if(hints, [](const Finding& finding) { return finding.severity == Severity::Error; });
+        tell(hints);
+        throw;
     }
-    const ExportPlan plan = planExport(checkpoint, arguments.options, job);
-    for (const Finding& finding : checkpoint->findings) {  // damage that this export can do without
-        if (speaksForAll && finding.severity == Severity::Error)
-            console.printDiagnostic("warning: " + finding.message);
-    }
-    for (const Finding& finding : plan.findings) {
-        if (speaksForAll) console.printDiagnostic(finding);
-    }
-    if (arguments.dryRun) {
-        printPlan(console, plan);
-        const std::vector<std::string> replaced = namesToReplace(plan);
-        if (!replaced.empty())
-            console.print(fmt::format("{} replace {}.",
-                                      plan.options.overwrite ? "Would" : "Needs --overwrite to",
-                                      listNames(replaced)));
-        requireFreeSpace(plan.folder, plan.totalBytes());
-        return kDone;
-    }
-    const ExportResult result = runExport(plan, job);
-    for (const Finding& finding : result.findings) console.printDiagnostic(finding);
-    printResult(console, plan, result);
     return kDone;
 }
 
 }  // namespace
 
-ExitStatus runCommand(const Arguments& arguments, Console& console, Job& job) {
-    const CheckpointPtr checkpoint = openCheckpoint(arguments.path, arguments.open, job);
-    if (arguments.debug) printRanks(console, *checkpoint);
+ExitStatus runCommand(const Arguments& arguments, const ServicePtr& service, Console& console, Job& job) {
+    const OpenCheckpointPtr checkpoint = OpenCheckpoint::open(service, arguments.path, arguments.open, job);
+    if (arguments.debug) printRanks(console, checkpoint->info());
     switch (arguments.command) {
-        case Arguments::Command::Inspect: return runInspect(arguments, *checkpoint, console);
+        case Arguments::Command::Inspect: return runInspect(arguments, *checkpoint, console, job);
         case Arguments::Command::Check: return runCheck(arguments, *checkpoint, console, job);
         case Arguments::Command::Diff: return runDiff(arguments, *checkpoint, console, job);
-        case Arguments::Command::Export: return runExportCommand(arguments, checkpoint, console, job);
+        case Arguments::Command::Export: return runExport(arguments, *checkpoint, console, job);
     }
     return kFailed;
 }

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include "app/cli/remedies.h"
 #include "core/base/text.h"
 
 namespace lens::cli {
@@ -56,7 +57,7 @@ bool Console::finish() {
 }
 
 std::string Console::describe(const Finding& finding, size_t mostTensors) {
-    std::string text = fmt::format("{}: {}", nameOf(finding.severity), finding.message);
+    std::string text = fmt::format("{}: {}", nameOf(finding.severity), messageWithFlags(finding));
     if (!finding.tensors.empty())
         text += fmt::format("\n  {}: {}", plural(std::ssize(finding.tensors), "tensor"),
                             listNames(finding.tensors, mostTensors));
@@ -64,7 +65,8 @@ std::string Console::describe(const Finding& finding, size_t mostTensors) {
 }
 
 void Console::clearBar() {
-    if (std::exchange(barIsShown_, false)) put(stderr, "\r\x1b[K");
+    if (barIsShown_) put(stderr, "\r\x1b[K");
+    barIsShown_ = false;
 }
 
 }  // namespace lens::cli

@@ -1,11 +1,24 @@
 #include "app/cli/json_reports.h"
 
-#include "core/base/text.h"
-#include "core/formats/json.h"
-#include "core/model/summary.h"
+#include <nlohmann/json.hpp>
+
+#include "app/cli/remedies.h"
 
 namespace lens::cli {
 namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// A name that is not UTF-8 must not cost the whole report.
+std::string textOf(const Json& report) {
+    return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string_view keyOf(TensorDiff::Status status) {
+    constexpr std::array<std::string_view, 7> kKeys{"same",      "changed",     "rounded",   "only_in_a",
+                                                    "only_in_b", "other_shape", "unreadable"};
+    return kKeys[static_cast<size_t>(status)];
+}
 
 template <class Value>
 Json orNull(const std::optional<Value>& value) {
@@ -20,59 +33,55 @@ Json findingsAsJson(const Findings& findings) {
     Json list = Json::array();
     for (const Finding& finding : findings) {
         list.push_back({{"severity", nameOf(finding.severity)},
-                        {"code", finding.code},
-                        {"message", finding.message},
+                        {"code", nameOf(finding.code)},
+                        {"message", messageWithFlags(finding)},
                         {"file", textOrNull(finding.file.native())},
                         {"tensors", finding.tensors}});
     }
     return list;
 }
 
-Json groupsAsJson(const Checkpoint& checkpoint) {
-    std::vector<int64_t> elements(checkpoint.groups.size());
-    for (const Tensor& tensor : checkpoint.tensors) {
-        if (tensor.group >= 0 && !tensor.isAlias()) elements[tensor.group] += tensor.weights().count();
-    }
+Json groupsAsJson(const CheckpointInfo& checkpoint) {
     Json list = Json::array();
     for (const Group& group : checkpoint.groups) {
         list.push_back({{"index", list.size()},
                         {"name", textOrNull(group.name)},
                         {"lr", orNull(group.learningRate)},
                         {"weight_decay", orNull(group.weightDecay)},
-                        {"elements", elements[list.size()]}});
+                        {"elements", checkpoint.totals.groupElements[list.size()]}});
     }
     return list;
 }
 
 }  // namespace
 
-std::string inspectionAsJson(const Checkpoint& checkpoint) {
+std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed) {
     Json tensors = Json::array();
     Json ties = Json::object();
-    for (const Tensor& tensor : checkpoint.tensors) {
+    for (const TensorInfo& tensor : listed) {
         tensors.push_back({{"name", tensor.name},
-                           {"shape", tensor.weights().shape()},
-                           {"dtype", nameOf(tensor.weights().dtype())},
+                           {"shape", tensor.shape},
+                           {"dtype", nameOf(tensor.dtype())},
                            {"kind", nameOf(tensor.kind)},
                            {"group", tensor.group >= 0 ? Json(tensor.group) : Json()},
-                           {"readable", tensor.weights().firstLoss() == nullptr}});
+                           {"readable", !tensor.isLost()}});
         if (tensor.isAlias()) ties[tensor.name] = tensor.owner;
     }
-    const Totals totals = totalsOf(checkpoint);
-    const ParallelGrid& grid = checkpoint.grid;
-    return formatJson({
+    const Totals& totals = checkpoint.totals;
+    const ParallelGrid& grid = checkpoint.facts.grid;
+    return textOf({
         {"path", checkpoint.location.path.native()},
-        {"layout", checkpoint.layout},
-        {"stage", orNull(checkpoint.stage)},
+        {"layout", checkpoint.facts.layout},
+        {"stage", orNull(checkpoint.facts.zeroStage)},
         {"world_size", grid.worldSize()},
         {"parallel",
          {{"data", grid.data},
           {"tensor", grid.tensor},
           {"pipeline", grid.pipeline},
           {"expert", grid.expert}}},
-        {"step", orNull(checkpoint.step)},
-        {"deepspeed_version", textOrNull(checkpoint.version)},
-        {"precision", checkpoint.precision ? Json(nameOf(*checkpoint.precision)) : Json()},
+        {"step", orNull(checkpoint.facts.step)},
+        {"deepspeed_version", textOrNull(checkpoint.facts.version)},
+        {"precision", checkpoint.facts.precision ? Json(nameOf(*checkpoint.facts.precision)) : Json()},
         {"parameters", totals.parameters},
         {"bytes",
          {{"disk", totals.diskBytes},
@@ -85,10 +94,10 @@ std::string inspectionAsJson(const Checkpoint& checkpoint) {
     });
 }
 
-std::string checkAsJson(const Checkpoint& checkpoint, const Findings& findings) {
-    return formatJson({{"path", checkpoint.location.path.native()},
-                       {"ok", countOf(findings, Severity::Error) == 0},
-                       {"findings", findingsAsJson(findings)}});
+std::string checkAsJson(const CheckpointInfo& checkpoint, const Findings& findings) {
+    return textOf({{"path", checkpoint.location.path.native()},
+                   {"ok", countOf(findings, Severity::Error) == 0},
+                   {"findings", findingsAsJson(findings)}});
 }
 
 std::string diffAsJson(const Diff& diff) {
@@ -96,21 +105,21 @@ std::string diffAsJson(const Diff& diff) {
     for (const TensorDiff& tensor : diff.tensors) {
         if (tensor.status == TensorDiff::Status::Same) continue;
         Json entry{{"name", tensor.name},
-                   {"status", replaceAll(lowerCase(nameOf(tensor.status)), " ", "_")},
-                   {"shape_a", tensor.first ? Json(tensor.first->shape()) : Json()},
-                   {"shape_b", tensor.second ? Json(tensor.second->shape()) : Json()}};
+                   {"status", keyOf(tensor.status)},
+                   {"shape_a", tensor.first ? Json(tensor.first->shape) : Json()},
+                   {"shape_b", tensor.second ? Json(tensor.second->shape) : Json()}};
         if (tensor.comparison.differing > 0) {
             entry["differing"] = tensor.comparison.differing;
             entry["largest"] = tensor.comparison.largest;
-            entry["position"] = unravel(tensor.comparison.position, tensor.first->shape());
+            entry["position"] = unravel(tensor.comparison.position, tensor.first->shape);
             entry["relative"] = tensor.comparison.relative;
         }
         differences.push_back(std::move(entry));
     }
-    return formatJson({{"equal", differences.empty() && diff.damage.empty()},
-                       {"compared", diff.tensors.size()},
-                       {"differences", std::move(differences)},
-                       {"findings", findingsAsJson(diff.damage)}});
+    return textOf({{"equal", differences.empty() && diff.damage.empty()},
+                   {"compared", diff.tensors.size()},
+                   {"differences", std::move(differences)},
+                   {"findings", findingsAsJson(diff.damage)}});
 }
 
 }  // namespace lens::cli

@@ -2,13 +2,14 @@
 
 #include <string>
 
-#include "core/analysis/diff.h"
+#include "core/values/checkpoint_info.h"
+#include "core/values/diff.h"
 
 namespace lens::cli {
 
 /// Scripts depend on these fields: add to them, but never rename or remove one.
-std::string inspectionAsJson(const Checkpoint& checkpoint);
-std::string checkAsJson(const Checkpoint& checkpoint, const Findings& findings);
+std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed);
+std::string checkAsJson(const CheckpointInfo& checkpoint, const Findings& findings);
 std::string diffAsJson(const Diff& diff);
 
 }  // namespace lens::cli

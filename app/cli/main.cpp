@@ -1,9 +1,10 @@
 #include <cerrno>
 
 #include "app/cli/commands.h"
+#include "app/cli/remedies.h"
+#include "app/process/interrupts.h"
+#include "app/process/setup.h"
 #include "core/base/error.h"
-#include "core/base/interrupts.h"
-#include "core/io/descriptor.h"
 
 int main(int argc, char** argv) {
     using namespace lens;
@@ -11,24 +12,23 @@ int main(int argc, char** argv) {
     try {
         std::stop_source stop;
         const Interrupts interrupts([&stop] { stop.request_stop(); });
-        raiseDescriptorLimit();
+        const ServicePtr service = makeLocalService(setUpProcess());
         const auto arguments = cli::parseArguments(argc, argv);
         if (!arguments) return cli::kDone;
 
         Job job(
             stop.get_token(), [&console](const Progress& progress) { console.show(progress); },
             arguments->threads);
-        const cli::ExitStatus status = cli::runCommand(*arguments, console, job);
-        if (!console.finish() && errno != EPIPE) throw Error("Cannot write to standard output.");
+        const cli::ExitStatus status = cli::runCommand(*arguments, service, console, job);
+        if (!console.finish() && errno != EPIPE)
+            throw Error(Code::System, "Cannot write to standard output.");
         return status;
     } catch (const Cancelled&) {
         console.printDiagnostic("Interrupted. Nothing was replaced.");
         return cli::kInterrupted;
-    } catch (const UsageError& error) {
-        console.printDiagnostic(std::string("error: ") + error.what());
-        return cli::kBadUsage;
     } catch (const std::exception& error) {
-        console.printDiagnostic(std::string("error: ") + error.what());
-        return cli::kFailed;
+        const Finding failure = findingOf(error);
+        console.printDiagnostic("error: " + cli::messageWithFlags(failure));
+        return failure.code == Code::BadUsage ? cli::kBadUsage : cli::kFailed;
     }
 }

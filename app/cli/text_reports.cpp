@@ -4,132 +4,158 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/base/text.h"
-#include "core/model/summary.h"
 
 namespace lens::cli {
 namespace {
 
-void printTensors(Console& console, const std::string& heading, const std::vector<const Tensor*>& tensors,
+void printSummary(Console& console, const CheckpointInfo& checkpoint) {
+    console.print(checkpoint.location.path.native());
+    console.print(separatedBy(checkpoint.summary(), " · "));
+}
+
+void printTensors(Console& console, const std::string& heading, const std::vector<const TensorInfo*>& tensors,
                   size_t nameWidth) {
     if (tensors.empty()) return;
     int64_t elements = 0;
-    for (const Tensor* tensor : tensors) elements += tensor->isAlias() ? 0 : tensor->weights().count();
+    for (const TensorInfo* tensor : tensors) elements += tensor->isAlias() ? 0 : tensor->count();
     console.print(fmt::format("\n{}: {}, {} elements", heading, plural(std::ssize(tensors), "tensor"),
                               formatCount(elements)));
-    for (const Tensor* tensor : tensors) {
-        const Source& weights = tensor->weights();
-        std::vector<std::string> marks = marksOf(*tensor);
-        std::ranges::replace(marks, std::string("tied"), "tied to " + tensor->owner);
-        const std::string line = fmt::format("{:<{}}  {:>16}  {:<5} {:>9}  {}", tensor->name, nameWidth,
-                                             formatShape(weights.shape()), nameOf(weights.dtype()),
-                                             formatBytes(weights.bytes()), join(marks, ", "));
+    for (const TensorInfo* tensor : tensors) {
+        const std::string line = fmt::format(
+            "{:<{}}  {:>16}  {:<5} {:>9}  {}", tensor->name, nameWidth, formatShape(tensor->shape),
+            nameOf(tensor->dtype()), formatBytes(tensor->bytes()), separatedBy(tensor->marksInFull(), ", "));
         console.print("  " + line.substr(0, line.find_last_not_of(' ') + 1));
     }
 }
 
-void printFiles(Console& console, const ExportPlan& plan, size_t most) {
-    const std::vector<ExportPlan::File> files = plan.files();
-    for (size_t i = 0; i < std::min(files.size(), most); ++i)
-        console.print(fmt::format("  {:>9}  {}", formatBytes(files[i].bytes), files[i].name));
-    if (files.size() > most) console.print(fmt::format("  and {} more", files.size() - most));
+std::string headingOf(const Group& group, size_t number) {
+    std::string heading = fmt::format("Group {}", number);
+    if (!group.name.empty()) heading += ' ' + group.name;
+    if (!group.settings().empty()) heading += " (" + group.settings() + ')';
+    return heading;
 }
 
-std::string describeOutput(const ExportPlan& plan) {
-    return fmt::format("{} as {}, {},", plural(plan.tensorCount(), "tensor"), nameOf(plan.options.dtype),
-                       formatBytes(plan.totalBytes()));
+void printFile(Console& console, const ExportContents::File& file) {
+    console.print(fmt::format("  {:>9}  {}", formatBytes(file.bytes), file.name));
+}
+
+std::string describeOutput(const ExportContents& contents) {
+    return fmt::format("{} as {}, {}, to {}", plural(contents.tensorCount, "tensor"), nameOf(contents.dtype),
+                       formatBytes(contents.totalBytes()), contents.folder.string());
 }
 
 }  // namespace
 
-void printSummary(Console& console, const Checkpoint& checkpoint) {
-    console.print(checkpoint.location.path.native());
-    console.print(join(summarize(checkpoint), " · "));
-}
-
-void printInspection(Console& console, const Checkpoint& checkpoint) {
-    printSummary(console, checkpoint);
-    std::vector<std::vector<const Tensor*>> groups(checkpoint.groups.size());
-    std::array<std::vector<const Tensor*>, 3> others;
+void printInspection(Console& console, const CheckpointInfo& checkpoint,
+                     const std::vector<TensorInfo>& tensors) {
+    constexpr std::array<const char*, 3> kKinds{"Parameters", "Frozen", "Buffers"};
+    std::vector<std::vector<const TensorInfo*>> byGroup(checkpoint.groups.size());
+    std::array<std::vector<const TensorInfo*>, kKinds.size()> byKind;
     size_t nameWidth = 0;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        (tensor.group >= 0 ? groups[tensor.group] : others[static_cast<size_t>(tensor.kind)])
-            .push_back(&tensor);
+    for (const TensorInfo& tensor : tensors) {
+        auto& section = tensor.group >= 0 ? byGroup[tensor.group] : byKind[static_cast<size_t>(tensor.kind)];
+        section.push_back(&tensor);
         nameWidth = std::clamp<size_t>(tensor.name.size(), nameWidth, 80);
     }
-    for (size_t index = 0; index < groups.size(); ++index) {
-        const Group& group = checkpoint.groups[index];
-        const std::string settings = group.settings();
-        printTensors(console,
-                     fmt::format("Group {}{}{}", index, group.name.empty() ? "" : " " + group.name,
-                                 settings.empty() ? "" : " (" + settings + ")"),
-                     groups[index], nameWidth);
-    }
-    constexpr std::array<const char*, 3> kHeadings{"Parameters", "Frozen", "Buffers"};
-    for (size_t kind = 0; kind < others.size(); ++kind)
-        printTensors(console, kHeadings[kind], others[kind], nameWidth);
 
+    printSummary(console, checkpoint);
+    for (size_t group = 0; group < byGroup.size(); ++group) {
+        printTensors(console, headingOf(checkpoint.groups[group], group), byGroup[group], nameWidth);
+    }
+    for (size_t kind = 0; kind < byKind.size(); ++kind)
+        printTensors(console, kKinds[kind], byKind[kind], nameWidth);
     console.print(fmt::format("\nFindings: {}", summarize(checkpoint.findings)));
     for (const Finding& finding : checkpoint.findings) console.print(Console::describe(finding));
 }
 
-void printRanks(Console& console, const Checkpoint& checkpoint) {
+void printRanks(Console& console, const CheckpointInfo& checkpoint) {
     int64_t stored = 0;
     for (const CheckpointFile& file : checkpoint.files) {
         if (file.flatGroups.empty()) continue;
         console.printDiagnostic(fmt::format("{}: flat groups [{}] in {}", file.holder(),
                                             fmt::join(file.flatGroups, "], ["),
                                             file.path.filename().string()));
-        for (const int64_t count : file.flatGroups) stored += count;
+        stored += std::reduce(file.flatGroups.begin(), file.flatGroups.end());
     }
-    std::vector<int64_t> groups(checkpoint.groups.size());
-    int64_t trained = 0;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        if (tensor.group < 0 || tensor.isAlias()) continue;
-        groups[tensor.group] += tensor.weights().count();
-        trained += tensor.weights().count();
-    }
-    for (int rank = 0; stored == 0 && rank < checkpoint.grid.worldSize(); ++rank) {
+    const std::vector<int64_t>& groups = checkpoint.totals.groupElements;
+    for (int rank = 0; stored == 0 && rank < checkpoint.facts.grid.worldSize(); ++rank) {
         console.printDiagnostic(fmt::format("rank {}: no shard of its own; the whole groups are [{}]", rank,
                                             fmt::join(groups, "], [")));
     }
     console.printDiagnostic(
         fmt::format("elements: {} in the ranks' flat groups, {} in trained parameters, {} in all parameters",
-                    stored, trained, totalsOf(checkpoint).parameters));
+                    stored, std::reduce(groups.begin(), groups.end()), checkpoint.totals.parameters));
 }
 
-void printPlan(Console& console, const ExportPlan& plan) {
-    console.print(fmt::format("Would write {} to {}", describeOutput(plan), plan.folder.string()));
-    for (const Shard& shard : plan.shards) {
-        console.print(fmt::format("  {:>9}  {}", formatBytes(shard.layout.fileBytes), shard.name));
-        for (const TensorHeader& header : shard.headers) {
-            console.print(fmt::format("{:15}{}  {}  {}", "", join(header.names, " = "),
-                                      formatShape(header.shape), nameOf(header.dtype)));
+void printCheck(Console& console, const CheckpointInfo& checkpoint, const Findings& findings) {
+    printSummary(console, checkpoint);
+    for (const Finding& finding : findings) {
+        const size_t mostTensors = finding.severity == Severity::Error ? 50 : 5;
+        console.print(Console::describe(finding, mostTensors));
+    }
+    console.print(fmt::format("Checked {} in {}: {}.", plural(checkpoint.totals.tensors, "tensor"),
+                              plural(std::ssize(checkpoint.files), "file"), summarize(findings)));
+}
+
+void printDiff(Console& console, const CheckpointInfo& first, const CheckpointInfo& second,
+               const Diff& diff) {
+    console.print(fmt::format("A: {}\nB: {}", first.location.path.string(), second.location.path.string()));
+    for (const TensorDiff& tensor : diff.tensors) {
+        if (tensor.status == TensorDiff::Status::Same) continue;
+        console.print(fmt::format("  {}: {}", tensor.name, tensor.describe()));
+    }
+    console.print(diff.summary());
+    for (const Finding& finding : diff.damage) console.printDiagnostic(finding);
+}
+
+void printPreview(Console& console, const ExportPreview& preview, const ExportOptions& options) {
+    console.print("Would write " + describeOutput(preview.contents));
+    auto name = preview.names.begin();
+    for (int file = 0; file < std::ssize(preview.contents.files); ++file) {
+        printFile(console, preview.contents.files[file]);
+        while (name != preview.names.end() && name->file == file) {
+            const ExportPreview::Name& owner = *name;
+            std::string tied = owner.name;
+            for (++name; name != preview.names.end() && name->isAlias; ++name) tied += " = " + name->name;
+            console.print(
+                fmt::format("{:15}{}  {}  {}", "", tied, formatShape(owner.shape), nameOf(owner.dtype)));
         }
     }
-    for (const SideFile& file : plan.sideFiles)
-        console.print(fmt::format("  {:>9}  {}", formatBytes(file.bytes), file.name));
+    if (preview.replaced.empty()) return;
+    console.print(fmt::format("{} replace {}.", options.overwrite ? "Would" : "Needs --overwrite to",
+                              listNames(preview.replaced)));
 }
 
-void printResult(Console& console, const ExportPlan& plan, const ExportResult& result) {
-    if (const auto& task = plan.options.task) {
+void printReport(Console& console, const ExportReport& report, const ExportOptions& options) {
+    const ExportContents& contents = report.contents;
+    const ExportResult& result = report.result;
+    if (const auto& task = options.task) {
         console.print(fmt::format("Task {} of {} wrote {}.", task->index + 1, task->count,
                                   plural(result.shardsWritten, "shard")));
     }
-    if (result.shardsKept > 0)
+    if (result.shardsKept > 0) {
         console.print(fmt::format("Resumed: skipped {} that an earlier run finished.",
                                   plural(result.shardsKept, "shard")));
-    if (result.outcome == ExportResult::Outcome::LeftToOtherTasks)
+    }
+    if (result.outcome == ExportResult::Outcome::LeftToOtherTasks) {
         return console.print("The task that finishes the last shard publishes the export.");
-    if (result.outcome == ExportResult::Outcome::AlreadyPublished)
-        return console.print(fmt::format("The export in {} is complete.", plan.folder.string()));
+    }
+    if (result.outcome == ExportResult::Outcome::AlreadyPublished) {
+        return console.print(fmt::format("The export in {} is complete.", contents.folder.string()));
+    }
 
-    console.print(fmt::format("Wrote {} to {} in {}{}", describeOutput(plan), plan.folder.string(),
-                              formatDuration(result.seconds), plan.options.verify ? ", verified" : ""));
-    printFiles(console, plan, 20);
+    constexpr size_t kMostFiles = 20;
+    console.print(fmt::format("Wrote {} in {}{}", describeOutput(contents), formatDuration(result.seconds),
+                              options.verify ? ", verified" : ""));
+    for (size_t i = 0; i < std::min(contents.files.size(), kMostFiles); ++i)
+        printFile(console, contents.files[i]);
+    if (contents.files.size() > kMostFiles)
+        console.print(fmt::format("  and {} more", contents.files.size() - kMostFiles));
     if (!result.replaced.empty()) console.print(fmt::format("Replaced {}.", listNames(result.replaced)));
-    if (!plan.loadingCode.empty()) console.print("Load it with:\n  " + plan.loadingCode);
+    if (!contents.loadingCode.empty()) console.print("Load it with:\n  " + contents.loadingCode);
 }
 
 }  // namespace lens::cli

@@ -1,17 +1,22 @@
 #pragma once
 
 #include "app/cli/console.h"
-#include "core/export/exporter.h"
+#include "core/values/checkpoint_info.h"
+#include "core/values/diff.h"
+#include "core/values/export_options.h"
+#include "core/values/export_report.h"
 
 namespace lens::cli {
 
-void printSummary(Console& console, const Checkpoint& checkpoint);
-void printInspection(Console& console, const Checkpoint& checkpoint);
-
+void printInspection(Console& console, const CheckpointInfo& checkpoint,
+                     const std::vector<TensorInfo>& tensors);
 /// For `--debug`, on standard error so that it can go with `--json`.
-void printRanks(Console& console, const Checkpoint& checkpoint);
+void printRanks(Console& console, const CheckpointInfo& checkpoint);
 
-void printPlan(Console& console, const ExportPlan& plan);
-void printResult(Console& console, const ExportPlan& plan, const ExportResult& result);
+void printCheck(Console& console, const CheckpointInfo& checkpoint, const Findings& findings);
+void printDiff(Console& console, const CheckpointInfo& first, const CheckpointInfo& second, const Diff& diff);
+
+void printPreview(Console& console, const ExportPreview& preview, const ExportOptions& options);
+void printReport(Console& console, const ExportReport& report, const ExportOptions& options);
 
 }  // namespace lens::cli

@@ -3,8 +3,8 @@
 #include <QFontDatabase>
 #include <cstdio>
 
-#include "core/base/interrupts.h"
-#include "core/io/descriptor.h"
+#include "app/process/interrupts.h"
+#include "app/process/setup.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
 #include "ui/window/main_window.h"
@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
     // Leaving the event loop destroys the window, which cancels its jobs and waits for them to clean up.
     const Interrupts interrupts(
         [] { QMetaObject::invokeMethod(qApp, [] { QCoreApplication::exit(kInterrupted); }); });
-    raiseDescriptorLimit();
+    const ServicePtr service = makeLocalService(setUpProcess());
 
     const bool isHeadless = !hasDisplay();
     const std::unique_ptr<QCoreApplication> application(isHeadless ? new QCoreApplication(argc, argv)
@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
     }
     const ui::Settings settings = ui::Settings::load();
     ui::applyTheme(settings.theme);
-    ui::MainWindow window(settings, prefix / SHARDLENS_SAMPLE_DIR);
+    ui::MainWindow window(service, settings, prefix / SHARDLENS_SAMPLE_DIR);
     window.show();
     if (!parser.positionalArguments().isEmpty()) window.open(ui::toPath(parser.positionalArguments()[0]));
     const int status = QCoreApplication::exec();

@@ -2,46 +2,52 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <atomic>
-
-#include "core/base/buffer.h"
-#include "core/base/checked.h"
+#include "core/analysis/scan.h"
 #include "core/base/crc.h"
-#include "core/base/limits.h"
+#include "core/model/nodes.h"
 
 namespace lens {
+namespace {
+
+struct Checksum {
+    uint32_t crc = 0;
+
+    void merge(const Checksum& share) { crc ^= share.crc; }
+};
+
+}  // namespace
 
 std::vector<const Storage*> findCorruptStorages(const std::vector<const Storage*>& storages, Job& job) {
-    std::vector<int64_t> firstChunks{0};
+    std::vector<const Storage*> protectedOnes;
+    std::vector<SourcePtr> asBytes;
+    std::vector<ScanTarget> targets;
     for (const Storage* storage : storages) {
-        firstChunks.push_back(firstChunks.back() +
-                              (storage->crc() ? ceilDivide(storage->bytes(), limits::kMiB) : 0));
+        if (!storage->crc()) continue;
+        const StoragePtr borrowed(StoragePtr(), storage);
+        protectedOnes.push_back(storage);
+        asBytes.push_back(stored(StoredTensor::contiguous(borrowed, DType::U8, {storage->bytes()})));
+        targets.push_back({asBytes.back().get()});
     }
-    std::vector<std::atomic<uint32_t>> crcs(storages.size());
-    std::vector<Buffer> buffers(job.threads());
-    job.parallelFor(firstChunks.back(), [&](int64_t chunk, int worker) {
-        const int64_t index = std::ranges::upper_bound(firstChunks, chunk) - firstChunks.begin() - 1;
-        const Storage& storage = *storages[index];
-        const int64_t start = (chunk - firstChunks[index]) * limits::kMiB;
-        const auto bytes = buffers[worker].take(std::min(limits::kMiB, storage.bytes() - start));
-        storage.file().read(storage.offset() + start, bytes);
-        crcs[index] ^= crc32Share(bytes, storage.bytes() - start - std::ssize(bytes));
-        job.advance(std::ssize(bytes));
+    const auto checksums = scan<Checksum>(targets, job, [&](const Piece& piece, WorkerBuffers& /*scratch*/) {
+        const int64_t bytesAfter = protectedOnes[piece.target]->bytes() - piece.first - piece.elements.count;
+        job.advance(piece.elements.count);
+        return Checksum{crc32Share(piece.elements.bytes(), bytesAfter)};
     });
 
     std::vector<const Storage*> corrupt;
-    for (size_t i = 0; i < storages.size(); ++i) {
-        if (storages[i]->crc() && *storages[i]->crc() != crcs[i]) corrupt.push_back(storages[i]);
+    for (size_t i = 0; i < protectedOnes.size(); ++i) {
+        if (protectedOnes[i]->crc() != checksums[i].crc) corrupt.push_back(protectedOnes[i]);
     }
     return corrupt;
 }
 
-std::string describeCorruption(const Storage& storage) {
-    return fmt::format(
-        "{} is corrupt: its data ({}) does not match the checksum that was saved with it. Copy it again, or "
-        "use an earlier step.",
-        storage.file().path().string(), storage.name());
+Finding findingOfCorruption(const Storage& storage) {
+    const fs::path& path = storage.file().path();
+    return {Code::Checksum,
+            fmt::format("{} is corrupt: its data ({}) does not match the checksum that was saved with it. "
+                        "Copy it again, or use an earlier step.",
+                        path.string(), storage.name()),
+            path};
 }
 
 }  // namespace lens

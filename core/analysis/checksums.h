@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/base/finding.h"
 #include "core/base/job.h"
 #include "core/formats/storage.h"
 
@@ -10,7 +11,6 @@ namespace lens {
 /// Those whose bytes do not match the CRC that was saved with them. Storages without one pass.
 std::vector<const Storage*> findCorruptStorages(const std::vector<const Storage*>& storages, Job& job);
 
-/// Names the file, and says what to do.
-std::string describeCorruption(const Storage& storage);
+Finding findingOfCorruption(const Storage& storage);
 
 }  // namespace lens

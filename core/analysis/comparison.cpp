@@ -1,115 +1,137 @@
 #include "core/analysis/comparison.h"
 
-#include <atomic>
+#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
-#include "core/analysis/chunks.h"
-#include "core/base/error.h"
-#include "core/base/text.h"
-#include "core/model/derived.h"
+#include "core/numeric/kernels.h"
 
 namespace lens {
 namespace {
 
+/// Both sides of a block, decoded, stay in the first level of a core's cache.
+constexpr int64_t kComparedAtOnce = 4096;
+
 struct Tally {
-    Comparison result;
-    double squaredChange = 0;
-    double squaredFirst = 0;
+    Gaps gaps;
+    int64_t position = 0;  // of the largest gap; the first of equals
+    bool isRounding = true;
 
-    void noteLargest(double change, int64_t position) {
-        if (result.differing > 0 &&
-            (change < result.largest || (change == result.largest && position > result.position)))
-            return;
-        result.largest = change;
-        result.position = position;
-    }
-};
-
-/// One thread's view of both sources.
-class ChunkPair {
-public:
-    /// False if the bytes are equal, which settles the matter.
-    bool load(const Source& a, const Source& b, Range range) {
-        rawA_ = first_.raw(a, range);
-        rawB_ = second_.raw(b, range);
-        return a.dtype() != b.dtype() || std::memcmp(rawA_, rawB_, range.count * sizeOf(a.dtype())) != 0;
+    bool isOutdoneBy(const Gaps& later) const {
+        return later.differing > 0 && (gaps.differing == 0 || later.largest > gaps.largest);
     }
 
-    void tally(const Source& a, const Source& b, Range range, Tally& into) {
-        const auto x = first_.decode<double>(a.dtype(), rawA_, range.count);
-        const auto y = second_.decode<double>(b.dtype(), rawB_, range.count);
-        // Doubles hide the low bits of large integers, and the phase of complex numbers.
-        const bool byBytes = a.dtype() == b.dtype() && !isFloating(a.dtype());
-        const int64_t width = sizeOf(a.dtype());
-        for (int64_t i = 0; i < range.count; ++i) {
-            if (std::isfinite(x[i])) into.squaredFirst += x[i] * x[i];
-            if (byBytes ? std::memcmp(rawA_ + i * width, rawB_ + i * width, width) == 0
-                        : x[i] == y[i] || (std::isnan(x[i]) && std::isnan(y[i])))
-                continue;
-            const double change =
-                std::isnan(y[i] - x[i]) ? std::numeric_limits<double>::infinity() : std::abs(y[i] - x[i]);
-            into.noteLargest(change, range.first + i);
-            into.squaredChange += change * change;
-            ++into.result.differing;
+    void merge(const Tally& later) {
+        if (isOutdoneBy(later.gaps)) {
+            gaps.largest = later.gaps.largest;
+            position = later.position;
         }
+        gaps.differing += later.gaps.differing;
+        gaps.squared += later.gaps.squared;
+        gaps.squaredFirst += later.gaps.squaredFirst;
+        isRounding = isRounding && later.isRounding;
     }
-
-private:
-    ValueReader first_;
-    ValueReader second_;
-    const std::byte* rawA_ = nullptr;
-    const std::byte* rawB_ = nullptr;
 };
 
-struct FoundDifference : std::exception {};
+bool haveSameBytes(const Elements& a, const Elements& b) {
+    return a.dtype == b.dtype && std::memcmp(a.data, b.data, a.bytes().size()) == 0;
+}
+
+/// Doubles hide the low bits of large integers, and the phase of complex numbers.
+bool isComparedByBytes(const Elements& a, const Elements& b) {
+    return a.dtype == b.dtype && !isFloating(a.dtype);
+}
+
+Tally tallyOneByOne(const Elements& a, const Elements& b, int64_t first, WorkerBuffers& scratch) {
+    const auto x = a.as<double>(scratch[0]);
+    const auto y = b.as<double>(scratch[1]);
+    const bool byBytes = isComparedByBytes(a, b);
+    Tally tally;
+    for (int64_t i = 0; i < a.count; ++i) {
+        if (std::isfinite(x[i])) tally.gaps.squaredFirst += x[i] * x[i];
+        const bool areSameNumber = x[i] == y[i] || (std::isnan(x[i]) && std::isnan(y[i]));
+        if (byBytes ? haveSameBytes(a.from(i, 1), b.from(i, 1)) : areSameNumber) continue;
+
+        const double gap =
+            std::isnan(y[i] - x[i]) ? std::numeric_limits<double>::infinity() : std::abs(y[i] - x[i]);
+        tally.merge({{.differing = 1, .largest = gap, .squared = gap * gap}, first + i});
+    }
+    return tally;
+}
+
+/// The quick way serves finite numbers. It looks for a position only in a block that sets a record.
+template <class Real>
+void addBlock(Tally& tally, const Elements& a, const Elements& b, int64_t first, WorkerBuffers& scratch) {
+    const auto x = a.as<Real>(scratch[0]);
+    const auto y = b.as<Real>(scratch[1]);
+    Tally block{measureGaps(x, y)};
+    const bool areFinite = std::isfinite(block.gaps.squared + block.gaps.squaredFirst);
+    if (!areFinite || (isComparedByBytes(a, b) && !haveSameBytes(a, b))) {
+        block = tallyOneByOne(a, b, first, scratch);
+    } else if (tally.isOutdoneBy(block.gaps)) {
+        int64_t index = 0;
+        while (std::abs(static_cast<double>(y[index]) - x[index]) < block.gaps.largest) ++index;
+        block.position = first + index;
+    }
+    tally.merge(block);
+}
+
+bool oneRoundsToTheOther(const Elements& a, const Elements& b, WorkerBuffers& scratch) {
+    if (a.dtype == b.dtype) return false;
+    return sizeOf(a.dtype) > sizeOf(b.dtype) ? roundsTo(a, b, scratch) : roundsTo(b, a, scratch);
+}
+
+Tally tallyOf(const Piece& piece, WorkerBuffers& scratch) {
+    const bool fitFloats = fitsFloat(piece.elements.dtype) && fitsFloat(piece.counterpart.dtype);
+    Tally tally;
+    for (int64_t done = 0; done < piece.elements.count; done += kComparedAtOnce) {
+        const Elements a = piece.elements.from(done, kComparedAtOnce);
+        const Elements b = piece.counterpart.from(done, kComparedAtOnce);
+        if (fitFloats) {
+            addBlock<float>(tally, a, b, piece.first + done, scratch);
+        } else {
+            addBlock<double>(tally, a, b, piece.first + done, scratch);
+        }
+        tally.isRounding = tally.isRounding && oneRoundsToTheOther(a, b, scratch);
+    }
+    return tally;
+}
+
+Comparison comparisonOf(const Tally& tally) {
+    const Gaps& gaps = tally.gaps;
+    return {.differing = gaps.differing,
+            .largest = gaps.largest,
+            .position = tally.position,
+            .relative = gaps.squared > 0 ? std::sqrt(gaps.squared / gaps.squaredFirst) : 0,
+            .isRounding = gaps.differing > 0 && tally.isRounding};
+}
 
 }  // namespace
 
-std::string Comparison::describe(const Shape& shape) const {
-    return fmt::format("{} of {} {}, by up to {:.4g} at {}", formatExact(differing),
-                       plural(elementCount(shape), "element"), differing == 1 ? "differs" : "differ", largest,
-                       formatPosition(position, shape));
-}
-
-bool areEqual(const Source& a, const Source& b, Job& job) {
-    std::vector<ChunkPair> pairs(job.threads());
-    try {
-        forEachChunk(a, job, [&](Range range, int worker) {
-            Tally tally;
-            if (pairs[worker].load(a, b, range)) pairs[worker].tally(a, b, range, tally);
-            if (tally.result.differing > 0) throw FoundDifference();
+std::vector<Comparison> compare(std::span<const ScanTarget> pairs, Job& job) {
+    const std::vector<Tally> tallies =
+        scan<Tally>(pairs, job, [&job](const Piece& piece, WorkerBuffers& scratch) {
+            job.advance(std::ssize(piece.elements.bytes()));
+            return tallyOf(piece, scratch);
         });
-    } catch (const FoundDifference&) {
-        return false;
-    }
-    return true;
+    std::vector<Comparison> comparisons(tallies.size());
+    std::ranges::transform(tallies, comparisons.begin(), comparisonOf);
+    return comparisons;
 }
 
-Comparison compare(const Source& a, const Source& b, Job& job) {
-    std::vector<ChunkPair> pairs(job.threads());
-    std::vector<Tally> shares(job.threads());
-    forEachChunk(a, job, [&](Range range, int worker) {
-        Tally tally = shares[worker];  // a local copy, so that threads do not share a cache line
-        pairs[worker].load(a, b, range);
-        pairs[worker].tally(a, b, range, tally);
-        shares[worker] = tally;
-    });
-    Tally total;
-    for (const Tally& share : shares) {
-        if (share.result.differing > 0) total.noteLargest(share.result.largest, share.result.position);
-        total.result.differing += share.result.differing;
-        total.squaredChange += share.squaredChange;
-        total.squaredFirst += share.squaredFirst;
-    }
-    if (total.squaredChange > 0) total.result.relative = std::sqrt(total.squaredChange / total.squaredFirst);
-    return total.result;
+Comparison compare(const Source& first, const Source& second, Job& job) {
+    return compare(std::array{ScanTarget{&first, &second}}, job)[0];
 }
 
-bool roundsTo(const SourcePtr& wide, const Source& narrow, Job& job) {
-    const bool canCast = isFloating(wide->dtype()) && isCastTarget(narrow.dtype());
-    return wide->shape() == narrow.shape() &&
-           areEqual(canCast ? *castTo(wide, narrow.dtype()) : *wide, narrow, job);
+bool roundsTo(const Elements& wide, const Elements& narrow, WorkerBuffers& scratch) {
+    const bool canCast = isFloating(wide.dtype) && isCastTarget(narrow.dtype);
+    const Elements rounded = canCast ? wide.castTo(narrow.dtype, scratch[0]) : wide;
+    if (haveSameBytes(rounded, narrow)) return true;
+
+    // Other bytes may still be the same numbers: zeros of either sign, or NaNs.
+    WorkerBuffers spare;
+    return tallyOneByOne(rounded, narrow, 0, spare).gaps.differing == 0;
 }
 
 }  // namespace lens

@@ -1,42 +1,35 @@
 #include "core/analysis/diff.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <unordered_map>
 
+#include "core/analysis/comparison.h"
 #include "core/base/text.h"
 
 namespace lens {
 namespace {
 
-/// A head that an export dropped still counts, as its config ties it back.
-SourcePtr weightsNamed(const Checkpoint& checkpoint, const std::string& name) {
-    const Tensor* tensor = checkpoint.tensors.find(name);
-    for (size_t i = 0; tensor == nullptr && i < checkpoint.ties.size(); ++i) {
-        if (checkpoint.ties[i].alias == name) tensor = checkpoint.tensors.find(checkpoint.ties[i].owner);
-    }
-    return tensor != nullptr ? tensor->states[State::Weights] : nullptr;
+const Source* weightsNamed(const Checkpoint& checkpoint, const std::string& name) {
+    const Tensor* tensor = checkpoint.findOrTied(name);
+    return tensor != nullptr ? &tensor->weights() : nullptr;
 }
 
-void measure(TensorDiff& entry, Job& job) {
+/// Nothing if only the values can tell.
+std::optional<TensorDiff::Status> statusByForm(const TensorDiff& entry) {
     using enum TensorDiff::Status;
-    if (!entry.first || !entry.second) {
-        entry.status = entry.first ? OnlyInFirst : OnlyInSecond;
-    } else if (entry.first->firstLoss() != nullptr || entry.second->firstLoss() != nullptr) {
-        entry.status = Unreadable;
-    } else if (entry.first->shape() != entry.second->shape()) {
-        entry.status = OtherShape;
-    } else if (!areEqual(*entry.first, *entry.second, job)) {
-        Job unreported(job.stopToken(), {}, job.threads());
-        entry.comparison = compare(*entry.first, *entry.second, job);
-        const bool firstIsWider = sizeOf(entry.first->dtype()) > sizeOf(entry.second->dtype());
-        const bool isRounding = entry.first->dtype() != entry.second->dtype() &&
-                                (firstIsWider ? roundsTo(entry.first, *entry.second, unreported)
-                                              : roundsTo(entry.second, *entry.first, unreported));
-        entry.status = isRounding ? Rounded : Changed;
-    }
+    if (!entry.first) return OnlyInSecond;
+    if (!entry.second) return OnlyInFirst;
+    if (entry.first->isLost || entry.second->isLost) return Unreadable;
+    if (entry.first->shape != entry.second->shape) return OtherShape;
+    return std::nullopt;
+}
+
+TensorDiff::Status statusByValue(const Comparison& comparison) {
+    using enum TensorDiff::Status;
+    if (comparison.differing == 0) return Same;
+    return comparison.isRounding ? Rounded : Changed;
 }
 
 std::string layerOf(const std::string& name) {
@@ -48,81 +41,11 @@ std::string layerOf(const std::string& name) {
     return name.substr(0, name.rfind('.'));
 }
 
-}  // namespace
-
-std::string_view nameOf(TensorDiff::Status status) {
-    constexpr std::array<std::string_view, 7> kNames{"same",      "changed",     "rounded",   "only in A",
-                                                     "only in B", "other shape", "unreadable"};
-    return kNames[static_cast<size_t>(status)];
-}
-
-std::string TensorDiff::describe() const {
-    switch (status) {
-        case Status::Changed:
-            return fmt::format("{}; relative change {:.3g}", comparison.describe(first->shape()),
-                               comparison.relative);
-        case Status::Rounded:
-            return fmt::format("only the rounding between {} and {}, by up to {:.4g}", nameOf(first->dtype()),
-                               nameOf(second->dtype()), comparison.largest);
-        case Status::OtherShape:
-            return fmt::format("{} in A, {} in B", formatShape(first->shape()), formatShape(second->shape()));
-        default: return std::string(nameOf(status));
-    }
-}
-
-int64_t Diff::differing() const {
-    return std::ssize(tensors) - std::ranges::count(tensors, TensorDiff::Status::Same, &TensorDiff::status);
-}
-
-std::string Diff::summary() const {
-    if (differing() == 0) return fmt::format("No differences in {}.", plural(std::ssize(tensors), "tensor"));
-    std::map<TensorDiff::Status, int64_t> counts;
-    for (const TensorDiff& tensor : tensors) ++counts[tensor.status];
-    std::vector<std::string> parts;
-    for (const auto& [status, count] : counts) {
-        if (status != TensorDiff::Status::Same)
-            parts.push_back(fmt::format("{} {}", formatExact(count), nameOf(status)));
-    }
-    return fmt::format("{} of {} {}: {}.", formatExact(differing()), plural(std::ssize(tensors), "tensor"),
-                       differing() == 1 ? "differs" : "differ", join(parts, ", "));
-}
-
-Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job) {
-    Diff result;
-    int64_t bytes = 0;
-    for (const Tensor& tensor : first.tensors) {
-        result.tensors.push_back({.name = tensor.name,
-                                  .first = tensor.states[State::Weights],
-                                  .second = weightsNamed(second, tensor.name)});
-        if (!tensor.isAlias()) bytes += tensor.weights().bytes();
-    }
-    for (const Tensor& tensor : second.tensors) {
-        if (first.tensors.find(tensor.name) != nullptr) continue;
-        result.tensors.push_back({.name = tensor.name,
-                                  .first = weightsNamed(first, tensor.name),
-                                  .second = tensor.states[State::Weights]});
-    }
-    for (const Checkpoint* side : {&first, &second}) {
-        std::ranges::copy_if(side->findings, std::back_inserter(result.damage),
-                             [](const Finding& finding) { return finding.severity == Severity::Error; });
-    }
-
-    job.beginPhase("Comparing", bytes);
-    std::map<std::pair<SourcePtr, SourcePtr>, const TensorDiff*> measured;  // tied names are read once
-    for (TensorDiff& entry : result.tensors) {
-        const auto [earlier, isNew] = measured.emplace(std::pair(entry.first, entry.second), &entry);
-        if (isNew) measure(entry, job);
-        entry.status = earlier->second->status;
-        entry.comparison = earlier->second->comparison;
-    }
-    return result;
-}
-
-std::vector<LayerChange> changeByLayer(const Diff& diff) {
+std::vector<LayerChange> changeByLayer(const std::vector<TensorDiff>& tensors) {
     std::vector<LayerChange> layers;
     std::unordered_map<std::string, size_t> indices;
-    for (const TensorDiff& tensor : diff.tensors) {
-        if (!tensor.first || !tensor.second || !isFloating(tensor.first->dtype())) continue;
+    for (const TensorDiff& tensor : tensors) {
+        if (!tensor.first || !tensor.second || !isFloating(tensor.first->dtype)) continue;
         const auto [entry, isNew] = indices.emplace(layerOf(tensor.name), layers.size());
         if (isNew) layers.push_back({entry->first});
         double& largest = layers[entry->second].relative;
@@ -130,6 +53,48 @@ std::vector<LayerChange> changeByLayer(const Diff& diff) {
             largest = std::max(largest, tensor.comparison.relative);
     }
     return layers;
+}
+
+}  // namespace
+
+Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job) {
+    Diff result;
+    for (const Tensor& tensor : first.tensors) result.tensors.push_back({tensor.name});
+    for (const Tensor& tensor : second.tensors) {
+        if (first.tensors.find(tensor.name) == nullptr) result.tensors.push_back({tensor.name});
+    }
+
+    std::vector<ScanTarget> pairs;
+    std::map<std::pair<const Source*, const Source*>, size_t> indexOfPair;  // tied names are read once
+    std::vector<std::pair<TensorDiff*, size_t>> awaited;
+    for (TensorDiff& entry : result.tensors) {
+        const Source* inFirst = weightsNamed(first, entry.name);
+        const Source* inSecond = weightsNamed(second, entry.name);
+        if (inFirst != nullptr) entry.first = inFirst->form();
+        if (inSecond != nullptr) entry.second = inSecond->form();
+        if (const auto status = statusByForm(entry)) {
+            entry.status = *status;
+            continue;
+        }
+        const auto [known, isNew] = indexOfPair.emplace(std::pair(inFirst, inSecond), pairs.size());
+        if (isNew) pairs.push_back({inFirst, inSecond});
+        awaited.emplace_back(&entry, known->second);
+    }
+
+    job.beginPhase("Comparing", bytesOf(pairs));
+    const std::vector<Comparison> comparisons = compare(pairs, job);
+    for (const auto& [entry, index] : awaited) {
+        entry->comparison = comparisons[index];
+        entry->status = statusByValue(entry->comparison);
+    }
+    result.layers = changeByLayer(result.tensors);
+
+    for (const Checkpoint* side : {&first, &second}) {
+        for (const Finding& finding : side->findings) {
+            if (finding.severity == Severity::Error) result.damage.push_back(finding);
+        }
+    }
+    return result;
 }
 
 }  // namespace lens

@@ -1,19 +1,18 @@
 #include "core/analysis/picture.h"
 
-#include <bit>
 #include <cmath>
 #include <cstring>
+#include <unordered_map>
 
-#include "core/analysis/chunks.h"
+#include "core/base/checked.h"
+#include "core/model/elements.h"
 #include "core/numeric/kernels.h"
 
 namespace lens {
 namespace {
 
-Range clampedTo(Range range, int64_t size) {
-    const int64_t first = std::clamp<int64_t>(range.first, 0, size);
-    return {first, std::clamp<int64_t>(range.end(), first, size) - first};
-}
+/// Small enough to stay in a core's cache.
+constexpr int64_t kPooledAtOnce = int64_t{1} << 16;
 
 /// Pools bands of rows into the cells of one picture row each. One per thread.
 template <class Real>
@@ -22,10 +21,10 @@ public:
     void pool(const Source& source, Range rows, Picture& picture, int64_t cellRow, const Job& job) {
         const Range all = picture.region.columns;
         std::vector<Real> cells(picture.columns);
-        for (int64_t done = 0; done < all.count; done += kChunkElements) {
-            const Range columns{all.first + done, std::min(kChunkElements, all.count - done)};
+        for (int64_t done = 0; done < all.count; done += kPooledAtOnce) {
+            const Range columns{all.first + done, std::min(kPooledAtOnce, all.count - done)};
             extremes_.assign(columns.count, 0);
-            const int64_t rowsAtOnce = kChunkElements / columns.count;
+            const int64_t rowsAtOnce = kPooledAtOnce / columns.count;
             for (int64_t row = rows.first; row < rows.end(); row += rowsAtOnce) {
                 job.throwIfCancelled();
                 const auto values = readBlock(source, picture.matrix,
@@ -57,12 +56,12 @@ private:
             std::memset(raw + (done + run.count) * width, 0, (runLength - run.count) * width);
         }
         batch_.run();
-        return decoder_.decode<Real>(source.dtype(), raw, count);
+        return Elements{source.dtype(), raw, count}.as<Real>(decoded_);
     }
 
     Buffer raw_;
     ReadBatch batch_;
-    ValueReader decoder_;
+    Buffer decoded_;
     std::vector<Real> extremes_;
 };
 
@@ -85,93 +84,83 @@ void poolCells(const Source& source, Picture& picture, Job& job) {
     });
 }
 
-std::vector<Picture::Edge> edgesBetweenRanks(const Source& source, const Picture& picture, const Job& job) {
-    std::vector<Picture::Edge> edges;
-    std::vector<const InputFile*> above;
+void measureCells(Picture& picture) {
+    std::vector<double> magnitudes;
+    for (const double value : picture.values) {
+        if (std::isfinite(value)) magnitudes.push_back(std::abs(value));
+    }
+    for (size_t i = 0; i < Picture::kFractions.size() && !magnitudes.empty(); ++i) {
+        const auto chosen = magnitudes.begin() +
+                            std::llround(Picture::kFractions[i] * static_cast<double>(magnitudes.size() - 1));
+        std::ranges::nth_element(magnitudes, chosen);
+        picture.magnitudes[i] = *chosen;
+    }
+
+    const double extreme = extremeOf<double>(picture.values);
+    if (extreme == 0) return;
+    const auto isExtreme = [extreme](double value) { return value == extreme || std::isnan(value); };
+    const int64_t index = std::ranges::find_if(picture.values, isExtreme) - picture.values.begin();
+    picture.extremeCell = Picture::Cell{index / picture.columns, index % picture.columns};
+}
+
+/// Null if the element is lost, or past the end.
+const InputFile* fileOfElement(const Source& source, int64_t index) {
+    const InputFile* file = nullptr;
+    source.visitParts(clampedTo({index, 1}, source.count()), [&file](const Part& part) {
+        if (file == nullptr && part.storage != nullptr) file = &part.storage->file();
+    });
+    return file;
+}
+
+std::string holderOfFile(const InputFile& input, std::span<const CheckpointFile> files) {
+    for (const CheckpointFile& file : files) {
+        if (file.path.native() == input.path().native()) return file.holder();
+    }
+    return {};
+}
+
+void findHolders(const Source& source, std::span<const CheckpointFile> files, Picture& picture,
+                 const Job& job) {
+    std::unordered_map<const InputFile*, int> numbers{{nullptr, 0}};
     for (int64_t row = 0; row < picture.rows; ++row) {
         job.throwIfCancelled();
-        std::vector<const InputFile*> files;
-        for (int64_t column = 0;
-             column < picture.columns && picture.firstIndexOf({row, column}) < source.count(); ++column) {
-            files.push_back(fileOfElement(source, picture.firstIndexOf({row, column})));
+        for (int64_t column = 0; column < picture.columns; ++column) {
+            const InputFile* file = fileOfElement(source, picture.firstIndexOf({row, column}));
+            const auto [known, isNew] = numbers.try_emplace(file, static_cast<int>(numbers.size()));
+            if (isNew) picture.holderNames.push_back(holderOfFile(*file, files));
+            picture.holders.push_back(known->second);
+        }
+    }
+}
+
+std::vector<Picture::Edge> edgesBetweenHolders(const Picture& picture) {
+    std::vector<Picture::Edge> edges;
+    for (int64_t row = 0; row < picture.rows; ++row) {
+        for (int64_t column = 0; column < picture.columns; ++column) {
+            if (picture.firstIndexOf({row, column}) >= picture.matrix.count) break;
+            const int64_t cell = row * picture.columns + column;
             const auto [rows, columns] = picture.elementsOf({row, column});
             const Picture::Cell corner{rows.first, columns.first};
-            if (column > 0 && files[column] != files[column - 1])
+            if (column > 0 && picture.holders[cell] != picture.holders[cell - 1]) {
                 edges.push_back({corner, {rows.end(), columns.first}});
-            if (row == 0 || files[column] == above[column]) continue;
-            const bool continues = !edges.empty() && edges.back().from.row == corner.row &&
-                                   edges.back().to.row == corner.row &&
-                                   edges.back().to.column == corner.column;
-            if (!continues) edges.push_back({corner, corner});
+            }
+            if (row == 0 || picture.holders[cell] == picture.holders[cell - picture.columns]) continue;
+
+            const bool continuesALine = !edges.empty() && edges.back().from.row == corner.row &&
+                                        edges.back().to.row == corner.row &&
+                                        edges.back().to.column == corner.column;
+            if (!continuesALine) edges.push_back({corner, corner});
             edges.back().to.column = columns.end();
         }
-        above = std::move(files);
     }
     return edges;
 }
 
 }  // namespace
 
-MatrixShape::MatrixShape(const Shape& shape) : count(elementCount(shape)) {
-    if (count == 0) return;
-    if (shape.size() < 2) {
-        constexpr int64_t kShortestRow = 32;
-        const auto side = std::bit_ceil(static_cast<uint64_t>(std::sqrt(static_cast<double>(count))));
-        columns = std::min(count, std::max(kShortestRow, static_cast<int64_t>(side)));
-        rows = ceilDivide(count, columns);
-        return;
-    }
-    int64_t leading = 1;
-    for (size_t split = 1; split < shape.size(); ++split) {
-        leading *= shape[split - 1];
-        if (rows > 0 && std::max(leading, count / leading) >= std::max(rows, columns)) continue;
-        rows = leading;
-        columns = count / leading;
-        rowDimensions = split;
-    }
-}
-
-Region Picture::elementsOf(Cell cell) const {
-    return {clampedTo({region.rows.first + cell.row * rowStep, rowStep}, region.rows.end()),
-            clampedTo({region.columns.first + cell.column * columnStep, columnStep}, region.columns.end())};
-}
-
-int64_t Picture::firstIndexOf(Cell cell) const {
-    return (region.rows.first + cell.row * rowStep) * matrix.columns + region.columns.first +
-           cell.column * columnStep;
-}
-
-std::optional<Picture::Cell> Picture::cellAt(int64_t row, int64_t column) const {
-    if (row < region.rows.first || row >= region.rows.end() || column < region.columns.first ||
-        column >= region.columns.end())
-        return std::nullopt;
-    const Cell cell{(row - region.rows.first) / rowStep, (column - region.columns.first) / columnStep};
-    return firstIndexOf(cell) < matrix.count ? std::optional(cell) : std::nullopt;
-}
-
-double Picture::magnitudeAt(double fraction) const {
-    std::vector<double> magnitudes;
-    for (const double value : values) {
-        if (std::isfinite(value)) magnitudes.push_back(std::abs(value));
-    }
-    if (magnitudes.empty()) return 0;
-    const auto chosen =
-        magnitudes.begin() + std::llround(fraction * static_cast<double>(magnitudes.size() - 1));
-    std::ranges::nth_element(magnitudes, chosen);
-    return *chosen;
-}
-
-std::optional<Picture::Cell> Picture::extremeCell() const {
-    const double extreme = values.empty() ? 0 : extremeOf(std::span(values));
-    if (extreme == 0) return std::nullopt;
-    const int64_t index =
-        std::ranges::find_if(values, [&](double value) { return value == extreme || std::isnan(value); }) -
-        values.begin();
-    return Cell{index / columns, index % columns};
-}
-
-Picture pictureOf(const Source& source, const PictureRequest& request, Job& job) {
-    Picture picture{.matrix = MatrixShape(source.shape())};
+Picture pictureOf(const Source& source, const PictureRequest& request, Job& job,
+                  std::span<const CheckpointFile> files) {
+    Picture picture{.matrix = MatrixShape::of(source.shape())};
     picture.region = {clampedTo(request.region.rows, picture.matrix.rows),
                       clampedTo(request.region.columns, picture.matrix.columns)};
     const auto [rows, columns] = picture.region;
@@ -189,16 +178,10 @@ Picture pictureOf(const Source& source, const PictureRequest& request, Job& job)
     } else {
         poolCells<double>(source, picture, job);
     }
-    picture.rankEdges = edgesBetweenRanks(source, picture, job);
+    measureCells(picture);
+    findHolders(source, files, picture, job);
+    picture.rankEdges = edgesBetweenHolders(picture);
     return picture;
-}
-
-const InputFile* fileOfElement(const Source& source, int64_t index) {
-    const InputFile* file = nullptr;
-    source.visitParts({index, 1}, [&file](const Part& part) {
-        if (file == nullptr && part.storage != nullptr) file = &part.storage->file();
-    });
-    return file;
 }
 
 }  // namespace lens

@@ -1,79 +1,16 @@
 #pragma once
 
-#include <optional>
-#include <vector>
+#include <span>
 
 #include "core/base/job.h"
 #include "core/model/source.h"
+#include "core/values/picture.h"
+#include "core/values/run.h"
 
 namespace lens {
 
-/// Rows and columns of a tensor's matrix view.
-struct Region {
-    Range rows;
-    Range columns;
-
-    bool operator==(const Region&) const = default;
-};
-
-/// Any tensor as a matrix. A vector wraps into rows, the last of them short; more than two dimensions are
-/// split where that comes closest to a square.
-struct MatrixShape {
-    MatrixShape() = default;
-    explicit MatrixShape(const Shape& shape);
-
-    Region whole() const { return {{0, rows}, {0, columns}}; }
-
-    int64_t count = 0;
-    int64_t rows = 0;
-    int64_t columns = 0;
-    size_t rowDimensions = 0;  // how many leading dimensions make the rows; 0 for scalars and vectors
-};
-
-/// A region pooled into cells. Each cell keeps its value farthest from zero, so that one outlier stays
-/// visible.
-struct Picture {
-    struct Cell {
-        int64_t row = 0;
-        int64_t column = 0;
-    };
-    /// A line between ranks, in element coordinates.
-    struct Edge {
-        Cell from;
-        Cell to;
-    };
-
-    MatrixShape matrix;
-    Region region;
-    int64_t rowStep = 1;  // elements per cell
-    int64_t columnStep = 1;
-    int64_t rows = 0;  // of cells
-    int64_t columns = 0;
-    std::vector<double> values;
-    std::vector<Edge> rankEdges;
-    bool isSampled = false;
-
-    double at(Cell cell) const { return values[cell.row * columns + cell.column]; }
-    Region elementsOf(Cell cell) const;
-    /// The flat index of the cell's first element; past the end for the padding of a wrapped vector.
-    int64_t firstIndexOf(Cell cell) const;
-    std::optional<Cell> cellAt(int64_t row, int64_t column) const;
-    /// The magnitude that this fraction of the finite cells stays within.
-    double magnitudeAt(double fraction) const;
-    /// The cell farthest from zero, a NaN first; nothing if all are zero.
-    std::optional<Cell> extremeCell() const;
-};
-
-struct PictureRequest {
-    Region region;
-    int64_t mostRows = 256;
-    int64_t mostColumns = 256;
-    bool mayBeSampled = false;  // reads only some rows of a large region
-};
-
-Picture pictureOf(const Source& source, const PictureRequest& request, Job& job);
-
-/// The file that stores one element; null if it is lost.
-const InputFile* fileOfElement(const Source& source, int64_t index);
+/// `files` gives the holders their names.
+Picture pictureOf(const Source& source, const PictureRequest& request, Job& job,
+                  std::span<const CheckpointFile> files = {});
 
 }  // namespace lens

@@ -6,44 +6,63 @@
 #include <map>
 #include <set>
 
-#include "core/analysis/statistics.h"
+#include "core/analysis/comparison.h"
 #include "core/model/derived.h"
 #include "core/model/value_reader.h"
 
 namespace lens {
 namespace {
 
+Verdict identical() {
+    return {
+        Verdict::Kind::Identical, {}, "identical", "Identical: stored apart, and equal in every element."};
+}
+
+SharedPair::Side sideOf(const Checkpoint& checkpoint, const TensorKey& key) {
+    return {key.name, key, checkpoint.sourceOf(key)->form()};
+}
+
+/// A tie has up to three witnesses: what the reader found in the files, config.json, and whether the two
+/// names really lead to the same data. Plain safetensors cannot store a tie, so there two tensors are no
+/// conflict.
 SharedPair pairOfTie(const Checkpoint& checkpoint, const Tie& tie) {
     const Tensor& owner = *checkpoint.tensors.find(tie.owner);
-    const Tensor* alias = checkpoint.tensors.find(tie.alias);
-    SharedPair pair{SharedPair::Kind::Tie, tie.owner, tie.alias, owner.states[State::Weights],
-                    (alias != nullptr ? *alias : owner).states[State::Weights]};
-    const auto say = [&](std::string sentence) { pair.evidence.push_back(std::move(sentence)); };
-
-    if (checkpoint.stage)
-        say(tie.inSharedParams ? "DeepSpeed's shared_params declares the tie."
-                               : "DeepSpeed's shared_params does not list it.");
-    if (tie.inOneStorage)
-        say(checkpoint.stage ? "Both names use one storage in module."
-                             : "Both names use one storage in the file.");
-    if (tie.inConfig) say(fmt::format("config.json sets tie_word_embeddings to {}.", *tie.inConfig));
-    if (alias == nullptr) say("The file leaves the head out, and transformers ties it when it loads.");
-
-    const bool apart = pair.first != pair.second;
-    pair.hasConflict = tie.inConfig == false || (apart && checkpoint.stage);
-    if (pair.hasConflict)
-        say(apart ? "Conflict: training kept them as two tensors."
-                  : "Conflict: the checkpoint ties what the config does not.");
-
+    const Tensor& alias = *checkpoint.findOrTied(tie.alias);
+    const bool areApart = &owner.weights() != &alias.weights();
     const SourcePtr& ownerCopy = owner.states[State::Module];
-    if (!apart && alias != nullptr && ownerCopy && alias->states[State::Module] &&
-        alias->states[State::Module] != ownerCopy) {
-        pair.first = ownerCopy;
-        pair.second = alias->states[State::Module];
-        say("They share one master, but the model file stores each name's 16-bit copy apart: those are "
-            "compared.");
-    }
+    const SourcePtr& aliasCopy = alias.states[State::Module];
+    const bool onlyCopiesAreApart = !areApart && ownerCopy && aliasCopy && ownerCopy != aliasCopy;
+
+    const State compared = onlyCopiesAreApart ? State::Module : State::Weights;
+    SharedPair pair{.kind = SharedPair::Kind::Tie,
+                    .first = sideOf(checkpoint, {tie.owner, compared}),
+                    .second = sideOf(checkpoint, {tie.alias, compared}),
+                    .evidence = tie.evidence,
+                    .hasConflict = tie.inConfig == false || (areApart && checkpoint.facts.isTrainingState)};
+    const auto sayIf = [&pair](bool applies, std::string sentence) {
+        if (applies) pair.evidence.push_back(std::move(sentence));
+    };
+    sayIf(tie.inConfig.has_value(),
+          fmt::format("config.json sets tie_word_embeddings to {}.", tie.inConfig == true));
+    sayIf(alias.name != tie.alias, "The file leaves the head out, and transformers ties it when it loads.");
+    sayIf(pair.hasConflict && areApart, "Conflict: training kept them as two tensors.");
+    sayIf(pair.hasConflict && !areApart, "Conflict: the checkpoint ties what the config does not.");
+    sayIf(onlyCopiesAreApart, "They share one master, but the model file stores each name's 16-bit copy "
+                              "apart: those are compared.");
     return pair;
+}
+
+SharedPair pairOfCopy(const Checkpoint& checkpoint, const Tensor& tensor, int index) {
+    const Copy& copy = tensor.copies[index];
+    const char* evidence =
+        copy.holder == Copy::Holder::PipelineStage
+            ? "Each pipeline stage that uses a tied module trains its own copy. An export takes the first."
+            : "Every tensor-parallel rank holds all of this tensor. An export requires them to agree.";
+    return {
+        .kind = SharedPair::Kind::Copy,
+        .first = sideOf(checkpoint, {tensor.name}),
+        .second = {"its copy on " + copy.label(), {.name = tensor.name, .copy = index}, copy.source->form()},
+        .evidence = {evidence}};
 }
 
 bool isConstant(const SourcePtr& source) {
@@ -51,6 +70,57 @@ bool isConstant(const SourcePtr& source) {
     const SourcePtr some = thinnedOut(source);
     const auto values = reader.values<double>(*some, some->whole());
     return std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end();
+}
+
+std::map<std::pair<DType, Shape>, std::vector<const Tensor*>> untiedTensorsByForm(
+    const Checkpoint& checkpoint) {
+    std::set<std::string> tied;
+    for (const Tie& tie : checkpoint.ties) tied.insert(tie.alias);
+    std::map<std::pair<DType, Shape>, std::vector<const Tensor*>> byForm;
+    for (const Tensor& tensor : checkpoint.tensors) {
+        const Source& weights = tensor.weights();
+        if (tensor.kind == TensorKind::Buffer || tied.contains(tensor.name)) continue;
+        if (weights.count() < 2 || weights.firstLoss() != nullptr) continue;
+        byForm[{weights.dtype(), weights.shape()}].push_back(&tensor);
+    }
+    return byForm;
+}
+
+/// Comparing all pairs would read the model many times over. So tensors are sorted by form, then by a few
+/// sampled elements, and only those that agree in both are read in full.
+std::vector<SharedPair> findTwins(const Checkpoint& checkpoint, Job& job) {
+    std::vector<SharedPair> twins;
+    for (const auto& [form, tensors] : untiedTensorsByForm(checkpoint)) {
+        if (tensors.size() < 2) continue;
+        std::map<std::string, std::vector<const Tensor*>> bySample;
+        for (const Tensor* tensor : tensors) {
+            job.throwIfCancelled();
+            std::vector<const Tensor*>& alike = bySample[sampleOf(tensor->weights(), form.first)];
+            if (!alike.empty() && isConstant(tensor->states[State::Weights])) continue;
+            const auto twin = std::ranges::find_if(alike, [&](const Tensor* other) {
+                return compare(other->weights(), tensor->weights(), job).differing == 0;
+            });
+            if (twin == alike.end()) {
+                alike.push_back(tensor);
+                continue;
+            }
+            twins.push_back({.kind = SharedPair::Kind::Twins,
+                             .first = sideOf(checkpoint, {(*twin)->name}),
+                             .second = sideOf(checkpoint, {tensor->name}),
+                             .evidence = {"Nothing declares these two tied, so an export keeps both."},
+                             .verdict = identical()});
+        }
+    }
+    return twins;
+}
+
+Finding findingOfDrift(const SharedPair& pair) {
+    Finding finding(Code::DriftedTie,
+                    fmt::format("{} and {} should be equal, but have drifted: {}.", pair.first.title,
+                                pair.second.title, pair.verdict->comparison.describe(pair.first.form.shape)));
+    finding.tensors.push_back(pair.first.key.name);
+    if (pair.kind == SharedPair::Kind::Tie) finding.tensors.push_back(pair.second.key.name);
+    return finding;
 }
 
 }  // namespace
@@ -61,100 +131,43 @@ std::vector<SharedPair> declaredPairs(const Checkpoint& checkpoint) {
         if (checkpoint.tensors.find(tie.owner) != nullptr) pairs.push_back(pairOfTie(checkpoint, tie));
     }
     for (const Tensor& tensor : checkpoint.tensors) {
-        for (const Copy& copy : tensor.copies) {
-            pairs.push_back({SharedPair::Kind::Copy,
-                             tensor.name,
-                             "its copy on " + copy.label(),
-                             tensor.states[State::Weights],
-                             copy.source,
-                             {copy.holder == Copy::Holder::PipelineStage
-                                  ? "Each pipeline stage that uses a tied module trains its own copy. An "
-                                    "export takes the first."
-                                  : "Every tensor-parallel rank holds all of this tensor. An export requires "
-                                    "them to agree."}});
-        }
+        for (int index = 0; index < std::ssize(tensor.copies); ++index)
+            pairs.push_back(pairOfCopy(checkpoint, tensor, index));
     }
     return pairs;
 }
 
-std::vector<SharedPair> findTwins(const Checkpoint& checkpoint, Job& job) {
-    std::set<std::string> tied;
-    for (const Tie& tie : checkpoint.ties) tied.insert(tie.alias);
-    std::map<std::pair<DType, Shape>, std::vector<const Tensor*>> byShape;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        const Source& weights = tensor.weights();
-        if (tensor.kind == TensorKind::Buffer || tied.contains(tensor.name) || weights.count() < 2 ||
-            weights.firstLoss() != nullptr)
-            continue;
-        byShape[{weights.dtype(), weights.shape()}].push_back(&tensor);
+PairSurvey surveyPairs(const Checkpoint& checkpoint, Job& job) {
+    PairSurvey survey{declaredPairs(checkpoint)};
+    for (SharedPair& pair : survey.pairs) {
+        pair.verdict = judge(pair.kind, *checkpoint.sourceOf(pair.first.key),
+                             *checkpoint.sourceOf(pair.second.key), job);
+        if (pair.verdict->kind == Verdict::Kind::Different) survey.drifts.push_back(findingOfDrift(pair));
     }
-
-    std::vector<SharedPair> twins;
-    for (const auto& [form, tensors] : byShape) {
-        if (tensors.size() < 2) continue;
-        std::map<std::string, std::vector<const Tensor*>> bySample;
-        for (const Tensor* tensor : tensors) {
-            job.throwIfCancelled();
-            std::vector<const Tensor*>& alike = bySample[sampleOf(tensor->weights(), form.first)];
-            if (!alike.empty() && isConstant(tensor->states[State::Weights])) continue;
-            const auto twin = std::ranges::find_if(alike, [&](const Tensor* other) {
-                return areEqual(other->weights(), tensor->weights(), job);
-            });
-            if (twin == alike.end()) {
-                alike.push_back(tensor);
-                continue;
-            }
-            twins.push_back({SharedPair::Kind::Twins,
-                             (*twin)->name,
-                             tensor->name,
-                             (*twin)->states[State::Weights],
-                             tensor->states[State::Weights],
-                             {"Nothing declares these two tied, so an export keeps both."}});
-        }
-    }
-    return twins;
+    for (SharedPair& twins : findTwins(checkpoint, job)) survey.pairs.push_back(std::move(twins));
+    return survey;
 }
 
-Verdict judge(const SharedPair& pair, Job& job) {
-    const Shape& shape = pair.first->shape();
-    if (shape != pair.second->shape()) {
-        return {Verdict::Kind::Incomparable,
-                {},
-                "other shapes",
-                fmt::format("These cannot be compared: one is {} and the other {}.", formatShape(shape),
-                            formatShape(pair.second->shape()))};
+Verdict judge(SharedPair::Kind kind, const Source& first, const Source& second, Job& job) {
+    if (first.shape() != second.shape()) {
+        const std::string sentence = fmt::format("These cannot be compared: one is {} and the other {}.",
+                                                 formatShape(first.shape()), formatShape(second.shape()));
+        return {Verdict::Kind::Incomparable, {}, "other shapes", sentence};
     }
-    if (pair.first == pair.second) {
-        return {Verdict::Kind::StoredOnce,
-                {},
-                "stored once",
-                "One tensor under two names. It is stored once, so the two cannot differ."};
+    if (&first == &second) {
+        const char* sentence = "One tensor under two names. It is stored once, so the two cannot differ.";
+        return {Verdict::Kind::StoredOnce, {}, "stored once", sentence};
     }
-    for (const SourcePtr& side : {pair.first, pair.second}) {
-        if (const Loss* loss = side->firstLoss())
-            return {Verdict::Kind::Incomparable, {}, "unreadable", loss->message};
+    for (const Loss* loss : {first.firstLoss(), second.firstLoss()}) {
+        if (loss != nullptr) return {Verdict::Kind::Incomparable, {}, "unreadable", loss->message};
     }
-    if (areEqual(*pair.first, *pair.second, job)) {
-        return {Verdict::Kind::Identical,
-                {},
-                "identical",
-                "Identical: stored apart, and equal in every element."};
-    }
-    const Comparison comparison = compare(*pair.first, *pair.second, job);
-    const bool chosen = pair.kind == SharedPair::Kind::Chosen;
-    return {Verdict::Kind::Different, comparison, chosen ? "different" : "drifted",
-            fmt::format("{}: {}.", chosen ? "Different" : "Drifted", comparison.describe(shape))};
-}
+    const Comparison comparison = compare(first, second, job);
+    if (comparison.differing == 0) return identical();
 
-Finding findingOfDrift(const SharedPair& pair, const Verdict& verdict) {
-    Finding finding{Severity::Error,
-                    "drifted-tie",
-                    fmt::format("{} and {} should be equal, but have drifted: {}.", pair.firstName,
-                                pair.secondName, verdict.comparison.describe(pair.first->shape())),
-                    {},
-                    {pair.firstName}};
-    if (pair.kind == SharedPair::Kind::Tie) finding.tensors.push_back(pair.secondName);
-    return finding;
+    const std::string figures = comparison.describe(first.shape());
+    if (kind == SharedPair::Kind::Chosen)
+        return {Verdict::Kind::Different, comparison, "different", "Different: " + figures + '.'};
+    return {Verdict::Kind::Different, comparison, "drifted", "Drifted: " + figures + '.'};
 }
 
 std::string describeTieInExport(const Checkpoint& written, const std::string& alias, const std::string& owner,
@@ -166,13 +179,11 @@ std::string describeTieInExport(const Checkpoint& written, const std::string& al
         const std::string& kept = first != nullptr ? owner : alias;
         const bool declared = std::ranges::any_of(
             written.ties, [&](const Tie& tie) { return tie.owner == kept && tie.inConfig == true; });
-        return declared ? "The tie survived the export: the tensor is stored once, and config.json ties the "
-                          "head to it."
-                        : fmt::format("The export holds only {}, and nothing there records the tie.", kept);
+        if (!declared)
+            return fmt::format("The export holds only {}, and nothing there records the tie.", kept);
+        return "The tie survived the export: the tensor is stored once, and config.json ties the head to it.";
     }
-    const Verdict verdict = judge(
-        {SharedPair::Kind::Tie, owner, alias, first->states[State::Weights], second->states[State::Weights]},
-        job);
+    const Verdict verdict = judge(SharedPair::Kind::Tie, first->weights(), second->weights(), job);
     if (verdict.kind == Verdict::Kind::StoredOnce)
         return "The tie survived the export: both names load as one tensor.";
     if (verdict.kind == Verdict::Kind::Identical)

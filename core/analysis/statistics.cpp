@@ -2,7 +2,9 @@
 
 #include <cmath>
 
-#include "core/analysis/chunks.h"
+#include "core/analysis/scan.h"
+#include "core/numeric/arithmetic.h"
+#include "core/numeric/kernels.h"
 
 namespace lens {
 namespace {
@@ -17,8 +19,17 @@ void accumulate(std::span<const Real> values, Statistics& into) {
                              [](Real value) { return std::isfinite(value); });
         values = finite;
     }
-    if (!values.empty()) into.finite.merge(arithmetic().moments(values));
+    if (!values.empty()) into.finite.merge(chosenArithmetic().arithmetic.moments(values));
 }
+
+struct Bins {
+    std::vector<int64_t> counts;
+
+    void merge(const Bins& other) {
+        counts.resize(other.counts.size());
+        std::ranges::transform(counts, other.counts, counts.begin(), std::plus{});
+    }
+};
 
 Histogram emptyBinsFor(const Moments& finite, DType dtype) {
     constexpr double kBins = 128;
@@ -40,36 +51,30 @@ Histogram emptyBinsFor(const Moments& finite, DType dtype) {
 
 }  // namespace
 
-Census censusOf(const Source& source, Job& job) {
-    std::vector<Census> shares(job.threads());
-    forEachChunkOfValues(source, job,
-                         [&](auto values, int worker) { shares[worker].merge(takeCensus(values)); });
-    Census total;
-    for (const Census& share : shares) total.merge(share);
-    return total;
-}
-
 Statistics statisticsOf(const Source& source, Job& job) {
-    std::vector<Statistics> shares(job.threads());
-    forEachChunkOfValues(source, job, [&](auto values, int worker) { accumulate(values, shares[worker]); });
-    Statistics total{.count = source.count()};
-    for (const Statistics& share : shares) {
-        total.finite.merge(share.finite);
-        total.census.merge(share.census);
-    }
-    return total;
+    return scan<Statistics>(std::array{ScanTarget{&source}}, job,
+                            [&job](const Piece& piece, WorkerBuffers& scratch) {
+                                Statistics statistics{.count = piece.elements.count};
+                                forEachRunOfValues(piece.elements, scratch[0],
+                                                   [&](auto values) { accumulate(values, statistics); });
+                                job.advance(std::ssize(piece.elements.bytes()));
+                                return statistics;
+                            })[0];
 }
 
 Histogram histogramOf(const Source& source, const Statistics& statistics, Job& job) {
     if (statistics.finite.count == 0) return {};
-    Histogram total = emptyBinsFor(statistics.finite, source.dtype());
-    std::vector<std::vector<int64_t>> shares(job.threads(), total.bins);
-    forEachChunkOfValues(source, job, [&](auto values, int worker) {
-        countIntoBins(values, total.low, total.high, shares[worker]);
-    });
-    for (const auto& share : shares)
-        std::ranges::transform(total.bins, share, total.bins.begin(), std::plus{});
-    return total;
+    Histogram histogram = emptyBinsFor(statistics.finite, source.dtype());
+    const auto countPiece = [&](const Piece& piece, WorkerBuffers& scratch) {
+        Bins bins{std::vector<int64_t>(histogram.bins.size())};
+        forEachRunOfValues(piece.elements, scratch[0], [&](auto values) {
+            countIntoBins(values, histogram.low, histogram.high, bins.counts);
+        });
+        job.advance(std::ssize(piece.elements.bytes()));
+        return bins;
+    };
+    histogram.bins = scan<Bins>(std::array{ScanTarget{&source}}, job, countPiece)[0].counts;
+    return histogram;
 }
 
 }  // namespace lens

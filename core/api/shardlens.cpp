@@ -1,11 +1,14 @@
 #include "shardlens/shardlens.h"
 
+#include <exception>
+#include <mutex>
+#include <unordered_map>
+
 #include <ATen/ops/empty.h>
 
-#include "core/analysis/chunks.h"
 #include "core/base/error.h"
-#include "core/export/exporter.h"
-#include "core/export/preflight.h"
+#include "core/base/text.h"
+#include "core/service/open_checkpoint.h"
 
 namespace shardlens {
 namespace {
@@ -34,144 +37,210 @@ at::ScalarType scalarTypeOf(DType dtype) {
 }
 
 DType outputDTypeOf(at::ScalarType type) {
-    for (const DType dtype : {DType::F32, DType::F16, DType::BF16}) {
+    for (const DType dtype : lens::kOutputDTypes) {
         if (scalarTypeOf(dtype) == type) return dtype;
     }
-    throw lens::Error("Unsupported output dtype {}. Choose kFloat, kHalf or kBFloat16.", c10::toString(type));
+    throw lens::Error(lens::Code::BadUsage, "Unsupported output dtype {}. Choose kFloat, kHalf or kBFloat16.",
+                      c10::toString(type));
 }
 
-/// Keeps the internal exception types from becoming part of the interface.
+TensorInfo::Kind kindOf(lens::TensorKind kind) {
+    switch (kind) {
+        case lens::TensorKind::Frozen: return TensorInfo::Kind::Frozen;
+        case lens::TensorKind::Buffer: return TensorInfo::Kind::Buffer;
+        default: return TensorInfo::Kind::Parameter;
+    }
+}
+
+/// Empty where this interface has no such option.
+std::string optionFor(lens::Remedy remedy) {
+    using enum lens::Remedy;
+    switch (remedy) {
+        case AddFolder:
+            return "If each node saved to its own disk, list the other nodes' folders in "
+                   "OpenOptions::alsoFolders.";
+        case ChooseTag: return "OpenOptions::tag chooses a tag.";
+        case ChooseRules:
+            return "OpenOptions::tensorParallelRules names a file that says how to join slices.";
+        case ExcludeFrozen: return "ExportOptions::excludeFrozen leaves frozen parameters out.";
+        case ChooseBinFormat: return "Choose ExportOptions::Format::Bin.";
+        case ChooseSmallerShards: return "Choose a smaller ExportOptions::maxShardBytes.";
+        case Overwrite: return "ExportOptions::overwrite replaces an earlier export.";
+        default: return {};
+    }
+}
+
+/// Keeps every other exception type, ours, the standard library's or libtorch's, out of the interface.
 template <class Work>
 auto translatingErrors(Work work) {
     try {
         return work();
-    } catch (const lens::Error& error) {
-        throw Error(error.what());
-    } catch (const lens::Cancelled& cancelled) {
-        throw Error(cancelled.what());
+    } catch (const std::exception& failure) {
+        throw Error(lens::findingOf(failure).describe(optionFor));
     }
 }
 
-at::Tensor readTensor(const lens::Tensor& tensor, DType wanted) {
-    const lens::Source& source = tensor.weights();
-    const DType dtype = isFloating(source.dtype()) && !tensor.quantized ? wanted : source.dtype();
-    if (scalarTypeOf(dtype) == at::ScalarType::Undefined)
-        throw lens::Error("{} is {}, which cannot be read into a tensor. Export it instead.", tensor.name,
-                          nameOf(dtype));
-    lens::Job job;
-    lens::Findings warnings;
-    lens::proveAndCompare(tensor, job, warnings);
-
-    at::Tensor result = at::empty(source.shape(), scalarTypeOf(dtype));
-    auto* out = static_cast<std::byte*>(result.data_ptr());
-    std::vector<lens::ValueReader> readers(job.threads());
-    lens::forEachChunk(source, job, [&](lens::Range range, int worker) {
-        castElements(source.dtype(), readers[worker].raw(source, range), dtype,
-                     out + range.first * sizeOf(dtype), range.count);
-    });
-    return result;
+lens::ExportOptions optionsForService(const std::filesystem::path& destination,
+                                      const ExportOptions& options) {
+    lens::ExportOptions inner{.destination = destination,
+                              .dtype = outputDTypeOf(options.dtype),
+                              .maxShardBytes = options.maxShardBytes,
+                              .names = {.excludeFrozen = options.excludeFrozen},
+                              .modelFolder = options.modelFolder,
+                              .verify = options.verify,
+                              .overwrite = options.overwrite};
+    if (options.format == ExportOptions::Format::Safetensors) inner.format = "safetensors";
+    if (options.format == ExportOptions::Format::Bin) inner.format = "bin";
+    return inner;
 }
 
 }  // namespace
 
 struct Checkpoint::Opened {
-    lens::CheckpointPtr checkpoint;
+    lens::OpenCheckpointPtr checkpoint;
+    std::vector<lens::TensorInfo> tensors;
+    std::unordered_map<std::string_view, const lens::TensorInfo*> byName;
+    mutable std::mutex mutex;
+    mutable std::vector<std::string> warnings;
 
-    const lens::Tensor& ownerOf(const std::string& name) const {
-        const lens::Tensor* tensor = checkpoint->tensors.find(name);
-        if (tensor == nullptr)
-            throw lens::Error("{} has no tensor named {}.", checkpoint->location.path.string(), name);
-        return tensor->isAlias() ? *checkpoint->tensors.find(tensor->owner) : *tensor;
+    /// Those of a read or an export, which repeats what opening found.
+    void keepNewWarnings(const lens::Findings& findings, const std::string& occasion) const {
+        const lens::Findings& known = checkpoint->info().findings;
+        const std::scoped_lock lock(mutex);
+        for (const lens::Finding& finding : findings) {
+            if (finding.severity == lens::Severity::Note) continue;
+            if (std::ranges::count(known, finding.message, &lens::Finding::message) > 0) continue;
+            std::string text = occasion + ": " + finding.describe(optionFor);
+            if (!finding.tensors.empty()) text += "\nIt affects " + lens::listNames(finding.tensors) + '.';
+            if (std::ranges::count(warnings, text) == 0) warnings.push_back(text);
+        }
     }
 
-    void verifyUnchanged() const {
-        for (const lens::InputFilePtr& input : checkpoint->inputs) input->verifyUnchanged();
+    const lens::TensorInfo& ownerOf(const std::string& name) const {
+        const auto found = byName.find(name);
+        if (found == byName.end()) {
+            throw lens::Error(lens::Code::NotFound, "{} has no tensor named {}.",
+                              checkpoint->info().location.path.string(), name);
+        }
+        return found->second->isAlias() ? *byName.at(found->second->owner) : *found->second;
+    }
+
+    /// Tied names get one tensor.
+    std::map<std::string, at::Tensor> read(const std::vector<std::string>& names, DType wanted) const {
+        std::map<std::string, at::Tensor> results;
+        std::vector<lens::ValuesRequest> requests;
+        for (const std::string& name : names) {
+            const lens::TensorInfo& owner = ownerOf(name);
+            at::Tensor& tensor = results[owner.name];
+            if (!tensor.defined()) {
+                const DType dtype = owner.dtypeWhenCastTo(wanted);
+                if (scalarTypeOf(dtype) == at::ScalarType::Undefined) {
+                    throw lens::Error(lens::Code::BadUsage,
+                                      "{} is {}, which cannot be read into a tensor. Export it instead.",
+                                      name, nameOf(dtype));
+                }
+                tensor = at::empty(owner.shape, scalarTypeOf(dtype));
+                requests.push_back(
+                    {owner.name, dtype, {static_cast<std::byte*>(tensor.data_ptr()), tensor.nbytes()}});
+            }
+            results.emplace(name, tensor);
+        }
+        lens::Job job;
+        keepNewWarnings(checkpoint->service().readValues(checkpoint->id(), requests, job), "Reading");
+        return results;
     }
 };
 
-Checkpoint::Checkpoint(const std::filesystem::path& path, const OpenOptions& options)
-    : opened_(translatingErrors([&] {
-          lens::Job job;
-          return std::make_shared<Opened>(Opened{lens::openCheckpoint(
-              path, {options.tag, options.alsoFolders, options.tensorParallelRules}, job)});
-      })) {}
+Checkpoint::Checkpoint(const std::filesystem::path& path, const OpenOptions& options) {
+    opened_ = translatingErrors([&] {
+        lens::Job job;
+        auto opened = std::make_shared<Opened>();
+        opened->checkpoint =
+            lens::OpenCheckpoint::open(lens::makeLocalService(), path,
+                                       {options.tag, options.alsoFolders, options.tensorParallelRules}, job);
+        opened->tensors = opened->checkpoint->service().listTensors(opened->checkpoint->id(), job);
+        for (const lens::TensorInfo& tensor : opened->tensors) opened->byName.emplace(tensor.name, &tensor);
+        for (const lens::Finding& finding : opened->checkpoint->info().findings) {
+            if (finding.severity != lens::Severity::Note)
+                opened->warnings.push_back(finding.describe(optionFor));
+        }
+        return opened;
+    });
+}
 
 std::optional<int> Checkpoint::stage() const {
-    return opened_->checkpoint->stage;
+    return opened_->checkpoint->info().facts.zeroStage;
 }
 
 int Checkpoint::worldSize() const {
-    return opened_->checkpoint->grid.worldSize();
+    return opened_->checkpoint->info().facts.grid.worldSize();
 }
 
 std::vector<TensorInfo> Checkpoint::tensors() const {
-    std::vector<TensorInfo> infos;
-    for (const lens::Tensor& tensor : opened_->checkpoint->tensors) {
-        const auto kind = tensor.kind == lens::TensorKind::Frozen   ? TensorInfo::Kind::Frozen
-                          : tensor.kind == lens::TensorKind::Buffer ? TensorInfo::Kind::Buffer
-                                                                    : TensorInfo::Kind::Parameter;
-        infos.push_back({tensor.name, tensor.weights().shape(), scalarTypeOf(tensor.weights().dtype()), kind,
-                         tensor.owner});
-    }
-    return infos;
+    return translatingErrors([&] {
+        std::vector<TensorInfo> infos;
+        for (const lens::TensorInfo& tensor : opened_->tensors) {
+            infos.push_back(
+                {tensor.name, tensor.shape, scalarTypeOf(tensor.dtype()), kindOf(tensor.kind), tensor.owner});
+        }
+        return infos;
+    });
 }
 
 std::vector<std::string> Checkpoint::warnings() const {
-    std::vector<std::string> messages;
-    for (const lens::Finding& finding : opened_->checkpoint->findings) {
-        if (finding.severity != lens::Severity::Note) messages.push_back(finding.message);
-    }
-    return messages;
+    return translatingErrors([&] {
+        const std::scoped_lock lock(opened_->mutex);
+        return opened_->warnings;
+    });
 }
 
 at::Tensor Checkpoint::read(const std::string& name, at::ScalarType dtype) const {
-    return translatingErrors([&] {
-        at::Tensor tensor = readTensor(opened_->ownerOf(name), outputDTypeOf(dtype));
-        opened_->verifyUnchanged();
-        return tensor;
-    });
+    return translatingErrors([&] { return opened_->read({name}, outputDTypeOf(dtype)).at(name); });
 }
 
 std::map<std::string, at::Tensor> Checkpoint::readAll(at::ScalarType dtype) const {
     return translatingErrors([&] {
-        lens::refuseIncomplete(*opened_->checkpoint);
-        std::map<std::string, at::Tensor> tensors;
-        for (const lens::Tensor& tensor : opened_->checkpoint->tensors) {
-            const lens::Tensor& owner = opened_->ownerOf(tensor.name);
-            at::Tensor& shared = tensors[owner.name];
-            if (!shared.defined()) shared = readTensor(owner, outputDTypeOf(dtype));
-            tensors.emplace(tensor.name, shared);
-        }
-        opened_->verifyUnchanged();
-        return tensors;
+        lens::refuseIncomplete(opened_->checkpoint->info().findings);
+        std::vector<std::string> names;
+        for (const lens::TensorInfo& tensor : opened_->tensors) names.push_back(tensor.name);
+        return opened_->read(names, outputDTypeOf(dtype));
     });
 }
 
 std::vector<std::filesystem::path> Checkpoint::exportTo(const std::filesystem::path& destination,
                                                         const ExportOptions& options) const {
-    return translatingErrors([&] {
-        lens::ExportOptions inner{.destination = destination,
-                                  .dtype = outputDTypeOf(options.dtype),
-                                  .maxShardBytes = options.maxShardBytes,
-                                  .names = {.excludeFrozen = options.excludeFrozen},
-                                  .modelFolder = options.modelFolder,
-                                  .verify = options.verify,
-                                  .overwrite = options.overwrite};
-        if (options.format)
-            inner.format =
-                options.format == ExportOptions::Format::Bin ? lens::Format::Bin : lens::Format::Safetensors;
-        std::stop_source stop;
-        lens::Job job(stop.get_token(), [&](const lens::Progress& progress) {
-            if (options.progress && !options.progress(progress.doneBytes, progress.totalBytes))
-                stop.request_stop();
-        });
-        const lens::ExportPlan plan = lens::planExport(opened_->checkpoint, std::move(inner), job);
-        lens::runExport(plan, job);
+    std::stop_source stop;
+    std::exception_ptr callersOwn;
+    const auto showProgress = [&](const lens::Progress& progress) {
+        if (!options.progress || callersOwn) return;
+        try {
+            if (!options.progress(progress.doneBytes, progress.totalBytes)) stop.request_stop();
+        } catch (...) {
+            callersOwn = std::current_exception();
+            stop.request_stop();
+        }
+    };
 
-        std::vector<std::filesystem::path> written;
-        for (const lens::ExportPlan::File& file : plan.files()) written.push_back(plan.folder / file.name);
-        return written;
-    });
+    try {
+        return translatingErrors([&] {
+            lens::Job job(stop.get_token(), showProgress);
+            lens::Findings findings;
+            const lens::OpenCheckpoint& checkpoint = *opened_->checkpoint;
+            const lens::ExportReport report = checkpoint.service().runExport(
+                checkpoint.id(), optionsForService(destination, options), job,
+                [&findings](const lens::Findings& before) { findings = before; });
+            lens::append(findings, report.result.findings);
+            opened_->keepNewWarnings(findings, "Exporting to " + destination.string());
+
+            std::vector<std::filesystem::path> written;
+            for (const auto& file : report.contents.files)
+                written.push_back(report.contents.folder / file.name);
+            return written;
+        });
+    } catch (const Error&) {
+        if (callersOwn) std::rethrow_exception(callersOwn);
+        throw;
+    }
 }
 
 }  // namespace shardlens

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <span>
 
@@ -14,19 +15,16 @@ public:
     template <class T = std::byte>
     std::span<T> take(int64_t count) {
         const size_t bytes = static_cast<size_t>(count) * sizeof(T);
-        if (bytes > capacity_ || !memory_) {
-            memory_.reset(::operator new(bytes, kAlignment));
-            capacity_ = bytes;
-        }
+        if (bytes > capacity_ || !memory_) grow(bytes);
         return {static_cast<T*>(memory_.get()), static_cast<size_t>(count)};
     }
 
 private:
-    static constexpr std::align_val_t kAlignment{64};
-
     struct Release {
-        void operator()(void* memory) const { ::operator delete(memory, kAlignment); }
+        void operator()(void* memory) const { std::free(memory); }
     };
+
+    void grow(size_t bytes);
 
     std::unique_ptr<void, Release> memory_;
     size_t capacity_ = 0;

@@ -8,13 +8,13 @@ namespace lens {
 
 inline int64_t checkedAdd(int64_t a, int64_t b) {
     int64_t sum = 0;
-    if (__builtin_add_overflow(a, b, &sum)) throw Error("a size overflows 64 bits ({} + {})", a, b);
+    if (__builtin_add_overflow(a, b, &sum)) throw Malformed("a size overflows 64 bits ({} + {})", a, b);
     return sum;
 }
 
 inline int64_t checkedMultiply(int64_t a, int64_t b) {
     int64_t product = 0;
-    if (__builtin_mul_overflow(a, b, &product)) throw Error("a size overflows 64 bits ({} x {})", a, b);
+    if (__builtin_mul_overflow(a, b, &product)) throw Malformed("a size overflows 64 bits ({} x {})", a, b);
     return product;
 }
 

@@ -1,42 +1,51 @@
 #pragma once
 
-#include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "core/base/codes.h"
 
 namespace lens {
 
-enum class Severity { Note, Warning, Error };
+namespace fs = std::filesystem;
 
-/// Something worth telling the user that does not stop the checkpoint from being shown.
+/// A problem, or something else worth telling, as data. Code decides by the fields, never by the message.
 struct Finding {
-    Severity severity = Severity::Note;
-    std::string code;  // stable, for scripts
-    std::string message;
-    std::filesystem::path file;
+    /// With the severity, the block and the remedy that the table gives this code.
+    Finding(Code kind, std::string text, fs::path inFile = {}, std::vector<std::string> onTensors = {});
+
+    /// For a fault that does no harm this time, such as a lost file that held no weights.
+    Finding asWarning() const;
+    Finding withRemedy(Remedy remedy) const;
+    bool offers(Remedy remedy) const;
+
+    /// The message, and under it a line for each remedy that the front end has words for.
+    std::string describe(const std::function<std::string(Remedy)>& wordsFor) const;
+
+    bool operator==(const Finding&) const = default;
+
+    Code code;
+    Severity severity;
+    bool blocksExport;    // whichever tensors are chosen, since their list itself may be incomplete
+    std::string message;  // which file or tensor, what was expected and found, and what to do about the files
+    fs::path file;
     std::vector<std::string> tensors;
-    bool blocksExport = false;  // the list of tensors itself may be incomplete
+    std::vector<Remedy> remedies;
 };
 
 using Findings = std::vector<Finding>;
 
-constexpr std::string_view nameOf(Severity severity) {
-    switch (severity) {
-        case Severity::Note: return "note";
-        case Severity::Warning: return "warning";
-        case Severity::Error: return "error";
-    }
-    return {};
-}
+int64_t countOf(const Findings& findings, Severity severity);
+bool holds(const Findings& findings, Code code);
+void append(Findings& findings, const Findings& more);
+void sortWorstFirst(Findings& findings);
 
-inline int64_t countOf(const Findings& findings, Severity severity) {
-    return std::ranges::count(findings, severity, &Finding::severity);
-}
+/// "no problems", "1 error, 2 warnings".
+std::string summarize(const Findings& findings);
 
-inline void sortWorstFirst(Findings& findings) {
-    std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
-}
+/// Throws the first finding that blocks an export.
+void refuseIncomplete(const Findings& findings);
 
 }  // namespace lens

@@ -79,7 +79,7 @@ void Job::report() {
     if (listener_) listener_(progress_);
 }
 
-void Job::parallelFor(int64_t count, const std::function<void(int64_t, int)>& task) const {
+void Job::parallelFor(int64_t count, const std::function<void(int64_t, int)>& body) {
     std::atomic<int64_t> next = 0;
     std::atomic<bool> failed = false;
     std::exception_ptr failure;
@@ -87,23 +87,13 @@ void Job::parallelFor(int64_t count, const std::function<void(int64_t, int)>& ta
         try {
             for (int64_t index = next++; index < count && !failed; index = next++) {
                 throwIfCancelled();
-                task(index, worker);
+                body(index, worker);
             }
         } catch (...) {
             if (!failed.exchange(true)) failure = std::current_exception();
         }
     };
-    {
-        std::vector<std::jthread> helpers;
-        try {
-            for (int worker = 1; worker < std::min<int64_t>(threads_, count); ++worker) {
-                helpers.emplace_back(work, worker);
-            }
-        } catch (const std::system_error&) {
-            // Login nodes cap the number of threads; those that did start share the work.
-        }
-        work(0);
-    }
+    pool_.run(static_cast<int>(std::min<int64_t>(threads_, count)), work);
     if (failure) std::rethrow_exception(failure);
 }
 

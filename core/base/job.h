@@ -7,6 +7,8 @@
 #include <stop_token>
 #include <string>
 
+#include "core/base/thread_pool.h"
+
 namespace lens {
 
 struct Progress {
@@ -21,7 +23,7 @@ struct Progress {
     std::string describe() const;
 };
 
-/// What a long operation needs from its caller: a stop signal, a place for progress, and a thread count.
+/// What a long operation needs from its caller: a stop signal, a place for progress, and threads.
 class Job {
 public:
     /// Called on any of the job's threads, one call at a time, at most every few hundredths of a second.
@@ -38,9 +40,9 @@ public:
     void setActivity(std::string activity);
     void advance(int64_t bytes);
 
-    /// Runs `task(index, worker)` for each index below `count`, started in order, with `worker < threads()`.
+    /// Runs `body(index, worker)` for each index below `count`, started in order, with `worker < threads()`.
     /// Stops at the first exception or cancel, and rethrows it.
-    void parallelFor(int64_t count, const std::function<void(int64_t index, int worker)>& task) const;
+    void parallelFor(int64_t count, const std::function<void(int64_t index, int worker)>& body);
 
 private:
     using Clock = std::chrono::steady_clock;
@@ -54,6 +56,7 @@ private:
     Progress progress_;
     Clock::time_point phaseStart_ = Clock::now();
     Clock::time_point lastReport_;
+    ThreadPool pool_;
 };
 
 }  // namespace lens

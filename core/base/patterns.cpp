@@ -22,9 +22,9 @@ Patterns::Patterns(const std::vector<std::string>& patterns) {
     for (const std::string& pattern : patterns) {
         std::string fault;
         if (set.Add(pattern, &fault) < 0)
-            throw Error("the pattern '{}' is not supported ({})", pattern, fault);
+            throw Malformed("the pattern '{}' is not supported ({})", pattern, fault);
     }
-    if (!set.Compile()) throw Error("its {} patterns are past the size limit", patterns.size());
+    if (!set.Compile()) throw Malformed("its {} patterns are past the size limit", patterns.size());
     compiled_ = std::make_shared<Compiled>(Compiled{std::move(set)});
 }
 
@@ -34,7 +34,7 @@ std::optional<size_t> Patterns::find(const std::string& name) const {
     RE2::Set::ErrorInfo failure{};
     if (compiled_->set.Match(name, &found, &failure)) return std::ranges::min(found);
     if (failure.kind != RE2::Set::kNoError)
-        throw Error("its patterns are too large to match against {}", name);
+        throw Malformed("its patterns are too large to match against {}", name);
     return std::nullopt;
 }
 

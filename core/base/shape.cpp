@@ -10,17 +10,22 @@
 
 namespace lens {
 
+Range clampedTo(Range range, int64_t size) {
+    const int64_t first = std::clamp<int64_t>(range.first, 0, size);
+    return {first, std::clamp<int64_t>(range.end(), first, size) - first};
+}
+
 int64_t elementCount(const Shape& shape) {
     if (std::ssize(shape) > limits::kDimensions) {
-        throw Error("a tensor has {} dimensions; the limit is {}", shape.size(), limits::kDimensions);
+        throw Malformed("a tensor has {} dimensions; the limit is {}", shape.size(), limits::kDimensions);
     }
     // Zeros count as ones, so that the product of any subset of the dimensions is in range too.
     int64_t product = 1;
     for (const int64_t size : shape) {
-        if (size < 0) throw Error("a tensor has the negative shape {}", formatShape(shape));
+        if (size < 0) throw Malformed("a tensor has the negative shape {}", formatShape(shape));
         if (size > limits::kElements / product) {
-            throw Error("a tensor of shape {} is past the limit of {} elements", formatShape(shape),
-                        limits::kElements);
+            throw Malformed("a tensor of shape {} is past the limit of {} elements", formatShape(shape),
+                            limits::kElements);
         }
         product *= std::max<int64_t>(size, 1);
     }

@@ -17,6 +17,9 @@ struct Range {
     bool operator==(const Range&) const = default;
 };
 
+/// What lies between 0 and `size` of the range.
+Range clampedTo(Range range, int64_t size);
+
 /// Throws for a shape that is negative or past the limits.
 int64_t elementCount(const Shape& shape);
 

@@ -62,13 +62,13 @@ std::string plural(int64_t count, std::string_view noun) {
 }
 
 std::string listNames(const std::vector<std::string>& names, size_t most) {
-    if (names.size() <= most + 1) return join(names, ", ");
+    if (names.size() <= most + 1) return separatedBy(names, ", ");
     return fmt::format("{} and {} more", fmt::join(names.data(), names.data() + most, ", "),
                        names.size() - most);
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-    return fmt::format("{}", fmt::join(parts, separator));
+std::string separatedBy(const std::vector<std::string>& words, std::string_view separator) {
+    return fmt::format("{}", fmt::join(words, separator));
 }
 
 std::string_view trim(std::string_view text) {

@@ -26,7 +26,7 @@ std::string plural(int64_t count, std::string_view noun);
 /// "a, b, c and 4 more".
 std::string listNames(const std::vector<std::string>& names, size_t most = 5);
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string separatedBy(const std::vector<std::string>& words, std::string_view separator);
 std::string_view trim(std::string_view text);
 std::string lowerCase(std::string_view text);
 std::string replaceAll(std::string text, std::string_view from, std::string_view to);

@@ -12,15 +12,9 @@
 namespace lens {
 namespace {
 
-bool isOfEarlierExport(const ExportPlan& plan, const std::string& name) {
-    if (plan.isSingleFile || name.starts_with("adapter_") != (plan.options.lora == LoraMode::Adapter))
-        return false;
-    return std::ranges::count(kEntryFiles, indexOfShard(name).value_or(name)) > 0;
-}
-
 /// Exporting into the checkpoint's own folder finds the tokenizer in its place already.
 bool isInPlace(const ExportPlan& plan, const SideFile& file) {
-    return !file.copyOf.empty() && file.copyOf == plan.folder / file.name;
+    return !file.copyOf.empty() && file.copyOf == plan.target.folder / file.name;
 }
 
 std::set<std::pair<uint64_t, uint64_t>> inodesOfInputs(const ExportPlan& plan) {
@@ -28,14 +22,14 @@ std::set<std::pair<uint64_t, uint64_t>> inodesOfInputs(const ExportPlan& plan) {
     const auto add = [&](const fs::path& path) {
         if (const auto identity = FileIdentity::of(path)) inodes.emplace(identity->device, identity->inode);
     };
-    for (const InputFilePtr& input : plan.inputs())
+    for (const InputFilePtr& input : plan.inputs.files())
         inodes.emplace(input->identity().device, input->identity().inode);
     for (const SideFile& file : plan.sideFiles) {
         if (!file.copyOf.empty()) add(file.copyOf);
     }
-    for (const CheckpointFile& file : plan.checkpoint->files) add(file.path);
+    for (const CheckpointFile& file : plan.inputs.checkpoint->files) add(file.path);
     for (const std::string_view config : {kConfigFile, kAdapterConfigFile}) {
-        add(plan.checkpoint->location.findSideFile(config));
+        add(findSideFile(plan.inputs.checkpoint->location, config));
         if (!plan.options.base.empty()) add(plan.options.base / config);
     }
     return inodes;
@@ -57,69 +51,72 @@ std::vector<std::string> namesToInstall(const ExportPlan& plan) {
 }
 
 std::vector<std::string> namesToReplace(const ExportPlan& plan) {
-    if (nameExists(plan.folder) && !isFolder(plan.folder)) {
+    if (nameExists(plan.target.folder) && !isFolder(plan.target.folder)) {
         throw Error(
+            Code::BadDestination,
             "{} is a file, not a folder. Choose a folder, or a name that ends in .safetensors or .bin.",
-            plan.folder.string());
+            plan.target.folder.string())
+            .inFile(plan.target.folder);
     }
     const std::vector<std::string> ownNames = namesToInstall(plan);
     const std::set<std::string> own(ownNames.begin(), ownNames.end());
-    std::vector<std::string> names = listFolder(plan.folder);
+    std::vector<std::string> names = listFolder(plan.target.folder);
     std::erase_if(names, [&](const std::string& name) {
-        return !own.contains(name) && !isOfEarlierExport(plan, name);
+        return !own.contains(name) && !plan.target.package->supersedes(name);
     });
     if (names.empty()) return names;
 
     const auto inputs = inodesOfInputs(plan);
     for (const std::string& name : names) {
-        const fs::path path = plan.folder / name;
+        const fs::path path = plan.target.folder / name;
         const bool isOwnFolder = std::ranges::any_of(
             plan.sideFiles, [&](const SideFile& file) { return file.name.starts_with(name + '/'); });
-        if (isFolder(path) && !isOwnFolder)
+        if (isFolder(path) && !isOwnFolder) {
             throw Error(
+                Code::BadDestination,
                 "{} is a folder, and the export would replace it. Move it, or choose another destination.",
-                path.string());
-        if (const auto identity = FileIdentity::of(path);
-            identity && inputs.contains({identity->device, identity->inode})) {
+                path.string())
+                .inFile(path);
+        }
+        const auto identity = FileIdentity::of(path);
+        if (identity && inputs.contains({identity->device, identity->inode})) {
             throw Error(
+                Code::BadDestination,
                 "{} is an input of this export, and an input is never replaced. Choose another destination.",
-                path.string());
+                path.string())
+                .inFile(path);
         }
     }
     return names;
 }
 
 Findings findRivals(const ExportPlan& plan) {
-    std::vector<std::string_view> rivals;
-    const auto* entry = std::ranges::find(kEntryFiles, plan.entryFile);
-    if (plan.isSingleFile && entry != kEntryFiles.end() && !entry->starts_with("adapter_"))
-        rivals.assign(kEntryFiles.begin(), entry);
-    if (plan.options.modelFolder && plan.options.lora != LoraMode::Adapter)
-        rivals.push_back(kAdapterConfigFile);
     Findings findings;
-    for (const std::string_view name : rivals) {
-        if (!nameExists(plan.folder / name)) continue;
-        findings.push_back(
-            {Severity::Warning, "rival-file",
-             fmt::format("The folder also holds {}, which transformers would load first. Move it away.",
-                         name),
-             plan.folder / name});
+    for (const std::string_view name : plan.target.package->rivals()) {
+        const fs::path path = plan.target.folder / name;
+        if (!nameExists(path)) continue;
+        const std::string message =
+            fmt::format("The folder also holds {}, which transformers would load first. Move it away.", name);
+        findings.emplace_back(Code::RivalFile, message, path);
     }
     return findings;
 }
 
 void requireConsent(const ExportPlan& plan, const std::vector<std::string>& replaced) {
     if (replaced.empty() || plan.options.overwrite) return;
-    throw Error("{} already holds {}. Pass --overwrite to replace {}, or choose another destination.",
-                plan.folder.string(), listNames(replaced, 3), replaced.size() == 1 ? "it" : "them");
+    throw Error(Code::WouldReplace, "{} already holds {}. Choose another destination, or replace {}.",
+                plan.target.folder.string(), listNames(replaced, 3), replaced.size() == 1 ? "it" : "them")
+        .inFile(plan.target.folder);
 }
 
 void requireFreeSpace(const fs::path& folder, int64_t bytes) {
     const int64_t free = freeBytesAt(folder);
     if (free >= bytes) return;
-    throw Error("The export needs {} in {}, but the disk has only {} free. Free some space, or choose "
+    throw Error(Code::NoSpace,
+                "The export needs {} in {}, but the disk has only {} free. Free some space, or choose "
                 "another disk or a smaller dtype.",
-                formatBytes(bytes), folder.string(), formatBytes(free));
+                formatBytes(bytes), folder.string(), formatBytes(free))
+        .inFile(folder);
 }
 
 }  // namespace lens

@@ -11,8 +11,7 @@ std::vector<std::string> namesToInstall(const ExportPlan& plan);
 /// index or shards would otherwise hide the new one. Throws if one of them is an input or a folder.
 std::vector<std::string> namesToReplace(const ExportPlan& plan);
 
-/// Warns of files that stay in the folder although a loader would prefer them to the export, or add them to
-/// it.
+/// Warns of the package's rivals that are in the folder.
 Findings findRivals(const ExportPlan& plan);
 
 /// Throws if something would be replaced without `overwrite`.

@@ -1,6 +1,7 @@
 #include "core/export/exporter.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -16,59 +17,95 @@
 namespace lens {
 namespace {
 
+/// Task i of n writes shards i, i + n and so on.
+std::vector<const Shard*> ownShardsOf(const ExportPlan& plan) {
+    const Task task = plan.options.task.value_or(Task{});
+    std::vector<const Shard*> own;
+    for (int64_t index = task.index; index < std::ssize(plan.shards); index += task.count)
+        own.push_back(&plan.shards[index]);
+    return own;
+}
+
 class Exporter {
 public:
-    Exporter(const ExportPlan& plan, Job& job)
+    Exporter(const ExportPlan& plan, Job& job, const Host& host)
         : plan_(plan),
           options_(plan.options),
+          folder_(plan.target.folder),
           job_(job),
-          fingerprint_(fingerprintOf(plan)),
-          staging_(plan, job),
-          writer_(plan, job) {
-        const Task task = options_.task.value_or(Task{});
-        for (int64_t index = task.index; index < std::ssize(plan.shards); index += task.count)
-            own_.push_back(&plan.shards[index]);
-    }
+          staging_(plan, job, host),
+          writer_(plan.options.overflow, job),
+          own_(ownShardsOf(plan)) {}
 
     ExportResult run() {
+        staging_.enter();
         result_.outcome = ExportResult::Outcome::LeftToOtherTasks;
-        if (join(!options_.task) || joinUnlessPublished()) {
+        if (takeUp(/*mayBegin=*/!options_.task) || takeUpUnlessPublished()) {
+            runPreflight();
             writeShards();
             publishIfComplete();
         }
-        if (const auto& names = writer_.overflowed(); !names.empty()) {
-            result_.findings.push_back(
-                {Severity::Warning,
-                 "overflow",
-                 fmt::format("Values too large for {} became Inf.", nameOf(options_.dtype)),
-                 {},
-                 {names.begin(), names.end()}});
+        const std::set<std::string>& overflowed = writer_.overflowed();
+        if (!overflowed.empty()) {
+            const std::string message =
+                fmt::format("Values too large for {} became Inf.", nameOf(options_.dtype));
+            result_.findings.push_back({Code::Overflow, message, {}, {overflowed.begin(), overflowed.end()}});
         }
         return std::move(result_);
     }
 
 private:
-    /// Takes up the export that has begun here, or begins one. False if there is none and it may not begin
-    /// one.
-    bool join(bool mayBegin) {
+    /// Takes up the export that has begun here, or begins one if it may. False if it did neither.
+    bool takeUp(bool mayBegin) {
+        const std::string fingerprint = fingerprintOf(plan_);
         const auto turn = staging_.takeTurn();
         const std::string begun = staging_.begunPlan();
         const bool isKept = isKeptPlan(begun);
         if (!isKept && !mayBegin) return false;
-        if (isKept && begun != fingerprint_ && options_.task) {
-            throw Error("Another task, or an earlier run, began an export to {} with other options or "
-                        "inputs. Give every task "
-                        "the same command; to start over, remove {}.",
-                        plan_.folder.string(), staging_.folder().string());
-        }
-        requireConsent(plan_, namesToReplace(plan_));
-        const bool continues = isKept && begun == fingerprint_;
-        if (isKept && !continues && options_.resume) {
-            result_.findings.push_back({Severity::Note, "not-resumed",
-                                        "The inputs or options have changed, so the export started over."});
-        }
-        if (!continues) staging_.begin(fingerprint_);
 
+        const bool continues = isKept && (begun == fingerprint || begun == firstVersionFingerprintOf(plan_));
+        if (isKept && !continues && options_.task) refuseOtherTasksExport();
+        requireConsent(plan_, namesToReplace(plan_));
+        if (isKept && !continues && options_.resume) {
+            result_.findings.emplace_back(
+                Code::NotResumed,
+                "The inputs, options or arithmetic have changed, so the export started over.");
+        }
+        if (!continues) {
+            staging_.begin(fingerprint);
+        } else if (begun != fingerprint) {
+            dropShardsOfOtherArithmetic();
+            staging_.record(fingerprint);
+        }
+        claimUnfinishedShards();
+        return true;
+    }
+
+    /// For a state that does not say how it merged: keeps the shards that would come out the same now.
+    void dropShardsOfOtherArithmetic() {
+        if (options_.lora != LoraMode::Merge) return;
+        std::vector<const Shard*> finished;
+        for (const Shard& shard : plan_.shards) {
+            if (staging_.isFinished(shard)) finished.push_back(&shard);
+        }
+        job_.beginPhase("Comparing the kept shards", bytesOf(finished));
+        for (const Shard* shard : finished) {
+            const fs::path path = staging_.finishedPath(shard->name);
+            if (writer_.matches(*shard, path)) continue;
+            if (options_.task) refuseOtherTasksExport();  // its task has ended, so none would write it again
+            removeTree(path);
+        }
+    }
+
+    [[noreturn]] void refuseOtherTasksExport() const {
+        throw Error(Code::OtherExport,
+                    "Another task, or an earlier run, began an export to {} with other options, inputs or "
+                    "arithmetic. Give every task the same program and command; to start over, remove {}.",
+                    folder_.string(), staging_.folder().string())
+            .inFile(staging_.folder());
+    }
+
+    void claimUnfinishedShards() {
         int64_t bytes = 0;
         for (const SideFile& file : plan_.sideFiles) bytes += file.bytes;
         for (const Shard* shard : own_) {
@@ -78,42 +115,60 @@ private:
             bytes += shard->layout.fileBytes;
         }
         result_.shardsKept = std::ssize(own_) - std::ssize(unfinished_);
-        requireFreeSpace(plan_.folder, bytes);
-        return true;
+        requireFreeSpace(folder_, bytes);
     }
 
     /// A task that starts late may find that the others have finished without it.
-    bool joinUnlessPublished() {
+    bool takeUpUnlessPublished() {
         if (own_.empty()) return false;
-        if (!isPublished()) return join(true);
+        if (!isPublished()) return takeUp(/*mayBegin=*/true);
         result_.outcome = ExportResult::Outcome::AlreadyPublished;
         return false;
     }
 
     /// Compares this task's shards in full, and a sample of every other tensor.
     bool isPublished() {
-        for (const auto& [name, bytes] : plan_.files()) {
-            const auto identity = FileIdentity::of(plan_.folder / name);
+        for (const auto& [name, bytes] : plan_.contents().files) {
+            const auto identity = FileIdentity::of(folder_ / name);
             if (!identity || identity->bytes != bytes) return false;
         }
         for (const SideFile& file : plan_.sideFiles) {
-            if (readWholeFile(plan_.folder / file.name) != contentOf(file)) return false;
+            if (readWholeFile(folder_ / file.name) != contentOf(file)) return false;
         }
         for (const Shard& shard : plan_.shards) {
-            const InputFile file(plan_.folder / shard.name);
-            for (size_t i = 0; i < shard.items.size(); ++i) {
-                const std::string sample = sampleOf(*shard.items[i].source, shard.headers[i].dtype);
-                if (!sample.starts_with(file.read(shard.layout.dataOffsets[i], std::ssize(sample) / 3)))
-                    return false;
+            const InputFile file(folder_ / shard.name);
+            for (size_t i = 0; i < shard.entries.size(); ++i) {
+                const Item& item = shard.entries[i].item;
+                const std::string sample = sampleOf(*item.source, item.dtype());
+                const std::string start = file.read(shard.layout.dataOffsets[i], std::ssize(sample) / 3);
+                if (!sample.starts_with(start)) return false;
             }
         }
         job_.beginPhase("Comparing with the existing export", bytesOf(own_));
         return std::ranges::all_of(
-            own_, [&](const Shard* shard) { return writer_.matches(*shard, plan_.folder / shard->name); });
+            own_, [&](const Shard* shard) { return writer_.matches(*shard, folder_ / shard->name); });
+    }
+
+    /// Reads what must be read before the unfinished shards can be trusted.
+    void runPreflight() {
+        std::vector<const Source*> sources;
+        std::vector<const Tensor*> tensors;
+        std::unordered_set<const Tensor*> seen;
+        for (const Shard* shard : unfinished_) {
+            for (const ShardEntry& entry : shard->entries) {
+                const Item& item = entry.item;
+                sources.push_back(item.source.get());
+                const Tensor* tensor = &plan_.inputs.checkpoint->ownerOf(*item.origin);
+                if (!needsProof(*tensor) || seen.contains(tensor)) continue;
+                seen.insert(tensor);
+                tensors.push_back(tensor);
+            }
+        }
+        if (options_.verify) verifyChecksums(sources, job_);
+        if (options_.state != State::Module) append(result_.findings, proveWeights(tensors, job_));
     }
 
     void writeShards() {
-        runPreflight(plan_, unfinished_, job_, result_.findings);
         job_.beginPhase("Exporting", bytesOf(unfinished_) * (options_.verify ? 2 : 1));
         for (const Shard* shard : unfinished_) {
             const size_t index = shard - plan_.shards.data();
@@ -127,9 +182,10 @@ private:
                 job_.setActivity("Reading back" + which);
                 dropFromCache(path);
                 if (!writer_.matches(*shard, path)) {
-                    throw Error("{} did not read back as it was written: the disk or the memory is faulty. "
+                    throw Error(Code::ReadBack,
+                                "{} did not read back as it was written: the disk or the memory is faulty. "
                                 "Try another disk.",
-                                (plan_.folder / shard->name).string());
+                                (folder_ / shard->name).string());
                 }
             }
             if (options_.resume || options_.task) verifyInputsUnchanged();
@@ -147,7 +203,7 @@ private:
         if (!std::ranges::all_of(plan_.shards,
                                  [&](const Shard& shard) { return staging_.isFinished(shard); })) {
             if (options_.task) return;
-            throw Error("Shards vanished from {} during the export. Run it again.",
+            throw Error(Code::OtherExport, "Shards vanished from {} during the export. Run it again.",
                         staging_.folder().string());
         }
         for (const SideFile& file : plan_.sideFiles) {
@@ -158,14 +214,14 @@ private:
         verifyInputsUnchanged();
         result_.replaced = namesToReplace(plan_);
         requireConsent(plan_, result_.replaced);
-        for (Finding& rival : findRivals(plan_)) result_.findings.push_back(std::move(rival));
+        append(result_.findings, findRivals(plan_));
         job_.throwIfCancelled();  // the last chance
         staging_.publish(result_.replaced);
         result_.outcome = ExportResult::Outcome::Published;
     }
 
     void verifyInputsUnchanged() const {
-        for (const InputFilePtr& input : plan_.inputs()) input->verifyUnchanged();
+        for (const InputFilePtr& input : plan_.inputs.files()) input->verifyUnchanged();
     }
 
     static std::string contentOf(const SideFile& file) {
@@ -180,8 +236,8 @@ private:
 
     const ExportPlan& plan_;
     const ExportOptions& options_;
+    const fs::path& folder_;
     Job& job_;
-    std::string fingerprint_;
     Staging staging_;
     ShardWriter writer_;
     std::vector<const Shard*> own_;
@@ -191,10 +247,10 @@ private:
 
 }  // namespace
 
-ExportResult runExport(const ExportPlan& plan, Job& job) {
+ExportResult runExport(const ExportPlan& plan, Job& job, const Host& host) {
     const auto start = std::chrono::steady_clock::now();
     namesToReplace(plan);  // refuses a hopeless destination before anything is created
-    ExportResult result = Exporter(plan, job).run();
+    ExportResult result = Exporter(plan, job, host).run();
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return result;
 }

@@ -10,41 +10,64 @@
 namespace lens {
 namespace {
 
-/// The number is the resume format's version. Raise it when the same plan would give other bytes.
-constexpr std::string_view kResumeHeader = "shardlens resume 1\n";
+constexpr std::string_view kResumeHeader = "shardlens resume ";
+/// Raise it when the same plan would give other bytes, and keep reading the earlier ones.
+constexpr int kResumeVersion = 2;
+
+/// File names, not paths: nodes may mount the same files at different places.
+uint64_t digestOfInputs(const ExportPlan& plan) {
+    std::vector<std::string> lines;
+    for (const InputFilePtr& input : plan.inputs.files()) {
+        const FileIdentity& identity = input->identity();
+        lines.push_back(fmt::format("{} {} {} {}\n", input->path().filename().string(), identity.bytes,
+                                    identity.modifiedNs, identity.changedNs));
+    }
+    std::ranges::sort(lines);
+    uint64_t digest = 0;
+    for (const std::string& line : lines) digest = digestOf(line, digest);
+    return digest;
+}
+
+/// `method` says how the values come about; the rest is where they go.
+uint64_t digestOfOutputs(const ExportPlan& plan, const std::string& method) {
+    uint64_t digest = digestOf(method);
+    for (const Shard& shard : plan.shards) {
+        digest = digestOf(shard.name, digest);
+        for (size_t i = 0; i < shard.entries.size(); ++i) {
+            const auto& [item, aliases] = shard.entries[i];
+            std::string names = item.name;
+            for (const std::string& alias : aliases) names += ',' + alias;
+            const std::string line =
+                fmt::format("{} {} {} {} {}\n", item.origin->name, names, nameOf(item.dtype()),
+                            fmt::join(item.source->shape(), ","), shard.layout.dataOffsets[i]);
+            digest = digestOf(line, digest);
+        }
+    }
+    for (const SideFile& file : plan.sideFiles) digest = digestOf(file.name + file.content, digest);
+    return digest;
+}
+
+std::string fingerprintIn(int version, const ExportPlan& plan, const std::string& method) {
+    if (!plan.options.resume && !plan.options.task) return "not resumable\n";
+    return fmt::format("{}{}\ninputs {:016x}\noutputs {:016x}\n", kResumeHeader, version,
+                       digestOfInputs(plan), digestOfOutputs(plan, method));
+}
 
 }  // namespace
 
 std::string fingerprintOf(const ExportPlan& plan) {
-    if (!plan.options.resume && !plan.options.task) return "not resumable\n";
+    const bool mayOverflow = plan.options.overflow == OverflowPolicy::Warn;
+    return fingerprintIn(kResumeVersion, plan,
+                         fmt::format("{}\noverflow {}", fmt::join(plan.history, "\n"), mayOverflow));
+}
 
-    // File names, not paths: nodes may mount the same files at different places.
-    std::vector<std::string> inputs;
-    for (const InputFilePtr& input : plan.inputs()) {
-        const FileIdentity& identity = input->identity();
-        inputs.push_back(fmt::format("{} {} {} {}\n", input->path().filename().string(), identity.bytes,
-                                     identity.modifiedNs, identity.changedNs));
-    }
-    std::ranges::sort(inputs);
-    uint64_t inputDigest = 0;
-    for (const std::string& input : inputs) inputDigest = digestOf(input, inputDigest);
-
+std::string firstVersionFingerprintOf(const ExportPlan& plan) {
     const ExportOptions& options = plan.options;
-    uint64_t outputDigest = digestOf(fmt::format("{} {} {} {}", nameOf(options.state), nameOf(options.lora),
-                                                 options.overflow == OverflowPolicy::Warn, plan.recipe));
-    for (const Shard& shard : plan.shards) {
-        outputDigest = digestOf(shard.name, outputDigest);
-        for (size_t i = 0; i < shard.headers.size(); ++i) {
-            const TensorHeader& header = shard.headers[i];
-            outputDigest = digestOf(
-                fmt::format("{} {} {} {} {}\n", shard.items[i].origin->name, fmt::join(header.names, ","),
-                            nameOf(header.dtype), fmt::join(header.shape, ","), shard.layout.dataOffsets[i]),
-                outputDigest);
-        }
-    }
-    for (const SideFile& file : plan.sideFiles)
-        outputDigest = digestOf(file.name + file.content, outputDigest);
-    return fmt::format("{}inputs {:016x}\noutputs {:016x}\n", kResumeHeader, inputDigest, outputDigest);
+    const std::optional<LoraConfig>& config = plan.inputs.adapterConfig;
+    return fingerprintIn(
+        1, plan,
+        fmt::format("{} {} {} {}", nameOf(options.state), nameOf(options.lora),
+                    options.overflow == OverflowPolicy::Warn, config ? formatJson(config->json()) : ""));
 }
 
 bool isKeptPlan(const std::string& fingerprint) {

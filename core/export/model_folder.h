@@ -1,12 +1,15 @@
 #pragma once
 
-#include "core/export/plan.h"
+#include "core/export/package.h"
 
 namespace lens {
 
-/// Adds config.json and the tokenizer's and processor's files. Returns whether that config ties the head.
-bool addModelFolderFiles(ExportPlan& plan, const StateDict& items);
-
-std::string loadingCodeForModelFolder(const std::vector<SideFile>& files, const std::string& folderLiteral);
+/// What `from_pretrained` loads: the weights, config.json, and the tokenizer's and processor's files.
+class ModelFolder final : public Package {
+public:
+    std::vector<std::string_view> rivals() const override;
+    Extras extrasFor(const ExportInputs& inputs, const ExportOptions& options,
+                     const StateDict& items) const override;
+};
 
 }  // namespace lens

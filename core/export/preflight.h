@@ -1,18 +1,22 @@
 #pragma once
 
-#include "core/export/plan.h"
+#include <vector>
+
+#include "core/base/job.h"
+#include "core/model/tensor.h"
 
 namespace lens {
 
-/// Throws if the list of tensors itself may be incomplete.
-void refuseIncomplete(const Checkpoint& checkpoint);
+/// Whether `proveWeights` has anything to read for it.
+inline bool needsProof(const Tensor& tensor) {
+    return tensor.inferred || !tensor.copies.empty();
+}
 
-/// Proves a master that no file names, and compares the copies that other ranks keep. Throws, or adds a
-/// warning.
-void proveAndCompare(const Tensor& tensor, Job& job, Findings& findings);
+/// Proves the masters that no file names, and compares the copies that other ranks keep. Throws if the
+/// weights cannot be trusted, and returns the warnings if they can.
+Findings proveWeights(const std::vector<const Tensor*>& tensors, Job& job);
 
-/// Reads what must be read before these shards can be trusted: the above, and under `verify` the CRCs.
-void runPreflight(const ExportPlan& plan, const std::vector<const Shard*>& shards, Job& job,
-                  Findings& findings);
+/// Throws unless every storage that the sources read matches its CRC.
+void verifyChecksums(const std::vector<const Source*>& sources, Job& job);
 
 }  // namespace lens

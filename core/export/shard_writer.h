@@ -2,16 +2,17 @@
 
 #include <set>
 
-#include "core/export/plan.h"
+#include "core/base/job.h"
+#include "core/export/shards.h"
 #include "core/io/output_file.h"
+#include "core/values/export_options.h"
 
 namespace lens {
 
-/// Streams shards in fixed pieces on the job's threads: read, cast, CRC, write. Memory stays constant, and
-/// the bytes do not depend on the number of threads.
+/// A scan that casts each piece and writes it to its place in a shard.
 class ShardWriter {
 public:
-    ShardWriter(const ExportPlan& plan, Job& job) : plan_(plan), job_(job) {}
+    ShardWriter(OverflowPolicy overflow, Job& job) : overflow_(overflow), job_(job) {}
 
     void write(const Shard& shard, const fs::path& path, Durability durability);
 
@@ -27,7 +28,7 @@ private:
     void produce(const Shard& shard, const Sink& sink);
     void noteOverflow(const Item& item);
 
-    const ExportPlan& plan_;
+    OverflowPolicy overflow_;
     Job& job_;
     std::mutex mutex_;
     std::set<std::string> overflowed_;

@@ -20,11 +20,11 @@ constexpr int64_t kTurnSlot = 1;
 constexpr int64_t kFirstShardSlot = 2;
 
 /// Single files under other names than a model's do not concern each other, so each has a folder of its own.
-std::string stagingNameOf(const ExportPlan& plan) {
+fs::path stagingFolderOf(const ExportPlan& plan) {
     const bool isModelsName =
         std::ranges::count(kEntryFiles, indexOfShard(plan.entryFile).value_or(plan.entryFile)) > 0;
-    return isModelsName ? ".shardlens-staging"
-                        : fmt::format(".shardlens-staging-{:016x}", digestOf(plan.entryFile));
+    if (!plan.target.isSingleFile || isModelsName) return plan.target.folder / ".shardlens-staging";
+    return plan.target.folder / fmt::format(".shardlens-staging-{:016x}", digestOf(plan.entryFile));
 }
 
 }  // namespace
@@ -33,37 +33,48 @@ Staging::Turn::~Turn() {
     lock_.unlock(kTurnSlot);
 }
 
-Staging::Staging(const ExportPlan& plan, const Job& job)
+Staging::Staging(const ExportPlan& plan, const Job& job, const Host& host)
     : plan_(plan),
       job_(job),
-      folder_(plan.folder / stagingNameOf(plan)),
+      host_(host),
+      folder_(stagingFolderOf(plan)),
       keepsShards_(plan.options.resume || plan.options.task),
       // A kept shard is trusted later, so it must have reached the disk.
       durability_(plan.options.sync || keepsShards_ ? Durability::Flushed : Durability::Cached),
-      swap_(plan.folder, folder_, durability_) {
-    // Outside the try: cleaning up through a link would empty some other folder.
-    for (const fs::path& path : {folder_, folder_ / "new", folder_ / "old", folder_ / "work"}) {
-        std::error_code ignored;
-        if (fs::is_symlink(path, ignored))
-            throw Error("{} should be a folder, and is a link. Remove it.", path.string());
-    }
-    try {
-        while (!enter()) job.throwIfCancelled();
-        const Turn turn(*lock_);
-        if (!lock_->tryLock(kSessionSlot,
-                            plan.options.task ? LockFile::Mode::Shared : LockFile::Mode::Exclusive)) {
-            throw Error("Another export is writing to {}. Wait for it, or choose another destination.",
-                        plan.folder.string());
-        }
-        if (swap_.recover()) clear();
-    } catch (...) {
-        leave();
-        throw;
-    }
-}
+      swap_(plan.target.folder, folder_, durability_) {}
 
 Staging::~Staging() {
-    leave();
+    if (hasEntered_) leave();
+}
+
+int64_t Staging::bytesLeftBehind(const ExportPlan& plan) {
+    int64_t bytes = 0;
+    for (const fs::path& folder : {stagingFolderOf(plan) / "new", stagingFolderOf(plan) / "work"}) {
+        for (const std::string& name : listFolder(folder))
+            bytes += FileIdentity::of(folder / name).value_or(FileIdentity{}).bytes;
+    }
+    return bytes;
+}
+
+void Staging::enter() {
+    for (const fs::path& path : {folder_, folder_ / "new", folder_ / "old", folder_ / "work"}) {
+        std::error_code ignored;
+        if (!fs::is_symlink(path, ignored)) continue;
+        throw Error(Code::BadDestination, "{} should be a folder, and is a link. Remove it.", path.string())
+            .inFile(path);
+    }
+    hasEntered_ = true;  // only now: cleaning up through a link would empty some other folder
+
+    while (!takeFirstTurn()) job_.throwIfCancelled();
+    const Turn turn(*lock_);
+    if (!lock_->tryLock(kSessionSlot,
+                        plan_.options.task ? LockFile::Mode::Shared : LockFile::Mode::Exclusive)) {
+        throw Error(Code::OtherExport,
+                    "Another export is writing to {}. Wait for it, or choose another destination.",
+                    plan_.target.folder.string())
+            .inFile(plan_.target.folder);
+    }
+    if (swap_.recover()) clear();
 }
 
 void Staging::makeFolders() {
@@ -84,7 +95,7 @@ void Staging::makeFolders() {
 }
 
 /// Ends with the turn held. False if a leaving export removed the folder meanwhile.
-bool Staging::enter() {
+bool Staging::takeFirstTurn() {
     makeFolders();
     lock_.emplace(folder_ / "lock");
     if (*lock_) waitForTurn(true);
@@ -113,6 +124,10 @@ void Staging::begin(const std::string& fingerprint) {
     clear();
     makeFolder(folder_ / "work");
     makeFolder(swap_.newFolder());
+    record(fingerprint);
+}
+
+void Staging::record(const std::string& fingerprint) {
     writeWholeFile(folder_ / "plan.draft", fingerprint,
                    keepsShards_ ? Durability::Flushed : Durability::Cached);
     movePath(folder_ / "plan.draft", folder_ / "plan");
@@ -161,9 +176,9 @@ void Staging::leave() noexcept {
             const bool isLast =
                 lock_->isStillLinked() && lock_->tryLock(kSessionSlot, LockFile::Mode::Exclusive);
             if (!isLast || swap_.isInDoubt()) break;
-            discardFilesIn(folder_ / "work");
+            discardFilesIn(folder_ / "work", host_);
             if (holdsShardsToKeep()) break;
-            discardFilesIn(swap_.newFolder());
+            discardFilesIn(swap_.newFolder(), host_);
             clear();
             removeTree(folder_ / "lock");
             break;

@@ -5,6 +5,7 @@
 #include "core/export/plan.h"
 #include "core/export/swap.h"
 #include "core/io/lock_file.h"
+#include "core/values/host.h"
 
 namespace lens {
 
@@ -26,19 +27,26 @@ public:
         LockFile& lock_;
     };
 
-    /// Creates the folders, recovers from a killed export, and throws if another export is running here.
-    Staging(const ExportPlan& plan, const Job& job);
+    Staging(const ExportPlan& plan, const Job& job, const Host& host);
     Staging(const Staging&) = delete;
     Staging& operator=(const Staging&) = delete;
     /// Unless shards are to be kept, leaves nothing behind: not even the folders that it had to create.
     ~Staging();
 
+    /// What interrupted exports left there. The next one either uses it or frees it.
+    static int64_t bytesLeftBehind(const ExportPlan& plan);
+
+    /// Creates the folders, recovers from a killed export, and throws if another export is running here.
+    void enter();
+
     [[nodiscard]] Turn takeTurn();
 
-    /// Empty if no export has begun here. This and the next two need the turn.
+    /// Empty if no export has begun here. This and the next three need the turn.
     std::string begunPlan() const;
     /// Starts afresh.
     void begin(const std::string& fingerprint);
+    /// Says anew what the shards belong to.
+    void record(const std::string& fingerprint);
     void publish(const std::vector<std::string>& retired);
 
     bool isFinished(const Shard& shard) const;
@@ -51,7 +59,7 @@ public:
 
 private:
     void makeFolders();
-    bool enter();
+    bool takeFirstTurn();
     void waitForTurn(bool mayCancel);
     void clear();
     bool holdsShardsToKeep() const;
@@ -59,10 +67,12 @@ private:
 
     const ExportPlan& plan_;
     const Job& job_;
+    const Host& host_;
     fs::path folder_;
     bool keepsShards_;
     Durability durability_;
     Swap swap_;
+    bool hasEntered_ = false;
     std::vector<fs::path> createdFolders_;
     std::optional<LockFile> lock_;
 };

@@ -36,7 +36,7 @@ void Swap::run(const std::vector<std::string>& installed, std::vector<std::strin
     makeFolder(old_);
     flush(new_);
     const fs::path draft = fs::path(journal_) += ".draft";
-    writeWholeFile(draft, join(installed, std::string(1, kJournalSeparator)), durability_);
+    writeWholeFile(draft, separatedBy(installed, std::string(1, kJournalSeparator)), durability_);
     movePath(draft, journal_);
     try {
         flush(journal_.parent_path());
@@ -53,6 +53,7 @@ void Swap::run(const std::vector<std::string>& installed, std::vector<std::strin
             undo(installed);
         } catch (const Error&) {
             throw Error(
+                error.code(),
                 "{}\nThe earlier files are safe in {}; the next export to this folder puts them back.",
                 error.what(), old_.string());
         }
@@ -67,6 +68,7 @@ bool Swap::recover() const {
     for (std::string name; std::getline(journal, name, kJournalSeparator);) installed.push_back(name);
     if (installed.empty() || !std::ranges::all_of(installed, isPlainName)) {
         throw Error(
+            Code::BadDestination,
             "{} is corrupt. Look for your earlier files in {}, then remove the folder that holds both.",
             journal_.string(), old_.string());
     }

@@ -11,9 +11,10 @@
 
 namespace lens {
 
-/// One tensor to write, under one name or, where the format can alias, several.
+/// One tensor to write. The names need to live only while its file is laid out.
 struct TensorHeader {
-    std::vector<std::string> names;
+    std::string_view name;
+    std::span<const std::string> aliases;  // only for a format that can tie names
     DType dtype = DType::F32;
     Shape shape;
 

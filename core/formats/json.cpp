@@ -1,5 +1,6 @@
 #include "core/formats/json.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/base/error.h"
@@ -17,58 +18,85 @@ std::string standInFor(std::string_view constant) {
     return fmt::format(R"("\u0000python:{}")", constant);
 }
 
-/// Replaces Python's constants, and bounds the depth before anything recurses over it.
-std::string toStrictJson(std::string_view text) {
-    std::string strict;
-    strict.reserve(text.size());
+/// Where the next token may start: after the whole string that opens at `at`, or else one character on.
+size_t stepOver(std::string_view text, size_t at) {
+    if (text[at] != '"') return at + 1;
+    for (++at; at < text.size() && text[at] != '"'; ++at) {
+        if (text[at] == '\\') ++at;
+    }
+    return std::min(at + 1, text.size());
+}
+
+/// Copying and printing a value recurse, so its depth is bounded before it is built.
+void refuseDeepNesting(std::string_view text) {
     int depth = 0;
-    bool inString = false;
-    for (size_t at = 0; at < text.size(); ++at) {
-        const char c = text[at];
-        if (inString && c == '\\' && at + 1 < text.size()) {
-            strict += text[at++];
-        } else if (c == '"') {
-            inString = !inString;
-        } else if (!inString) {
-            depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
-            if (depth > limits::kNesting) throw Error("it is past the depth limit of {}", limits::kNesting);
-            const auto* constant = std::ranges::find_if(
-                kPythonConstants, [&](std::string_view word) { return text.substr(at).starts_with(word); });
-            if (constant != kPythonConstants.end()) {
-                strict += standInFor(*constant);
-                at += constant->size() - 1;
-                continue;
-            }
-        }
-        strict += text[at];
+    for (size_t at = 0; at < text.size(); at = stepOver(text, at)) {
+        if (text[at] == '[' || text[at] == '{') ++depth;
+        if (text[at] == ']' || text[at] == '}') --depth;
+        if (depth > limits::kNesting) throw Malformed("it is past the depth limit of {}", limits::kNesting);
+    }
+}
+
+std::string withStandIns(std::string_view text) {
+    std::string strict;
+    while (!text.empty()) {
+        const auto isNext = [&](std::string_view constant) { return text.starts_with(constant); };
+        const auto* constant = std::ranges::find_if(kPythonConstants, isNext);
+        const bool isConstant = constant != kPythonConstants.end();
+        const std::string_view token = isConstant ? *constant : text.substr(0, stepOver(text, 0));
+        strict += isConstant ? standInFor(token) : std::string(token);
+        text.remove_prefix(token.size());
     }
     return strict;
 }
 
 template <class Result>
-Result parseAs(std::string_view text) {
+Result parseAs(std::string_view text, const typename Result::parser_callback_t& keeps = nullptr) {
+    refuseDeepNesting(text);
     try {
-        return Result::parse(toStrictJson(text));
+        return Result::parse(text, keeps);
     } catch (const nlohmann::json::exception& error) {
         const std::string_view message = error.what();
         constexpr size_t kLongest = 200;  // the parser quotes its input
-        throw Error(std::string(message.substr(message.find(']') + 2, kLongest)));
+        throw Malformed("{}", message.substr(message.find(']') + 2, kLongest));
     }
 }
 
 }  // namespace
 
+Json parseConfig(std::string_view text) {
+    return parseAs<Json>(withStandIns(text));
+}
+
 Json readJsonFile(const fs::path& path) {
     const std::string text = readTextFile(path);
     try {
-        return parseAs<Json>(text);
-    } catch (const Error& error) {
-        throw Error("{} is not valid JSON: {}. Correct it, or copy it again.", path.string(), error.what());
+        return parseConfig(text);
+    } catch (const Malformed& fault) {
+        throw Error(Code::BadConfig, "{} is not valid JSON: {}. Correct it, or copy it again.", path.string(),
+                    fault.what())
+            .inFile(path);
     }
 }
 
 JsonTable parseJsonTable(std::string_view text) {
     return parseAs<JsonTable>(text);
+}
+
+void forEachMember(std::string_view text,
+                   const std::function<void(const std::string&, const JsonTable&)>& use) {
+    using Event = JsonTable::parse_event_t;
+    if (!trim(text).starts_with('{')) throw Malformed("it is not an object");
+    std::string key;
+    parseAs<JsonTable>(text, [&](int depth, Event event, const JsonTable& parsed) {
+        if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+        if (event == Event::key) {
+            key = parsed.get<std::string>();
+            return true;
+        }
+        use(key, parsed);
+        return false;
+    });
 }
 
 std::string formatJson(const Json& value) {
@@ -83,8 +111,9 @@ std::string quoteJson(std::string_view text) {
     try {
         return Json(text).dump();
     } catch (const Json::type_error&) {
-        throw Error(
-            "The name {} is not valid UTF-8, so no reader would load it. Leave it out with --exclude.", text);
+        throw Error(Code::FormatCannotHold, "The name {} is not valid UTF-8, so no reader would load it.",
+                    text)
+            .withRemedy(Remedy::ExcludeTensor);
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -14,11 +15,19 @@ using Json = nlohmann::ordered_json;
 /// For tables with a key per tensor.
 using JsonTable = nlohmann::json;
 
-/// Also accepts the `NaN` and `Infinity` that Python writes; `formatJson` writes them back.
+/// Also accepts the `NaN` and `Infinity` that Python writes into configs; `formatJson` writes them back.
+/// Throws Malformed.
+Json parseConfig(std::string_view text);
+
+/// `parseConfig` of a text file.
 Json readJsonFile(const fs::path& path);
 
-/// Throws an Error that names the fault but not the file.
+/// Strict JSON, as in a safetensors header or an index. Throws Malformed.
 JsonTable parseJsonTable(std::string_view text);
+
+/// The same for an object that is too large to hold as a tree: each member goes to `use`, and is then let go.
+void forEachMember(std::string_view text,
+                   const std::function<void(const std::string& key, const JsonTable& value)>& use);
 
 /// Indented by two, with a final line break.
 std::string formatJson(const Json& value);

@@ -10,10 +10,12 @@ constexpr std::string_view kTieKey = "tie_word_embeddings";
 void setNestedDTypes(Json& config, std::string_view name) {
     for (const auto& entry : config.items()) {
         if (entry.value().is_object() && entry.key().ends_with("_config") &&
-            entry.key() != "quantization_config")
+            entry.key() != "quantization_config") {
             setNestedDTypes(entry.value(), name);
-        if ((entry.key() == "dtype" || entry.key() == "torch_dtype") && entry.value().is_string())
+        }
+        if ((entry.key() == "dtype" || entry.key() == "torch_dtype") && entry.value().is_string()) {
             entry.value() = name;
+        }
     }
 }
 

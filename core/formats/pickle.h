@@ -34,25 +34,29 @@ enum class Kind : uint8_t {
 
 using NodeId = uint32_t;
 
-/// Nodes refer to each other by number, so shared and cyclic containers need no care.
+/// Nodes refer to each other by number, so shared and cyclic containers need no care. A tensor takes some
+/// twenty nodes, so they are kept small, and in deques, which grow without a second copy.
 struct Document {
+    /// By kind, the payload is a place in one of the pools below, a persistent id's value, or a small number.
     struct Node {
-        Kind kind = Kind::None;
-        uint32_t size = 0;    // of a text or a tuple
-        int64_t payload = 0;  // a number's bits, or an index into one of the pools below
+        Kind kind : 4 = Kind::None;
+        uint32_t size : 28 = 0;  // of a text or a tuple; of a number, 1 if it is among the wide ones
+        uint32_t payload = 0;
     };
     struct Container {
-        std::vector<NodeId> items;  // keys and values alternate when keyed
+        uint32_t itemList = 0;  // list 0 stays empty, as most objects are never filled
         NodeId callee = 0;
         NodeId arguments = 0;
         NodeId state = 0;
-        bool keyed = false;
+        bool keyed = false;  // keys and values alternate among its items
     };
 
-    std::vector<Node> nodes{Node{}};  // node 0 is None
+    std::deque<Node> nodes{Node{}};  // node 0 is None
     std::string texts;
+    std::vector<int64_t> wideNumbers;  // the bits of those that do not fit a payload
     std::vector<NodeId> tupleItems;
     std::deque<Container> containers;
+    std::vector<std::vector<NodeId>> itemLists{std::vector<NodeId>{}};
     std::vector<NodeId> persistentIds;
     NodeId root = 0;
     size_t bytesParsed = 0;
@@ -95,6 +99,7 @@ public:
 
 private:
     Document::Node node() const { return document_ != nullptr ? document_->nodes[id_] : Document::Node{}; }
+    int64_t numberBits() const;
     const Document::Container* container() const;
     std::span<const NodeId> children() const;
     std::optional<NodeId> find(std::string_view key) const;
@@ -108,9 +113,9 @@ struct Value::Entry {
     Value value;
 };
 
-class EndOfInput : public Error {
+class EndOfInput : public Malformed {
 public:
-    EndOfInput() : Error("its pickle ends before its STOP opcode") {}
+    EndOfInput() : Malformed("its pickle ends before its STOP opcode") {}
 };
 
 /// Parses the pickle at the front of `bytes`: protocols 2 to 5, within `limits`.

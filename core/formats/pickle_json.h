@@ -5,8 +5,12 @@
 
 namespace lens::pickle {
 
-/// A pickled value as JSON. Objects become records with a "class" key, tensors a short description, and
-/// cycles, excessive depth and items past `mostItems` per container an ellipsis.
+/// A pickled value as JSON, to be shown. Objects become records with a "class" key, tensors a short
+/// description, and cycles, excessive depth and items past `mostItems` per container an ellipsis.
 Json toJson(Value value, size_t mostItems);
+
+/// The same value as JSON, to be acted on. Tuples, sets and `torch.Size` become arrays. Throws Malformed for
+/// whatever JSON cannot hold, and past the limits on size and depth.
+Json toExactJson(Value value);
 
 }  // namespace lens::pickle

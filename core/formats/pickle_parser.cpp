@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
+#include <utility>
 
 #include "core/base/limits.h"
 #include "core/formats/bytes.h"
@@ -8,6 +10,8 @@
 
 namespace lens::pickle {
 namespace {
+
+static_assert(limits::kPickleBytes <= 1 << 28 && limits::kPickleValues < 1 << 28, "a size must fit its node");
 
 class Parser {
 public:
@@ -35,13 +39,13 @@ private:
             case Op::None: return push(0);
             case Op::NewTrue: return pushNode(Kind::Bool, 1);
             case Op::NewFalse: return pushNode(Kind::Bool, 0);
-            case Op::BinInt: return pushNode(Kind::Int, take<int32_t>());
-            case Op::BinInt1: return pushNode(Kind::Int, take<uint8_t>());
-            case Op::BinInt2: return pushNode(Kind::Int, take<uint16_t>());
+            case Op::BinInt: return pushNumber(Kind::Int, take<int32_t>());
+            case Op::BinInt1: return pushNumber(Kind::Int, take<uint8_t>());
+            case Op::BinInt2: return pushNumber(Kind::Int, take<uint16_t>());
             case Op::Long1: return pushLong(takeCounted<uint8_t>());
             case Op::Long4: return pushLong(takeCounted<uint32_t>());
             case Op::BinFloat:
-                return pushNode(Kind::Float, static_cast<int64_t>(__builtin_bswap64(take<uint64_t>())));
+                return pushNumber(Kind::Float, static_cast<int64_t>(__builtin_bswap64(take<uint64_t>())));
 
             case Op::ShortBinString:
             case Op::ShortBinUnicode: return pushText(Kind::Text, takeCounted<uint8_t>());
@@ -88,7 +92,7 @@ private:
     }
 
     [[noreturn]] void fail(std::string_view problem) const {
-        throw Error("its pickle {} (at byte {})", problem, position_);
+        throw Malformed("its pickle {} (at byte {})", problem, position_);
     }
 
     std::string_view takeBytes(uint64_t count) {
@@ -116,8 +120,9 @@ private:
 
     void spend(size_t values) {
         spent_ += static_cast<int64_t>(values);
-        if (spent_ > limits::kPickleValues)
+        if (spent_ > limits::kPickleValues) {
             fail(fmt::format("is past the limit of {} values", limits::kPickleValues));
+        }
     }
 
     void push(NodeId id) {
@@ -127,8 +132,9 @@ private:
 
     /// Where the top `count` values start.
     size_t lastFew(size_t count) const {
-        if (stack_.size() < count + (marks_.empty() ? 0 : marks_.back()))
+        if (stack_.size() < count + (marks_.empty() ? 0 : marks_.back())) {
             fail("takes more values than it gave");
+        }
         return stack_.size() - count;
     }
 
@@ -141,8 +147,9 @@ private:
     }
 
     void mark() {
-        if (std::ssize(marks_) >= limits::kNesting)
+        if (std::ssize(marks_) >= limits::kNesting) {
             fail(fmt::format("is past the depth limit of {}", limits::kNesting));
+        }
         marks_.push_back(stack_.size());
     }
 
@@ -155,26 +162,34 @@ private:
 
     void pushNode(Kind kind, int64_t payload, size_t size = 0) {
         push(static_cast<NodeId>(document_->nodes.size()));
-        document_->nodes.push_back({kind, static_cast<uint32_t>(size), payload});
+        document_->nodes.push_back(
+            Document::Node{kind, static_cast<uint32_t>(size), static_cast<uint32_t>(payload)});
+    }
+
+    void pushNumber(Kind kind, int64_t bits) {
+        if (std::in_range<uint32_t>(bits)) return pushNode(kind, bits);
+        pushNode(kind, std::ssize(document_->wideNumbers), 1);
+        document_->wideNumbers.push_back(bits);
     }
 
     void pushLong(std::string_view digits) {
         if (digits.size() > sizeof(int64_t)) return pushNode(Kind::BigInt, 0);
         std::string extended(digits);
         extended.resize(sizeof(int64_t), !digits.empty() && (digits.back() & 0x80) != 0 ? '\xff' : '\0');
-        pushNode(Kind::Int, loadLittle<int64_t>(extended));
+        pushNumber(Kind::Int, loadLittle<int64_t>(extended));
     }
 
     void pushText(Kind kind, std::string_view text) {
-        if (std::ssize(document_->texts) + std::ssize(text) > limits::kPickleBytes)
+        if (std::ssize(document_->texts) + std::ssize(text) >= limits::kPickleBytes) {
             fail("holds too much text");
+        }
         pushNode(kind, std::ssize(document_->texts), text.size());
         document_->texts += text;
     }
 
     void pushContainer(Kind kind, Document::Container container) {
         pushNode(kind, std::ssize(document_->containers));
-        document_->containers.push_back(std::move(container));
+        document_->containers.push_back(container);
     }
 
     void moveStackInto(std::vector<NodeId>& items, size_t first) {
@@ -191,24 +206,36 @@ private:
 
     Document::Container& containerAt(NodeId id) {
         const Document::Node& node = document_->nodes[id];
-        if (node.kind < Kind::List || node.kind > Kind::Object)
+        if (node.kind < Kind::List || node.kind > Kind::Object) {
             fail("fills something that is not a container");
-        return document_->containers[static_cast<size_t>(node.payload)];
+        }
+        return document_->containers[node.payload];
+    }
+
+    std::vector<NodeId>& itemsOf(Document::Container& container) {
+        if (container.itemList == 0) {
+            container.itemList = static_cast<uint32_t>(document_->itemLists.size());
+            document_->itemLists.emplace_back();
+        }
+        return document_->itemLists[container.itemList];
     }
 
     void fill(size_t first, bool keyed) {
         if (first == 0) fail("fills a container that it never made");
         const NodeId id = stack_[first - 1];
         Document::Container& target = containerAt(id);
-        if (valueOf(id).kind() == Kind::Object && target.items.empty()) target.keyed = keyed;
-        if (target.keyed != keyed || (keyed && (stack_.size() - first) % 2 != 0))
+        if (valueOf(id).kind() == Kind::Object && document_->itemLists[target.itemList].empty()) {
+            target.keyed = keyed;
+        }
+        if (target.keyed != keyed || (keyed && (stack_.size() - first) % 2 != 0)) {
             fail("mixes up a list and a dict");
-        moveStackInto(target.items, first);
+        }
+        moveStackInto(itemsOf(target), first);
     }
 
     void remember(size_t slot) {
-        constexpr size_t kSlack =
-            256;  // Python numbers the slots in order, so none is far past the byte count
+        // Python numbers the slots in order, so none is far past the byte count.
+        constexpr size_t kSlack = 256;
         if (slot > position_ + kSlack || slot > limits::kPickleValues) fail("uses an impossible memo slot");
         if (slot >= memo_.size()) memo_.resize(slot + 1, kUnset);
         memo_[slot] = top();
@@ -220,9 +247,14 @@ private:
     }
 
     void pushGlobal(std::string_view module, std::string_view name) {
-        if (std::ssize(module) + std::ssize(name) > limits::kNameBytes)
+        if (std::ssize(module) + std::ssize(name) > limits::kNameBytes) {
             fail("names an impossibly long class");
-        pushText(Kind::Global, fmt::format("{}.{}", module, name));
+        }
+        // Few classes are named, but perhaps once for each tensor, so their texts are shared.
+        const auto [known, isNew] =
+            globals_.try_emplace(fmt::format("{}.{}", module, name), std::ssize(document_->texts));
+        if (isNew) return pushText(Kind::Global, known->first);
+        pushNode(Kind::Global, known->second, known->first.size());
     }
 
     void readGlobal() {
@@ -246,10 +278,11 @@ private:
             // Python 2 passed the pairs to the constructor.
             for (const Value& pair : valueOf(object.arguments).at(0).items()) {
                 spend(2);
-                object.items.insert(object.items.end(), {pair.at(0).id(), pair.at(1).id()});
+                itemsOf(object).push_back(pair.at(0).id());
+                itemsOf(object).push_back(pair.at(1).id());
             }
         }
-        pushContainer(Kind::Object, std::move(object));
+        pushContainer(Kind::Object, object);
     }
 
     void makeOldStyleObject() {
@@ -265,7 +298,8 @@ private:
     }
 
     void makePersistentId() {
-        pushContainer(Kind::PersistentId, {.arguments = pop()});
+        const NodeId id = pop();
+        pushNode(Kind::PersistentId, id);
         document_->persistentIds.push_back(top());
     }
 
@@ -278,6 +312,7 @@ private:
     std::vector<NodeId> stack_;
     std::vector<size_t> marks_;
     std::vector<NodeId> memo_;
+    std::unordered_map<std::string, int64_t> globals_;  // where each name lies in the texts
 };
 
 }  // namespace

@@ -4,28 +4,34 @@
 
 namespace lens::pickle {
 
+int64_t Value::numberBits() const {
+    const Document::Node number = node();
+    return number.size == 0 ? number.payload : document_->wideNumbers[number.payload];
+}
+
 std::optional<int64_t> Value::integer() const {
-    return kind() == Kind::Int ? std::optional(node().payload) : std::nullopt;
+    return kind() == Kind::Int ? std::optional(numberBits()) : std::nullopt;
 }
 
 std::optional<double> Value::number() const {
-    if (kind() == Kind::Float) return std::bit_cast<double>(node().payload);
-    if (kind() == Kind::Int) return static_cast<double>(node().payload);
+    if (kind() == Kind::Float) return std::bit_cast<double>(numberBits());
+    if (kind() == Kind::Int) return static_cast<double>(numberBits());
     return std::nullopt;
 }
 
 std::optional<std::string_view> Value::text() const {
     if (kind() != Kind::Text) return std::nullopt;
-    return std::string_view(document_->texts).substr(static_cast<size_t>(node().payload), node().size);
+    return std::string_view(document_->texts).substr(node().payload, node().size);
 }
 
 const Document::Container* Value::container() const {
-    return kind() >= Kind::List ? &document_->containers[static_cast<size_t>(node().payload)] : nullptr;
+    const Document::Node own = node();
+    return own.kind >= Kind::List && own.kind <= Kind::Object ? &document_->containers[own.payload] : nullptr;
 }
 
 std::span<const NodeId> Value::children() const {
     if (kind() == Kind::Tuple) return {document_->tupleItems.data() + node().payload, node().size};
-    if (const auto* held = container()) return held->items;
+    if (const auto* held = container()) return document_->itemLists[held->itemList];
     return {};
 }
 
@@ -55,8 +61,10 @@ std::vector<Value::Entry> Value::entries() const {
     std::vector<Entry> pairs;
     if (!isDict()) return pairs;
     const auto ids = children();
-    for (size_t i = 0; i + 1 < ids.size(); i += 2)
+    pairs.reserve(ids.size() / 2);
+    for (size_t i = 0; i + 1 < ids.size(); i += 2) {
         pairs.push_back({{*document_, ids[i]}, {*document_, ids[i + 1]}});
+    }
     return pairs;
 }
 
@@ -81,10 +89,11 @@ bool Value::contains(std::string_view key) const {
 std::string_view Value::className() const {
     const Document::Node named = kind() == Kind::Object ? document_->nodes[container()->callee] : node();
     if (named.kind != Kind::Global) return {};
-    return std::string_view(document_->texts).substr(static_cast<size_t>(named.payload), named.size);
+    return std::string_view(document_->texts).substr(named.payload, named.size);
 }
 
 Value Value::arguments() const {
+    if (kind() == Kind::PersistentId) return {*document_, node().payload};
     return container() != nullptr ? Value(*document_, container()->arguments) : Value();
 }
 

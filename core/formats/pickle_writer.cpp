@@ -54,7 +54,8 @@ Writer& Writer::emptyOrderedDict() {
     return global("collections", "OrderedDict").op(Op::EmptyTuple).op(Op::Reduce);
 }
 
-Writer& Writer::tensor(DType dtype, const Shape& shape, int64_t storageKey) {
+Writer& Writer::tensor(DType dtype, const Shape& shape, int64_t storageKey, Shape strides) {
+    if (strides.empty()) strides = StoredTensor::contiguous(nullptr, dtype, shape).strides;
     const DTypeInfo& info = infoOf(dtype);
     const bool typed = !info.torchStorage.empty();
     global("torch._utils", typed ? "_rebuild_tensor_v2" : "_rebuild_tensor_v3").op(Op::Mark);
@@ -64,7 +65,7 @@ Writer& Writer::tensor(DType dtype, const Shape& shape, int64_t storageKey) {
     text(std::to_string(storageKey)).text("cpu").integer(elementCount(shape) * (typed ? 1 : info.bytes));
     op(Op::Tuple).op(Op::BinPersId);
 
-    integer(0).tuple(shape).tuple(StoredTensor::contiguous(nullptr, dtype, shape).strides);
+    integer(0).tuple(shape).tuple(strides);
     op(Op::NewFalse).emptyOrderedDict();  // requires_grad, backward hooks
     if (!typed) global("torch", info.torchName);
     return op(Op::Tuple).op(Op::Reduce);

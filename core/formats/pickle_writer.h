@@ -21,8 +21,8 @@ public:
     Writer& tuple(const Shape& values);
     Writer& emptyOrderedDict();
 
-    /// A contiguous tensor that fills the storage `data/<storageKey>`.
-    Writer& tensor(DType dtype, const Shape& shape, int64_t storageKey);
+    /// A tensor that fills the storage `data/<storageKey>`; with no strides, a contiguous one.
+    Writer& tensor(DType dtype, const Shape& shape, int64_t storageKey, Shape strides = {});
 
     /// Stores the value on top of the stack, and returns the slot to `recall` it from.
     uint32_t remember();

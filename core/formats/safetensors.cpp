@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "core/base/checked.h"
 #include "core/base/limits.h"
@@ -21,11 +22,11 @@ constexpr std::string_view kMetadataKey = "__metadata__";
 
 Shape sizesIn(const JsonTable& entry, const char* key) {
     const auto list = entry.find(key);
-    if (list == entry.end() || !list->is_array()) throw Error("it has no list '{}'", key);
+    if (list == entry.end() || !list->is_array()) throw Malformed("it has no list '{}'", key);
     Shape sizes;
     for (const JsonTable& size : *list) {
         if (!size.is_number_unsigned() || !std::in_range<int64_t>(size.get<uint64_t>())) {
-            throw Error("its '{}' holds something other than a size", key);
+            throw Malformed("its '{}' holds something other than a size", key);
         }
         sizes.push_back(size.get<int64_t>());
     }
@@ -34,72 +35,86 @@ Shape sizesIn(const JsonTable& entry, const char* key) {
 
 StoredTensor describeEntry(const InputFilePtr& file, const std::string& name, const JsonTable& entry,
                            int64_t dataAt) {
-    if (!entry.is_object() || !entry.contains("dtype") || !entry["dtype"].is_string())
-        throw Error("it has no dtype");
+    if (!entry.is_object() || !entry.contains("dtype") || !entry["dtype"].is_string()) {
+        throw Malformed("it has no dtype");
+    }
     const auto typeName = entry["dtype"].get<std::string>();
     const auto dtype = findDType(&DTypeInfo::safetensorsName, typeName);
-    if (!dtype) throw Error("its dtype, {}, has no counterpart in torch", typeName);
+    if (!dtype) throw Malformed("its dtype, {}, has no counterpart in torch", typeName);
 
     Shape shape = sizesIn(entry, "shape");
     if (*dtype == DType::F4x2) {  // safetensors counts the halves of a byte, torch the bytes
-        if (shape.empty() || shape.back() % 2 != 0) throw Error("its rows do not fill whole bytes");
+        if (shape.empty() || shape.back() % 2 != 0) throw Malformed("its rows do not fill whole bytes");
         shape.back() /= 2;
     }
     const int64_t bytes = elementCount(shape) * sizeOf(*dtype);
     const Shape offsets = sizesIn(entry, "data_offsets");
     if (offsets.size() != 2 || offsets[1] - offsets[0] != bytes) {
-        throw Error("its shape, {}, needs {} bytes, but its offsets are [{}]", formatShape(shape), bytes,
-                    fmt::join(offsets, ", "));
+        throw Malformed("its shape, {}, needs {} bytes, but its offsets are [{}]", formatShape(shape), bytes,
+                        fmt::join(offsets, ", "));
     }
     checkedAdd(dataAt, offsets[1]);
     auto storage = std::make_shared<const Storage>(file, name, Range{dataAt + offsets[0], bytes});
     return StoredTensor::contiguous(std::move(storage), *dtype, std::move(shape));
 }
 
-JsonTable readHeader(const InputFile& file, int64_t headerBytes) {
+std::vector<NamedTensor> readHeader(const InputFilePtr& input, int64_t headerBytes) {
+    const InputFile& file = *input;
     if (headerBytes < 0 || headerBytes > limits::kSafetensorsHeaderBytes) {
         throwCorrupt(file, fmt::format("its header claims {} bytes; the limit is {}", headerBytes,
                                        limits::kSafetensorsHeaderBytes));
     }
     if (headerBytes > file.size() - kLengthBytes) throwTruncated(file, "it ends inside its header");
     const std::string text = file.read(kLengthBytes, headerBytes);
+    std::vector<NamedTensor> tensors;
+    const auto addEntry = [&](const std::string& name, const JsonTable& entry) {
+        if (name == kMetadataKey) return;
+        try {
+            tensors.push_back({name, describeEntry(input, name, entry, kLengthBytes + headerBytes)});
+        } catch (const Malformed& error) {
+            throwCorrupt(file, fmt::format("{}: {}", name, error.what()));
+        }
+    };
     try {
-        JsonTable header = parseJsonTable(text);
-        if (!header.is_object()) throw Error("it is not an object");
-        return header;
-    } catch (const Error& error) {
+        forEachMember(text, addEntry);
+        return tensors;
+    } catch (const Malformed& error) {
         throwCorrupt(file, fmt::format("its header is not valid JSON: {}", error.what()));
     }
+}
+
+/// Of a name that is listed twice, the safetensors library takes the last entry.
+void dropShadowed(std::vector<NamedTensor>& tensors) {
+    std::ranges::reverse(tensors);
+    std::ranges::stable_sort(tensors, {}, &NamedTensor::name);
+    const auto sameName = [](const NamedTensor& a, const NamedTensor& b) { return a.name == b.name; };
+    tensors.erase(std::unique(tensors.begin(), tensors.end(), sameName), tensors.end());
 }
 
 }  // namespace
 
 std::vector<NamedTensor> readSafetensors(const InputFilePtr& file) {
     const auto headerBytes = loadLittle<int64_t>(file->read(0, kLengthBytes));
-    const JsonTable header = readHeader(*file, headerBytes);
-    int64_t end = kLengthBytes + headerBytes;
-
-    std::vector<NamedTensor> tensors;
-    for (const auto& [name, entry] : header.get_ref<const JsonTable::object_t&>()) {
-        if (name == kMetadataKey) continue;
-        try {
-            tensors.push_back({name, describeEntry(file, name, entry, end)});
-        } catch (const Error& error) {
-            throwCorrupt(*file, fmt::format("{}: {}", name, error.what()));
-        }
-    }
-    std::ranges::stable_sort(tensors, {}, [](const NamedTensor& named) {
-        return std::pair(named.tensor.storage->offset(), named.tensor.storage->bytes());
+    std::vector<NamedTensor> tensors = readHeader(file, headerBytes);
+    dropShadowed(tensors);
+    std::ranges::sort(tensors, {}, [](const NamedTensor& named) {
+        const Storage& storage = *named.tensor.storage;
+        return std::tuple(storage.offset(), storage.bytes(), std::string_view(named.name));
     });
+
+    int64_t end = kLengthBytes + headerBytes;
     for (const auto& [name, tensor] : tensors) {
-        if (tensor.storage->offset() != end)
+        if (tensor.storage->offset() != end) {
             throwCorrupt(*file, fmt::format("{} overlaps or leaves a hole", name));
+        }
         end += tensor.storage->bytes();
     }
-    if (end > file->size())
+    if (end > file->size()) {
         throwTruncated(*file, fmt::format("its header describes {} bytes", formatExact(end)));
-    if (end < file->size())
+    }
+    if (end < file->size()) {
         throwCorrupt(*file, fmt::format("{} stray bytes follow its last tensor", file->size() - end));
+    }
     return tensors;
 }
 
@@ -110,33 +125,38 @@ FileLayout layOutSafetensors(std::span<const TensorHeader> tensors) {
 
     FileLayout layout{.dataOffsets = std::vector<int64_t>(tensors.size())};
     std::string json = R"({"__metadata__":{"format":"pt"})";
+    // Growing would hold it twice, and pages that stay unused cost nothing.
+    constexpr size_t kRoomyEntry = 200;
+    json.reserve(tensors.size() * kRoomyEntry);
     int64_t end = 0;
     for (const size_t i : order) {
         const TensorHeader& tensor = tensors[i];
         const std::string_view typeName = infoOf(tensor.dtype).safetensorsName;
         Shape shape = tensor.shape;
-        if (typeName.empty() || tensor.names[0] == kMetadataKey ||
+        if (typeName.empty() || tensor.name == kMetadataKey ||
             (tensor.dtype == DType::F4x2 && shape.empty())) {
-            throw Error("safetensors cannot hold {} ({}). Use --format bin.", tensor.names[0],
-                        nameOf(tensor.dtype));
+            throw Error(Code::FormatCannotHold, "safetensors cannot hold {} ({}).", tensor.name,
+                        nameOf(tensor.dtype))
+                .withRemedy(Remedy::ChooseBinFormat);
         }
         if (tensor.dtype == DType::F4x2) shape.back() *= 2;
         layout.dataOffsets[i] = end;
         end = checkedAdd(end, tensor.bytes());
-        json += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                            quoteJson(tensor.names[0]), typeName, fmt::join(shape, ","),
-                            layout.dataOffsets[i], end);
+        json +=
+            fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", quoteJson(tensor.name),
+                        typeName, fmt::join(shape, ","), layout.dataOffsets[i], end);
     }
     json += '}';
     json.resize(static_cast<size_t>(roundUp(std::ssize(json), kLengthBytes)), ' ');
     if (std::ssize(json) > limits::kSafetensorsHeaderBytes) {
-        throw Error("{} are too many for one safetensors header. Choose a smaller --max-shard-size.",
-                    plural(std::ssize(tensors), "tensor"));
+        throw Error(Code::FormatCannotHold, "{} are too many for one safetensors header.",
+                    plural(std::ssize(tensors), "tensor"))
+            .withRemedy(Remedy::ChooseSmallerShards);
     }
 
-    std::string header;
-    appendLittle<uint64_t>(header, json.size());
-    header += json;
+    std::string length;
+    appendLittle<uint64_t>(length, json.size());
+    std::string header = length + std::move(json);
     for (int64_t& offset : layout.dataOffsets) offset += std::ssize(header);
     layout.fileBytes = std::ssize(header) + end;
     layout.writeFraming = [header = std::move(header)](std::span<const uint32_t> /*crcs*/,

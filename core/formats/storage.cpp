@@ -34,8 +34,8 @@ bool StoredTensor::isContiguous() const {
 void StoredTensor::validate() const {
     if (strides.size() != shape.size() || offset < 0 ||
         std::ranges::any_of(strides, [](int64_t s) { return s < 0; })) {
-        throw Error("a tensor of shape {} has a negative offset or strides that do not fit it",
-                    formatShape(shape));
+        throw Malformed("a tensor of shape {} has a negative offset or strides that do not fit it",
+                        formatShape(shape));
     }
     if (elementCount(shape) == 0) return;
     int64_t last = offset;
@@ -44,8 +44,8 @@ void StoredTensor::validate() const {
     }
     const int64_t needed = checkedMultiply(checkedAdd(last, 1), sizeOf(dtype));
     if (needed > storage->bytes()) {
-        throw Error("a tensor of shape {} needs {} bytes of storage {}, which has {}", formatShape(shape),
-                    needed, storage->name(), storage->bytes());
+        throw Malformed("a tensor of shape {} needs {} bytes of storage {}, which has {}", formatShape(shape),
+                        needed, storage->name(), storage->bytes());
     }
 }
 

@@ -14,6 +14,7 @@ public:
 
     FoundTensors run(pickle::Value root) {
         if (TorchArchive::isTensor(root)) path_ = "tensor";
+        found_.tensors.reserve(root.entries().size());  // exact for a state dict, which is flat
         visit(root);
         return std::move(found_);
     }
@@ -21,7 +22,8 @@ public:
 private:
     void visit(pickle::Value value) {
         // Shared containers are walked once per path, and so can multiply the work.
-        if (++visits_ > limits::kPickleValues) exceed("values", limits::kPickleValues);
+        ++visits_;
+        if (visits_ > limits::kPickleValues) exceed("values", limits::kPickleValues);
         if (TorchArchive::isTensor(value)) return record(value);
         if ((!value.isDict() && !value.isSequence()) || std::ranges::count(open_, value.id()) > 0) return;
         if (std::ssize(open_) >= limits::kNesting) exceed("levels of depth", limits::kNesting);
@@ -46,7 +48,8 @@ private:
 
     void record(pickle::Value value) {
         if (std::ssize(path_) > limits::kNameBytes) exceed("bytes in a name", limits::kNameBytes);
-        if (++recorded_ > limits::kTensors) exceed("tensors", limits::kTensors);
+        ++recorded_;
+        if (recorded_ > limits::kTensors) exceed("tensors", limits::kTensors);
         spendOnName();
         try {
             found_.tensors.push_back({path_, *archive_.tensor(value)});

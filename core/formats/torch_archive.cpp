@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 #include "core/base/limits.h"
 #include "core/formats/bytes.h"
@@ -18,7 +19,7 @@ using pickle::Value;
 struct StorageId {
     Value fields;
 
-    std::string key() const { return std::string(fields.at(2).text().value_or("")); }
+    std::string_view key() const { return fields.at(2).text().value_or(""); }
     std::string_view className() const { return fields.at(1).className(); }
     int64_t elements() const { return fields.at(4).integer().value_or(-1); }
     int64_t viewOffset() const { return fields.at(5).at(1).integer().value_or(0); }
@@ -42,15 +43,17 @@ std::unique_ptr<const pickle::Document> takePickle(const InputFile& file, int64_
         } catch (const pickle::EndOfInput& error) {
             if (std::ssize(bytes) < reach) throwTruncated(file, error.what());
             if (reach == limits::kPickleBytes) throwCorrupt(file, "its pickle is past the size limit");
-        } catch (const Error& error) {
+        } catch (const Malformed& error) {
             throwCorrupt(file, error.what());
         }
     }
 }
 
 [[noreturn]] void throwBigEndian(const InputFile& file) {
-    throw Error("{} was saved on a big-endian machine. Load and save it with torch on this one first.",
-                file.path().string());
+    throw Error(Code::UnsupportedLayout,
+                "{} was saved on a big-endian machine. Load and save it with torch on this one first.",
+                file.path().string())
+        .inFile(file.path());
 }
 
 }  // namespace
@@ -61,6 +64,22 @@ TorchArchive::TorchArchive(InputFilePtr file) : file_(std::move(file)) {
         case Container::TorchLegacy: openLegacy(); break;
         case Container::Safetensors: throwCorrupt(*file_, "expected a torch.save file, found safetensors");
     }
+    sortStorages();
+}
+
+void TorchArchive::sortStorages() {
+    std::ranges::stable_sort(storages_, {}, &KeyedStorage::key);
+    if (std::ranges::adjacent_find(storages_, {}, &KeyedStorage::key) != storages_.end()) {
+        throwCorrupt(*file_, "it holds a storage twice");
+    }
+}
+
+const StoragePtr& TorchArchive::storageOf(std::string_view key) const {
+    const auto found = std::ranges::lower_bound(storages_, key, {}, &KeyedStorage::key);
+    if (found == storages_.end() || found->key != key) {
+        throwCorrupt(*file_, fmt::format("it lacks storage '{}'", key));
+    }
+    return found->storage;
 }
 
 void TorchArchive::openZip() {
@@ -74,21 +93,22 @@ void TorchArchive::openZip() {
             pickled = entry;
             savedName_ = entry->name().substr(0, slash);
         } else if (inner.starts_with("data/")) {
-            if (!storages_.emplace(inner.substr(5), entry).second)
-                throwCorrupt(*file_, "it holds a storage twice");
+            storages_.push_back({inner.substr(5), entry});
         } else if (inner == "byteorder" && readZipEntry(*entry, limits::kNameBytes) == "big") {
             throwBigEndian(*file_);
         }
     }
     if (!pickled) {
-        throw Error("{} is a zip but not one from torch.save: it has no data.pkl. If it is an archive of a "
-                    "checkpoint, unpack it first.",
-                    file_->path().string());
+        throw Error(Code::NoCheckpoint,
+                    "{} is a zip but not one from torch.save: it has no data.pkl. "
+                    "If it is an archive of a checkpoint, unpack it first.",
+                    file_->path().string())
+            .inFile(file_->path());
     }
     const std::string bytes = readZipEntry(*pickled, limits::kPickleBytes);
     try {
         pickle_ = pickle::parse(bytes);
-    } catch (const Error& error) {
+    } catch (const Malformed& error) {
         throwCorrupt(*file_, error.what());
     }
 }
@@ -126,14 +146,16 @@ void TorchArchive::openLegacy() {
             }
             return dataAt;
         };
-        storages_[found->first] =
+        const auto storage =
             std::make_shared<const Storage>(file_, found->first, elements * width, std::nullopt, locate);
+        storages_.push_back({storage->name(), storage});
         offset = dataAt + elements * width;
     }
 }
 
 std::vector<StoragePtr> TorchArchive::storages() const {
     std::vector<StoragePtr> all;
+    all.reserve(storages_.size());
     for (const auto& [key, storage] : storages_) all.push_back(storage);
     std::ranges::sort(all, {}, &Storage::name);
     return all;
@@ -170,8 +192,7 @@ std::optional<StoredTensor> TorchArchive::tensor(Value value) const {
 
 StoredTensor TorchArchive::view(Value arguments, bool namesItsDType) const {
     const StorageId id{arguments.at(0).arguments()};
-    const auto storage = storages_.find(id.key());
-    if (storage == storages_.end()) throwCorrupt(*file_, fmt::format("it lacks storage '{}'", id.key()));
+    const StoragePtr& storage = storageOf(id.key());
 
     const std::string_view typeName = namesItsDType ? arguments.at(6).className() : id.className();
     const auto dtype = namesItsDType
@@ -185,11 +206,11 @@ StoredTensor TorchArchive::view(Value arguments, bool namesItsDType) const {
     const int64_t offset = arguments.at(1).integer().value_or(-1);
     const bool plausible = offset >= 0 && offset <= limits::kElements && id.viewOffset() >= 0 &&
                            id.viewOffset() <= limits::kElements;
-    StoredTensor stored{storage->second, *dtype, shape(arguments.at(2)), shape(arguments.at(3)),
+    StoredTensor stored{storage, *dtype, shape(arguments.at(2)), shape(arguments.at(3)),
                         plausible ? offset + id.viewOffset() : -1};
     try {
         stored.validate();
-    } catch (const Error& error) {
+    } catch (const Malformed& error) {
         throwCorrupt(*file_, error.what());
     }
     return stored;

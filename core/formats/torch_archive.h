@@ -1,6 +1,10 @@
 #pragma once
 
-#include <unordered_map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "core/formats/pickle.h"
 #include "core/formats/storage.h"
@@ -35,20 +39,27 @@ public:
     std::optional<double> scalar(pickle::Value value) const;
 
 private:
+    struct KeyedStorage {
+        std::string_view key;  // the end of the storage's own name
+        StoragePtr storage;
+    };
+
     void openZip();
     void openLegacy();
+    void sortStorages();
+    const StoragePtr& storageOf(std::string_view key) const;
     StoredTensor view(pickle::Value arguments, bool namesItsDType) const;
 
     InputFilePtr file_;
     std::unique_ptr<const pickle::Document> pickle_;
-    std::unordered_map<std::string, StoragePtr> storages_;
+    std::vector<KeyedStorage> storages_;  // by key
     std::string savedName_;
 };
 
 /// The file is sound, but this tensor is not a plain strided array.
-class UnsupportedTensor : public Error {
+class UnsupportedTensor : public Malformed {
 public:
-    using Error::Error;
+    using Malformed::Malformed;
 };
 
 }  // namespace lens

@@ -14,10 +14,10 @@ FileLayout layOutTorchFile(std::span<const TensorHeader> tensors) {
     std::vector<int64_t> storageBytes;
     writer.emptyOrderedDict();
     for (const TensorHeader& header : tensors) {
-        writer.text(header.names[0]).tensor(header.dtype, header.shape, std::ssize(storageBytes));
+        writer.text(header.name).tensor(header.dtype, header.shape, std::ssize(storageBytes));
         const uint32_t slot = writer.remember();
         writer.op(Op::SetItem);
-        for (const std::string& alias : std::span(header.names).subspan(1)) {
+        for (const std::string& alias : header.aliases) {
             writer.text(alias).recall(slot).op(Op::SetItem);
         }
         storageBytes.push_back(header.bytes());

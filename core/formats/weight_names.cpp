@@ -15,12 +15,18 @@ std::string shardName(std::string_view wholeName, size_t number, size_t count) {
     return fmt::format("{}-{:05}-of-{:05}{}", wholeName.substr(0, dot), number, count, wholeName.substr(dot));
 }
 
-std::optional<std::string> indexOfShard(std::string_view name) {
-    static const RE2 kShard(R"((.+)-\d{5,}-of-\d{5,}(\.safetensors|\.bin))");
+std::optional<std::string> wholeNameOfShard(std::string_view name) {
+    static const RE2 kShard(R"((.+)-\d{5,}-of-\d{5,}(\.\w+))");
     std::string stem;
     std::string extension;
     if (!RE2::FullMatch(std::string(name), kShard, &stem, &extension)) return std::nullopt;
-    return stem + extension + std::string(kIndexSuffix);
+    return stem + extension;
+}
+
+std::optional<std::string> indexOfShard(std::string_view name) {
+    const std::optional<std::string> whole = wholeNameOfShard(name);
+    if (!whole || !(name.ends_with(".safetensors") || name.ends_with(".bin"))) return std::nullopt;
+    return *whole + std::string(kIndexSuffix);
 }
 
 }  // namespace lens

@@ -21,7 +21,10 @@ bool hasWeightsExtension(std::string_view name);
 /// "model.safetensors", 2, 3 gives "model-00002-of-00003.safetensors".
 std::string shardName(std::string_view wholeName, size_t number, size_t count);
 
-/// The name of the index that a file of that name belongs to; nothing if it is no shard's name.
+/// The reverse; nothing if it is no shard's name.
+std::optional<std::string> wholeNameOfShard(std::string_view name);
+
+/// The index through which transformers would load a file of that name, if it is a shard's.
 std::optional<std::string> indexOfShard(std::string_view name);
 
 }  // namespace lens

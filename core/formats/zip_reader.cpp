@@ -89,10 +89,11 @@ StoragePtr takeEntry(const InputFilePtr& file, std::string_view& directory) {
 
     const bool encrypted = (loadLittle<uint16_t>(record, 8) & 1) != 0;
     if (encrypted || loadLittle<uint16_t>(record, 10) != 0) {
-        throw Error(
-            "{} is a compressed or encrypted zip ({}); torch.save writes neither. If it is an archive of a "
-            "checkpoint, unpack it first.",
-            file->path().string(), name);
+        throw Error(Code::NoCheckpoint,
+                    "{} is a compressed or encrypted zip ({}); torch.save writes neither. "
+                    "If it is an archive of a checkpoint, unpack it first.",
+                    file->path().string(), name)
+            .inFile(file->path());
     }
     if (bytes != storedBytes || bytes < 0 || headerAt < 0 || headerAt > file->size() ||
         bytes > file->size() - headerAt) {

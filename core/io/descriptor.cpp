@@ -1,7 +1,6 @@
 #include "core/io/descriptor.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,16 +41,9 @@ Descriptor Descriptor::open(const fs::path& path, int flags) {
 
 void throwSystemError(std::string_view action, const fs::path& path) {
     const int code = errno;
-    throw Error("Cannot {} {}: {}.{}", action, path.string(), std::generic_category().message(code),
-                adviceFor(code));
-}
-
-void raiseDescriptorLimit() {
-    constexpr rlim_t kEnough = 65536;
-    rlimit limit{};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kEnough));
-    setrlimit(RLIMIT_NOFILE, &limit);
+    const std::string cause = std::generic_category().message(code);
+    const Code kind = code == ENOSPC || code == EDQUOT ? Code::NoSpace : Code::System;
+    throw Error(kind, "Cannot {} {}: {}.{}", action, path.string(), cause, adviceFor(code)).inFile(path);
 }
 
 }  // namespace lens

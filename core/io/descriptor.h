@@ -4,9 +4,9 @@
 #include <string_view>
 #include <utility>
 
-namespace lens {
+#include "core/base/finding.h"
 
-namespace fs = std::filesystem;
+namespace lens {
 
 /// Owns an open file.
 class Descriptor {
@@ -33,8 +33,5 @@ private:
 
 /// Throws "Cannot <action> <path>: <errno in words>", with advice for the common causes.
 [[noreturn]] void throwSystemError(std::string_view action, const fs::path& path);
-
-/// Lifts the soft limit on open files to the hard one. For programs to call; a library must not.
-void raiseDescriptorLimit();
 
 }  // namespace lens

@@ -54,12 +54,18 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
     Descriptor descriptor = Descriptor::open(path_, kReadFlags);
     if (!descriptor && errno == ENOENT) {
         std::error_code ignored;
-        throw Error("{} is missing{}. Copy it again from where it was saved.", path_.string(),
-                    fs::is_symlink(path_, ignored) ? ": it is a link to a file that does not exist" : "");
+        const char* detail =
+            fs::is_symlink(path_, ignored) ? ": it is a link to a file that does not exist" : "";
+        throw Error(Code::NotFound, "{} is missing{}. Copy it again from where it was saved.", path_.string(),
+                    detail)
+            .inFile(path_);
     }
     if (!descriptor) throwSystemError("read", path_);
     const struct stat status = statusOf(descriptor, path_);
-    if (!S_ISREG(status.st_mode)) throw Error("{} should be a regular file, and is not.", path_.string());
+    if (!S_ISREG(status.st_mode)) {
+        throw Error(Code::DamagedFile, "{} should be a regular file, and is not.", path_.string())
+            .inFile(path_);
+    }
     identity_ = identityFrom(status);
     if (claimDescriptor()) kept_ = std::move(descriptor);
 }
@@ -77,8 +83,10 @@ void InputFile::read(int64_t offset, std::span<std::byte> into) const {
 std::string InputFile::read(int64_t offset, int64_t bytes) const {
     if (offset < 0 || bytes < 0 || offset > size() || bytes > size() - offset) {
         throw Error(
+            Code::DamagedFile,
             "{} is truncated or corrupt: it refers to {} bytes at offset {}, but has only {}. Copy it again.",
-            path_.string(), bytes, offset, size());
+            path_.string(), bytes, offset, size())
+            .inFile(path_);
     }
     std::string text(static_cast<size_t>(bytes), '\0');
     read(offset, std::as_writable_bytes(std::span(text)));
@@ -90,9 +98,11 @@ void InputFile::verifyUnchanged() const {
 }
 
 void InputFile::throwChanged() const {
-    throw Error("{} was deleted or changed after it was opened. If training still writes or rotates this "
+    throw Error(Code::ChangedInput,
+                "{} was deleted or changed after it was opened. If training still writes or rotates this "
                 "checkpoint, wait or copy it; then open it again.",
-                path_.string());
+                path_.string())
+        .inFile(path_);
 }
 
 InputFile::Reader::Reader(const InputFile& file) : file_(file) {

@@ -23,9 +23,6 @@ struct FileIdentity {
     /// Follows links. Nothing if there is no such file.
     static std::optional<FileIdentity> of(const fs::path& path);
 
-    bool isSameFileAs(const FileIdentity& other) const {
-        return device == other.device && inode == other.inode;
-    }
     bool operator==(const FileIdentity&) const = default;
 };
 

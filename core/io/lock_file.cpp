@@ -32,9 +32,11 @@ bool LockFile::tryLock(int64_t slot, Mode mode) {
     if (errno == EAGAIN || errno == EACCES) return false;
     if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP) {
         throw Error(
+            Code::System,
             "Cannot lock {}: its file system has no locks, so two exports could mix. Export to another "
             "disk, or mount this one with locking (on Lustre, `-o flock`).",
-            path_.string());
+            path_.string())
+            .inFile(path_);
     }
     throwSystemError("lock", path_);
 }

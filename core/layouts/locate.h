@@ -2,12 +2,18 @@
 
 #include <string>
 
-#include "core/model/checkpoint.h"
+#include "core/layouts/family.h"
+#include "core/values/run.h"
 
 namespace lens {
 
-/// Resolves a run folder, checkpoint folder, tag folder, `latest`, rank file, or plain weights.
-/// `tag` may be empty. A choice that the user might not expect becomes a finding.
-Location locate(const fs::path& given, const std::string& tag, Findings& findings);
+struct Located {
+    const Family* family = nullptr;
+    Location location;
+    Findings findings;  // of choices that the user might not expect
+};
+
+/// Resolves whatever a user would point at: a run, a step, or any of their files. `tag` may be empty.
+Located locate(const fs::path& given, const std::string& tag);
 
 }  // namespace lens

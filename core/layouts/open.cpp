@@ -1,12 +1,27 @@
 #include "core/layouts/open.h"
 
-#include "core/layouts/deepspeed.h"
+#include <memory>
+
+#include "core/base/error.h"
+#include "core/layouts/config_tie.h"
 #include "core/layouts/locate.h"
-#include "core/layouts/plain_weights.h"
-#include "core/layouts/ties.h"
+#include "core/layouts/reading.h"
 
 namespace lens {
 namespace {
+
+Contents readContents(Reading& reading, const Located& found, const OpenOptions& options) {
+    try {
+        return found.family->read(reading, found.location, options);
+    } catch (const Malformed& fault) {
+        const fs::path& path = found.location.path;
+        throw Error(
+            Code::DamagedFile,
+            "{} cannot be read: {}. Its files are damaged or do not belong together; copy them again.",
+            path.string(), fault.what())
+            .inFile(path);
+    }
+}
 
 /// bitsandbytes stores a weight as packed codes, often in a floating dtype, beside "<weight>.absmax" and kin.
 void markQuantized(TensorTable& tensors) {
@@ -21,27 +36,19 @@ void markQuantized(TensorTable& tensors) {
 
 CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, Job& job) {
     job.beginPhase("Opening", 0);
+    const Located found = locate(path, options.tag);
+    Reading reading(job);
+    for (const Finding& finding : found.findings) reading.report(finding);
+    Contents contents = readContents(reading, found, options);
+
     auto checkpoint = std::make_shared<Checkpoint>();
-    checkpoint->location = locate(path, options.tag, checkpoint->findings);
-    Reading reading(*checkpoint, job);
-    try {
-        if (checkpoint->location.isDeepSpeed) {
-            readDeepSpeed(reading, options);
-            reportPlaceholderFiles(reading);
-        } else {
-            readPlainWeights(reading);
-        }
-    } catch (const Error& error) {
-        // Low layers give a bare clause, as they do not know which checkpoint they serve.
-        if (std::string_view(error.what()).find('/') != std::string_view::npos) throw;
-        throw Error(
-            "{} cannot be read: {}. Its files are damaged or do not belong together; copy them again.",
-            checkpoint->location.path.string(), error.what());
-    }
+    checkpoint->location = found.location;
+    checkpoint->facts = std::move(contents.facts);
+    checkpoint->tensors = std::move(contents.tensors);
+    checkpoint->ties = std::move(contents.ties);
     markQuantized(checkpoint->tensors);
-    addConfigTie(reading);
-    reading.reportLosses();
-    sortWorstFirst(checkpoint->findings);
+    addConfigTie(reading, *checkpoint);
+    reading.moveInto(*checkpoint);
     return checkpoint;
 }
 

@@ -8,12 +8,6 @@
 
 namespace lens {
 
-struct OpenOptions {
-    std::string tag;
-    std::vector<fs::path> alsoFolders;  // other nodes' share of the ranks
-    fs::path tensorParallelRules;
-};
-
 /// Opens anything a user would point at. Damage becomes findings; it throws only if nothing can be listed.
 CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, Job& job);
 

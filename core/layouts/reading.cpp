@@ -1,56 +1,18 @@
 #include "core/layouts/reading.h"
 
 #include <algorithm>
+#include <memory>
+#include <string>
+#include <unordered_map>
 
 #include "core/base/text.h"
 
 namespace lens {
+namespace {
 
-InputFilePtr Reading::open(const fs::path& path) {
-    InputFilePtr file = openInput(path);
-    const std::scoped_lock lock(mutex_);
-    checkpoint_.inputs.push_back(file);
-    return file;
-}
-
-void Reading::list(CheckpointFile file) {
-    if (const auto identity = FileIdentity::of(file.path)) file.bytes = identity->bytes;
-    checkpoint_.files.push_back(std::move(file));
-}
-
-LossPtr Reading::lose(std::string code, std::string message, fs::path file) {
-    const std::scoped_lock lock(mutex_);
-    return losses_.emplace_back(
-        std::make_shared<Loss>(Loss{std::move(code), std::move(message), std::move(file)}));
-}
-
-void Reading::note(std::string code, std::string message, std::vector<std::string> tensors, fs::path file) {
-    checkpoint_.findings.push_back(
-        {Severity::Note, std::move(code), std::move(message), std::move(file), std::move(tensors)});
-}
-
-void Reading::warn(std::string code, std::string message, std::vector<std::string> tensors, fs::path file) {
-    note(std::move(code), std::move(message), std::move(tensors), std::move(file));
-    checkpoint_.findings.back().severity = Severity::Warning;
-}
-
-void Reading::blockExport(std::string code, std::string message, std::vector<std::string> tensors,
-                          fs::path file) {
-    note(std::move(code), std::move(message), std::move(tensors), std::move(file));
-    checkpoint_.findings.back().severity = Severity::Error;
-    checkpoint_.findings.back().blocksExport = true;
-}
-
-int Reading::groupNumber(const Group& group) {
-    std::vector<Group>& groups = checkpoint_.groups;
-    const auto number = std::ranges::find(groups, group) - groups.begin();
-    if (number == std::ssize(groups)) groups.push_back(group);
-    return static_cast<int>(number);
-}
-
-void Reading::reportLosses() {
+std::unordered_map<const Loss*, std::vector<std::string>> namesByLoss(const TensorTable& tensors) {
     std::unordered_map<const Loss*, std::vector<std::string>> costs;
-    for (const Tensor& tensor : checkpoint_.tensors) {
+    for (const Tensor& tensor : tensors) {
         const Source& weights = tensor.weights();
         if (!weights.mayBeLost()) continue;
         weights.visitParts(weights.whole(), [&](const Part& part) {
@@ -59,16 +21,68 @@ void Reading::reportLosses() {
             if (names.empty() || names.back() != tensor.name) names.push_back(tensor.name);
         });
     }
+    return costs;
+}
+
+}  // namespace
+
+InputFilePtr Reading::open(const fs::path& path) {
+    InputFilePtr file = openInput(path);
+    const std::scoped_lock lock(mutex_);
+    inputs_.push_back(file);
+    return file;
+}
+
+void Reading::list(CheckpointFile file) {
+    if (const auto identity = FileIdentity::of(file.path)) file.bytes = identity->bytes;
+    files_.push_back(std::move(file));
+}
+
+LossPtr Reading::lose(Loss loss) {
+    const std::scoped_lock lock(mutex_);
+    losses_.push_back(std::make_shared<const Loss>(std::move(loss)));
+    return losses_.back();
+}
+
+int Reading::groupNumber(const Group& group) {
+    const auto number = std::ranges::find(groups_, group) - groups_.begin();
+    if (number == std::ssize(groups_)) groups_.push_back(group);
+    return static_cast<int>(number);
+}
+
+void Reading::moveInto(Checkpoint& checkpoint) {
+    reportLosses(checkpoint.tensors);
+    sortWorstFirst(findings_);
+    checkpoint.inputs = std::move(inputs_);
+    checkpoint.files = std::move(files_);
+    checkpoint.findings = std::move(findings_);
+    checkpoint.groups = std::move(groups_);
+}
+
+void Reading::reportLosses(const TensorTable& tensors) {
+    auto costs = namesByLoss(tensors);
+    // Threads found them in any order.
     std::ranges::stable_sort(losses_, [](const LossPtr& a, const LossPtr& b) {
         return naturalLess(a->file.native(), b->file.native());
     });
     for (const LossPtr& loss : losses_) {
-        std::vector<std::string>& names = costs[loss.get()];
-        const Severity severity = names.empty() ? Severity::Warning : Severity::Error;
-        checkpoint_.findings.push_back(
-            {severity, loss->code, loss->message + (names.empty() ? " No weights are lost by this." : ""),
-             loss->file, std::move(names)});
+        Finding finding = loss->asWarning();  // it stops only an export that needs these tensors
+        finding.tensors = std::move(costs[loss.get()]);
+        if (finding.tensors.empty()) {
+            finding.message += " No weights are lost by this.";
+        } else {
+            finding.severity = Severity::Error;
+        }
+        report(std::move(finding));
     }
+}
+
+Finding damageIn(const fs::path& file, const Error& error) {
+    if (dynamic_cast<const Malformed*>(&error) == nullptr) return {Code::DamagedFile, error.what(), file};
+    return {Code::DamagedFile,
+            fmt::format("{} cannot be read: {}. Copy it again, or use an earlier step.", file.string(),
+                        error.what()),
+            file};
 }
 
 }  // namespace lens

@@ -1,21 +1,21 @@
 #pragma once
 
 #include <mutex>
-#include <unordered_map>
+#include <vector>
 
 #include "core/base/error.h"
 #include "core/base/job.h"
+#include "core/io/input_file.h"
 #include "core/model/checkpoint.h"
 
 namespace lens {
 
-/// A checkpoint while it is being opened: what every reader adds its files, findings and losses to.
+/// Collects what turns up while a checkpoint is opened: its files, findings, losses and groups.
 /// `open` and `lose` may be called from several threads.
 class Reading {
 public:
-    Reading(Checkpoint& checkpoint, Job& job) : checkpoint_(checkpoint), job_(job) {}
+    explicit Reading(Job& job) : job_(job) {}
 
-    Checkpoint& checkpoint() { return checkpoint_; }
     Job& job() { return job_; }
 
     /// Opens a file that tensors will be read from, so that an export can tell if it changes.
@@ -24,28 +24,32 @@ public:
     /// Lists a file for the file view.
     void list(CheckpointFile file);
 
-    /// Becomes a finding that names the tensors it costs.
-    LossPtr lose(std::string code, std::string message, fs::path file = {});
+    void report(Finding finding) { findings_.push_back(std::move(finding)); }
+    bool hasErrors() const { return countOf(findings_, Severity::Error) > 0; }
 
-    void note(std::string code, std::string message, std::vector<std::string> tensors = {},
-              fs::path file = {});
-    void warn(std::string code, std::string message, std::vector<std::string> tensors = {},
-              fs::path file = {});
-    /// For a fault that leaves the list of tensors itself in doubt.
-    void blockExport(std::string code, std::string message, std::vector<std::string> tensors = {},
-                     fs::path file = {});
+    /// For a fault that costs data but no names. It is reported at the end, with the tensors that it costs.
+    LossPtr lose(Loss loss);
 
     /// The number of that group among the checkpoint's, adding it if it is new.
     int groupNumber(const Group& group);
+    bool hasGroups() const { return !groups_.empty(); }
 
-    /// To be called once the tensors are final.
-    void reportLosses();
+    /// Hands all of it over, once the checkpoint's tensors are final.
+    void moveInto(Checkpoint& checkpoint);
 
 private:
-    Checkpoint& checkpoint_;
+    void reportLosses(const TensorTable& tensors);
+
     Job& job_;
     std::mutex mutex_;
+    std::vector<InputFilePtr> inputs_;
+    std::vector<CheckpointFile> files_;
+    Findings findings_;
     std::vector<LossPtr> losses_;
+    std::vector<Group> groups_;
 };
+
+/// What it amounts to when one file of a checkpoint fails to be read.
+Finding damageIn(const fs::path& file, const Error& error);
 
 }  // namespace lens

@@ -1,41 +1,43 @@
 #include "core/model/checkpoint.h"
 
-#include <fmt/format.h>
+#include <algorithm>
 
-#include "core/base/text.h"
+#include "core/base/error.h"
 #include "core/io/folder.h"
 
 namespace lens {
 
-std::string Location::title() const {
-    return fmt::format("{} / {}", folder.filename().string(), path.filename().string());
+const Tensor* Checkpoint::findOrTied(const std::string& name) const {
+    if (const Tensor* tensor = tensors.find(name)) return tensor;
+    const auto tie = std::ranges::find(ties, name, &Tie::alias);
+    return tie != ties.end() ? tensors.find(tie->owner) : nullptr;
 }
 
-std::vector<fs::path> Location::sideFolders() const {
-    std::vector<fs::path> folders{folder};
-    if (isDeepSpeed) folders.push_back(path);
-    if (!runFolder.empty()) folders.push_back(runFolder);
-    return folders;
+const Tensor& Checkpoint::ownerOf(const Tensor& tensor) const {
+    const Tensor* owner = tensor.isAlias() ? tensors.find(tensor.owner) : nullptr;
+    return owner != nullptr ? *owner : tensor;
 }
 
-fs::path Location::findSideFile(std::string_view name) const {
-    for (const fs::path& side : sideFolders()) {
-        if (isFile(side / name)) return side / name;
+const SourcePtr& Checkpoint::sourceOf(const TensorKey& key) const {
+    const Tensor* tensor = findOrTied(key.name);
+    if (tensor == nullptr)
+        throw Error(Code::NotFound, "{} has no tensor named {}.", location.path.string(), key.name);
+    if (key.copy && *key.copy >= 0 && *key.copy < std::ssize(tensor->copies))
+        return tensor->copies[*key.copy].source;
+    if (!key.copy && tensor->states[key.state]) return tensor->states[key.state];
+    throw Error(Code::NotFound, "{} has no {} of {}.", location.path.string(),
+                key.copy ? "such copy" : nameOf(key.state), key.name);
+}
+
+void Checkpoint::verifyUnchanged() const {
+    for (const InputFilePtr& input : inputs) input->verifyUnchanged();
+}
+
+fs::path findSideFile(const Location& location, std::string_view name) {
+    for (const fs::path& folder : location.sideFolders) {
+        if (isFile(folder / name)) return folder / name;
     }
     return {};
-}
-
-std::string Group::settings() const {
-    std::vector<std::string> parts;
-    if (learningRate) parts.push_back(fmt::format("lr {:.4g}", *learningRate));
-    if (weightDecay) parts.push_back(fmt::format("decay {:.4g}", *weightDecay));
-    return join(parts, ", ");
-}
-
-std::string CheckpointFile::holder() const {
-    if (rank < 0) return path.filename();
-    return modelRank > 0 ? fmt::format("rank {} of model rank {}", rank, modelRank)
-                         : fmt::format("rank {}", rank);
 }
 
 }  // namespace lens

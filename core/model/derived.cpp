@@ -37,7 +37,7 @@ SourcePtr thinnedOut(const SourcePtr& source) {
     if (source->count() <= 8 * kRuns * kRunLength) return source;
     std::vector<SourcePtr> runs;
     for (int64_t run = 0; run < kRuns; ++run)
-        runs.push_back(window(source, source->count() / kRuns * run, {kRunLength}));
+        runs.push_back(excerpt(source, source->count() / kRuns * run, {kRunLength}));
     return concat(std::move(runs), 0);
 }
 

@@ -14,10 +14,10 @@ SourcePtr stored(StoredTensor tensor);
 SourcePtr missing(LossPtr loss, DType dtype, Shape shape);
 
 /// Consecutive elements of `source`, from `first`, under a new shape.
-SourcePtr window(SourcePtr source, int64_t first, Shape shape);
+SourcePtr excerpt(SourcePtr source, int64_t first, Shape shape);
 
 /// `torch.cat`. Throws if the dtypes or the other dimensions differ.
-SourcePtr concat(std::vector<SourcePtr> parts, size_t axis);
+SourcePtr concat(std::vector<SourcePtr> inputs, size_t axis);
 
 /// `torch.narrow`.
 SourcePtr slice(SourcePtr source, size_t axis, Range kept);

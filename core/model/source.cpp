@@ -12,7 +12,7 @@ void Source::read(Range range, std::byte* out) const {
 
 void Source::gather(Range range, std::byte* out, ReadBatch& batch) const {
     if (range.first < 0 || range.count < 0 || range.end() > count_) {
-        throw Error("Elements {} to {} lie outside a tensor of {}.", range.first, range.end(), count_);
+        throw Malformed("elements {} to {} lie outside a tensor of {}", range.first, range.end(), count_);
     }
     if (range.count > 0) doGather(range, out, batch);
 }
@@ -23,8 +23,10 @@ void Source::visitParts(Range range, const PartVisitor& visit) const {
 
 const Loss* Source::firstLoss() const {
     const Loss* found = nullptr;
-    if (mayBeLost_)
-        visitParts(whole(), [&](const Part& part) { found = found != nullptr ? found : part.loss; });
+    if (!mayBeLost_) return nullptr;
+    visitParts(whole(), [&found](const Part& part) {
+        if (found == nullptr) found = part.loss;
+    });
     return found;
 }
 

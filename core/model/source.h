@@ -5,18 +5,16 @@
 #include <string>
 
 #include "core/base/dtype.h"
+#include "core/base/finding.h"
 #include "core/base/shape.h"
 #include "core/formats/storage.h"
 #include "core/io/read_batch.h"
+#include "core/values/tensor_info.h"
 
 namespace lens {
 
 /// Why some data cannot be had.
-struct Loss {
-    std::string code;
-    std::string message;
-    fs::path file;
-};
+using Loss = Finding;
 using LossPtr = std::shared_ptr<const Loss>;
 
 /// Elements of a tensor that lie in one storage, or that are lost.
@@ -41,6 +39,7 @@ public:
     int64_t count() const { return count_; }
     int64_t bytes() const { return count_ * sizeOf(dtype_); }
     Range whole() const { return {0, count_}; }
+    TensorForm form() const { return {shape_, dtype_, firstLoss() != nullptr}; }
 
     void read(Range range, std::byte* out) const;
 
@@ -53,6 +52,10 @@ public:
     /// Null when every element can be read.
     const Loss* firstLoss() const;
     bool mayBeLost() const { return mayBeLost_; }
+
+    /// How many bytes of consecutive elements it takes for each read of a file to be worth its system call.
+    /// Zero if any amount will do.
+    virtual int64_t bytesWorthGathering() const { return 0; }
 
 private:
     // The range is inside the tensor and not empty.

@@ -1,19 +1,11 @@
 #include "core/model/tensor.h"
 
+#include <utility>
+
 #include "core/base/error.h"
 #include "core/base/limits.h"
 
 namespace lens {
-
-std::string_view nameOf(TensorKind kind) {
-    constexpr std::array<std::string_view, 3> kNames{"parameter", "frozen", "buffer"};
-    return kNames[static_cast<size_t>(kind)];
-}
-
-std::string_view nameOf(State state) {
-    constexpr std::array<std::string_view, 4> kNames{"weights", "module", "exp_avg", "exp_avg_sq"};
-    return kNames[static_cast<size_t>(state)];
-}
 
 std::string Copy::label() const {
     return fmt::format("{} {}", holder == Holder::PipelineStage ? "pipeline stage" : "tensor-parallel rank",
@@ -21,27 +13,41 @@ std::string Copy::label() const {
 }
 
 Tensor& TensorTable::operator[](const std::string& name) {
-    const auto [entry, isNew] = indices_.emplace(name, tensors_.size());
-    if (isNew) tensors_.push_back({.name = name});
-    if (std::ssize(tensors_) > limits::kTensors)
-        throw Error("it is past the limit of {} tensors", limits::kTensors);
-    return tensors_[entry->second];
+    if (2 * tensors_.size() >= slots_.size()) rebuildSlots();
+    uint32_t& index = slots_[slotOf(name)];
+    if (index == kFree) {
+        if (std::ssize(tensors_) == limits::kTensors) {
+            throw Malformed("it is past the limit of {} tensors", limits::kTensors);
+        }
+        tensors_.push_back({.name = name});
+        index = static_cast<uint32_t>(tensors_.size() - 1);
+    }
+    return tensors_[index];
 }
 
 Tensor* TensorTable::find(const std::string& name) {
-    const auto entry = indices_.find(name);
-    return entry != indices_.end() ? &tensors_[entry->second] : nullptr;
+    return const_cast<Tensor*>(std::as_const(*this).find(name));
 }
 
 const Tensor* TensorTable::find(const std::string& name) const {
-    const auto entry = indices_.find(name);
-    return entry != indices_.end() ? &tensors_[entry->second] : nullptr;
+    if (slots_.empty()) return nullptr;
+    const uint32_t index = slots_[slotOf(name)];
+    return index != kFree ? &tensors_[index] : nullptr;
 }
 
 void TensorTable::removeIf(const std::function<bool(const Tensor&)>& unwanted) {
-    if (std::erase_if(tensors_, unwanted) == 0) return;
-    indices_.clear();
-    for (size_t i = 0; i < tensors_.size(); ++i) indices_.emplace(tensors_[i].name, i);
+    if (std::erase_if(tensors_, unwanted) > 0) rebuildSlots();
+}
+
+size_t TensorTable::slotOf(const std::string& name) const {
+    size_t slot = std::hash<std::string>{}(name) % slots_.size();
+    while (slots_[slot] != kFree && tensors_[slots_[slot]].name != name) slot = (slot + 1) % slots_.size();
+    return slot;
+}
+
+void TensorTable::rebuildSlots() {
+    slots_.assign(4 * (tensors_.size() + 1), kFree);
+    for (uint32_t index = 0; index < tensors_.size(); ++index) slots_[slotOf(tensors_[index].name)] = index;
 }
 
 }  // namespace lens

@@ -1,23 +1,16 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <cstdint>
+#include <deque>
+#include <functional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "core/model/source.h"
+#include "core/values/tensor_info.h"
 
 namespace lens {
-
-enum class TensorKind { Parameter, Frozen, Buffer };
-
-/// What a checkpoint can hold under one name. Weights is the most precise copy that was saved.
-enum class State { Weights, Module, ExpAvg, ExpAvgSq };
-constexpr std::array kStates{State::Weights, State::Module, State::ExpAvg, State::ExpAvgSq};
-
-std::string_view nameOf(TensorKind kind);
-std::string_view nameOf(State state);
 
 /// Null where a state was not saved.
 class States {
@@ -78,8 +71,15 @@ public:
     auto end() const { return tensors_.end(); }
 
 private:
-    std::vector<Tensor> tensors_;
-    std::unordered_map<std::string, size_t> indices_;
+    static constexpr uint32_t kFree = UINT32_MAX;
+
+    /// The slot that has this name's index, or else the free one that would take it.
+    size_t slotOf(const std::string& name) const;
+    void rebuildSlots();
+
+    std::deque<Tensor> tensors_;
+    /// A hash table of indices, at most half full. A standard map would hold every name a second time.
+    std::vector<uint32_t> slots_;
 };
 
 }  // namespace lens

@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
-#include <cmath>
 #include <filesystem>
 
 /// The plug-in's entry point; present from the start only in the library, which links libtorch anyway.
@@ -12,49 +10,25 @@ extern "C" [[gnu::weak]] const lens::Arithmetic* shardlensTorchArithmetic();
 namespace lens {
 namespace {
 
-const Arithmetic* loadTorchPlugin() {
-    if (&shardlensTorchArithmetic != nullptr) return shardlensTorchArithmetic();
+ArithmeticChoice chooseArithmetic() {
+    if (&shardlensTorchArithmetic != nullptr) return {*shardlensTorchArithmetic()};
 #ifdef SHARDLENS_PLUGIN_FROM_BIN
     std::error_code ignored;
-    const auto plugin =
-        std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path() / SHARDLENS_PLUGIN_FROM_BIN;
-    void* library = dlopen(plugin.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    const auto programs = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+    void* library = dlopen((programs / SHARDLENS_PLUGIN_FROM_BIN).c_str(), RTLD_LAZY | RTLD_LOCAL);
     void* entry = library != nullptr ? dlsym(library, "shardlensTorchArithmetic") : nullptr;
-    return entry != nullptr ? reinterpret_cast<const Arithmetic* (*)()>(entry)() : nullptr;
+    if (entry == nullptr) return {plainArithmetic(), std::string("its plug-in did not load: ") + dlerror()};
+    return {*reinterpret_cast<const Arithmetic* (*)()>(entry)()};
 #else
-    return nullptr;  // a static program cannot load one
+    return {plainArithmetic(), "the static program does not include it"};
 #endif
 }
 
 }  // namespace
 
-void Moments::merge(const Moments& other) {
-    if (other.count == 0) return;
-    const double otherShare = static_cast<double>(other.count) / static_cast<double>(count + other.count);
-    const double step = other.mean - mean;
-    squaredDeviations += other.squaredDeviations + step * static_cast<double>(count) * otherShare * step;
-    mean += step * otherShare;
-    count += other.count;
-    min = std::min(min, other.min);
-    max = std::max(max, other.max);
-}
-
-double Moments::deviation() const {
-    return count > 0 ? std::sqrt(squaredDeviations / static_cast<double>(count)) : 0;
-}
-
-double Moments::norm() const {
-    return std::hypot(std::sqrt(squaredDeviations), mean * std::sqrt(static_cast<double>(count)));
-}
-
-const Arithmetic* torchArithmetic() {
-    static const Arithmetic* const loaded = loadTorchPlugin();
-    return loaded;
-}
-
-const Arithmetic& arithmetic() {
-    const Arithmetic* torch = torchArithmetic();
-    return torch != nullptr ? *torch : plainArithmetic();
+const ArithmeticChoice& chosenArithmetic() {
+    static const ArithmeticChoice choice = chooseArithmetic();
+    return choice;
 }
 
 }  // namespace lens

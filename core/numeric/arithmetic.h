@@ -1,25 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <span>
+#include <string>
+
+#include "core/values/statistics.h"
 
 namespace lens {
-
-/// Of finite values, accumulated in fp64.
-struct Moments {
-    int64_t count = 0;
-    double min = std::numeric_limits<double>::infinity();
-    double max = -std::numeric_limits<double>::infinity();
-    double mean = 0;
-    double squaredDeviations = 0;
-
-    void merge(const Moments& other);
-
-    /// Of the whole population, as `std(unbiased=False)`.
-    double deviation() const;
-    double norm() const;
-};
 
 struct MatrixView {
     const float* data = nullptr;
@@ -36,6 +23,9 @@ class Arithmetic {
 public:
     virtual ~Arithmetic() = default;
 
+    /// "libtorch 1.13". Two of different names may differ in the last bit of a product.
+    virtual std::string name() const = 0;
+
     /// The values must be finite, and at least one.
     virtual Moments moments(std::span<const float> values) const = 0;
     virtual Moments moments(std::span<const double> values) const = 0;
@@ -44,12 +34,13 @@ public:
     virtual void addProduct(std::span<float> sum, MatrixView left, MatrixView right, float scale) const = 0;
 };
 
-/// libtorch, loaded on the first call because that takes a second; plain loops where it is not shipped.
-const Arithmetic& arithmetic();
+struct ArithmeticChoice {
+    const Arithmetic& arithmetic;
+    std::string whyNotLibtorch;  // empty if it is libtorch's
+};
 
-/// Null if the libtorch plug-in is absent or does not load.
-const Arithmetic* torchArithmetic();
-
+/// libtorch, or plain loops where it cannot be had. The first call chooses, since loading takes a second.
+const ArithmeticChoice& chosenArithmetic();
 const Arithmetic& plainArithmetic();
 
 }  // namespace lens

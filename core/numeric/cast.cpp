@@ -49,12 +49,12 @@ void convertEach(const std::byte* bytes, std::span<To> out) {
     });
 }
 
-template <class Part, class To>
+template <class Component, class To>
 void takeMagnitudes(const std::byte* bytes, std::span<To> out) {
-    const auto* parts = reinterpret_cast<const Part*>(bytes);
+    const auto* components = reinterpret_cast<const Component*>(bytes);
     for (size_t i = 0; i < out.size(); ++i) {
         out[i] = static_cast<To>(
-            std::hypot(static_cast<double>(parts[2 * i]), static_cast<double>(parts[2 * i + 1])));
+            std::hypot(static_cast<double>(components[2 * i]), static_cast<double>(components[2 * i + 1])));
     }
 }
 

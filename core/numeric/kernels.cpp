@@ -31,13 +31,6 @@ Real fromMagnitudeKey(BitsOf<Real> key) {
 
 }  // namespace
 
-void Census::merge(const Census& other) {
-    zeros += other.zeros;
-    nans += other.nans;
-    infinities += other.infinities;
-    beyondFp16 += other.beyondFp16;
-}
-
 template <class Real>
 Census takeCensus(std::span<const Real> values) {
     constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
@@ -60,6 +53,44 @@ Census takeCensus(std::span<const Real> values) {
         }));
     }
     return total;
+}
+
+template <class Real>
+Gaps measureGaps(std::span<const Real> first, std::span<const Real> second) {
+    // A fixed number of separate sums: the compiler may not reorder one, and any CPU adds these alike.
+    constexpr size_t kLanes = 32;
+    struct Lanes {
+        std::array<double, kLanes> differing{};
+        std::array<double, kLanes> largest{};
+        std::array<double, kLanes> squared{};
+        std::array<double, kLanes> squaredFirst{};
+    };
+    const Lanes lanes = vectorized([a = first.data(), b = second.data(), count = first.size()] {
+        Lanes sums;
+        const auto add = [&](size_t index, size_t lane) {
+            const double value = a[index];
+            const double gap = std::abs(b[index] - value);
+            sums.differing[lane] += gap != 0 ? 1.0 : 0.0;
+            sums.largest[lane] = gap > sums.largest[lane] ? gap : sums.largest[lane];
+            sums.squared[lane] += gap * gap;
+            sums.squaredFirst[lane] += value * value;
+        };
+        size_t done = 0;
+        for (; done + kLanes <= count; done += kLanes) {
+            for (size_t lane = 0; lane < kLanes; ++lane) add(done + lane, lane);
+        }
+        for (size_t lane = 0; lane < count % kLanes; ++lane) add(done + lane, lane);
+        return sums;
+    });
+
+    Gaps gaps;
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+        gaps.differing += static_cast<int64_t>(lanes.differing[lane]);
+        gaps.largest = std::max(gaps.largest, lanes.largest[lane]);
+        gaps.squared += lanes.squared[lane];
+        gaps.squaredFirst += lanes.squaredFirst[lane];
+    }
+    return gaps;
 }
 
 template <class Real>
@@ -110,6 +141,8 @@ void keepExtremes(std::span<const Real> values, std::span<Real> extremes) {
 
 template Census takeCensus(std::span<const float>);
 template Census takeCensus(std::span<const double>);
+template Gaps measureGaps(std::span<const float>, std::span<const float>);
+template Gaps measureGaps(std::span<const double>, std::span<const double>);
 template void countIntoBins(std::span<const float>, double, double, std::span<int64_t>);
 template void countIntoBins(std::span<const double>, double, double, std::span<int64_t>);
 template float extremeOf(std::span<const float>);

@@ -3,21 +3,24 @@
 #include <cstdint>
 #include <span>
 
+#include "core/values/statistics.h"
+
 /// The scans for which libtorch is too slow; docs/performance.md has the figures. `Real` is float or double.
 namespace lens {
 
-struct Census {
-    int64_t zeros = 0;
-    int64_t nans = 0;
-    int64_t infinities = 0;
-    int64_t beyondFp16 = 0;  // finite values that fp16 would round to infinity
+template <class Real>
+Census takeCensus(std::span<const Real> values);
 
-    void merge(const Census& other);
-    int64_t nonFinite() const { return nans + infinities; }
+/// How two runs of numbers differ, in fp64. A NaN or an infinity in either leaves a sum that is not finite.
+struct Gaps {
+    int64_t differing = 0;
+    double largest = 0;
+    double squared = 0;
+    double squaredFirst = 0;  // of the first run's own values
 };
 
 template <class Real>
-Census takeCensus(std::span<const Real> values);
+Gaps measureGaps(std::span<const Real> first, std::span<const Real> second);
 
 /// Adds values to equal bins over [low, high], the last bin closed. Others, and NaN, are skipped.
 template <class Real>

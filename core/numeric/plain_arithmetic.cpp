@@ -24,6 +24,8 @@ Moments twoPassMoments(std::span<const Real> values) {
 /// Lets the command line's tarball, which ships no libtorch, do every job.
 class PlainArithmetic final : public Arithmetic {
 public:
+    std::string name() const override { return "plain loops"; }
+
     Moments moments(std::span<const float> values) const override { return twoPassMoments(values); }
     Moments moments(std::span<const double> values) const override { return twoPassMoments(values); }
 

@@ -6,9 +6,14 @@
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mm.h>
 #include <c10/core/InferenceMode.h>
+#include <torch/csrc/api/include/torch/version.h>
 
-#include "core/base/buffer.h"
+#include <vector>
+
 #include "core/numeric/arithmetic.h"
+
+/// Of whichever OpenMP runtime libtorch brought along.
+extern "C" [[gnu::weak]] void omp_set_num_threads(int threads);  // NOLINT(readability-identifier-naming)
 
 namespace lens {
 namespace {
@@ -24,24 +29,32 @@ at::Tensor borrow(MatrixView matrix) {
                          {matrix.rowStride, matrix.columnStride}, at::kFloat);
 }
 
-/// Our own workers already fill the cores, so libtorch must not start more. The setting is per thread.
+/// Our own workers already fill the cores, so libtorch must not start more. `at::set_num_threads` would
+/// change that for the whole process; OpenMP's own setting is this thread's alone.
 class SingleThreaded {
 public:
-    SingleThreaded() { at::set_num_threads(1); }
+    SingleThreaded() : threads_(at::get_num_threads()) { limitTo(1); }
     SingleThreaded(const SingleThreaded&) = delete;
     SingleThreaded& operator=(const SingleThreaded&) = delete;
+    ~SingleThreaded() { limitTo(threads_); }
 
 private:
+    static void limitTo(int threads) {
+        if (&omp_set_num_threads != nullptr) omp_set_num_threads(threads);
+    }
+
+    int threads_;  // asking also makes libtorch set this thread up, which would otherwise undo the limit
     c10::InferenceMode noAutograd_;
 };
 
 template <class Real>
 Moments momentsOf(std::span<const Real> values) {
     const SingleThreaded scope;
-    thread_local Buffer scratch;
+    thread_local std::vector<double> scratch;
+    scratch.resize(values.size());
     const at::Tensor given = borrow(values);
     const auto [min, max] = at::aminmax(given);
-    const at::Tensor wide = borrow<double>(scratch.take<double>(std::ssize(values))).copy_(given);
+    const at::Tensor wide = borrow<double>(scratch).copy_(given);
     const double mean = wide.sum().item<double>() / static_cast<double>(values.size());
     wide.sub_(mean);
     return {std::ssize(values), min.template item<double>(), max.template item<double>(), mean,
@@ -50,6 +63,10 @@ Moments momentsOf(std::span<const Real> values) {
 
 class TorchArithmetic final : public Arithmetic {
 public:
+    std::string name() const override {
+        return "libtorch " C10_STRINGIZE(TORCH_VERSION_MAJOR) "." C10_STRINGIZE(TORCH_VERSION_MINOR);
+    }
+
     Moments moments(std::span<const float> values) const override { return momentsOf(values); }
     Moments moments(std::span<const double> values) const override { return momentsOf(values); }
 

@@ -6,21 +6,26 @@
 
 namespace lens {
 
-LoraConfig::LoraConfig(fs::path file) : file_(std::move(file)), json_(readJsonFile(file_)) {
+LoraConfig LoraConfig::read(const fs::path& file) {
+    LoraConfig config;
+    config.file_ = file;
+    config.json_ = readJsonFile(file);
     try {
-        if (const Json& type = member(json_, "peft_type"); !type.is_null() && type != "LORA")
-            throw Error("its peft_type is {}, not LORA", type.dump());
-        rank_ = readSetting("r", "rank_pattern");
-        alpha_ = readSetting("lora_alpha", "alpha_pattern");
-    } catch (const Error& error) {
-        throw Error("{} cannot be used: {}. Supply the file that PEFT saved for this run.", file_.string(),
-                    error.what());
+        const Json& type = member(config.json_, "peft_type");
+        if (!type.is_null() && type != "LORA") throw Malformed("its peft_type is {}, not LORA", type.dump());
+        config.rank_ = config.readSetting("r", "rank_pattern");
+        config.alpha_ = config.readSetting("lora_alpha", "alpha_pattern");
+    } catch (const Malformed& fault) {
+        throw Error(Code::BadAdapter, "{} cannot be used: {}. Supply the file that PEFT saved for this run.",
+                    file.string(), fault.what())
+            .inFile(file);
     }
+    return config;
 }
 
 LoraConfig::Setting LoraConfig::readSetting(std::string_view key, std::string_view patternKey) const {
     const auto numberIn = [](const Json& value, std::string_view name) {
-        if (!value.is_number()) throw Error("{} should be a number, and is {}", name, value.type_name());
+        if (!value.is_number()) throw Malformed("{} should be a number, and is {}", name, value.type_name());
         return value.get<double>();
     };
     Setting setting{numberIn(member(json_, key), key)};
@@ -40,8 +45,10 @@ double LoraConfig::Setting::of(const std::string& module) const {
 
 void LoraConfig::requireRank(const std::string& module, int64_t rank) const {
     if (rank > 0 && rank_.of(module) == static_cast<double>(rank)) return;
-    throw Error("{} gives {} the rank {}, but its weights have rank {}. Supply the config of this run.",
-                file_.string(), module, rank_.of(module), rank);
+    throw Error(Code::BadAdapter,
+                "{} gives {} the rank {}, but its weights have rank {}. Supply the config of this run.",
+                file_.string(), module, rank_.of(module), rank)
+        .inFile(file_);
 }
 
 float LoraConfig::scaleOf(const std::string& module) const {

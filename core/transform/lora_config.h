@@ -11,9 +11,8 @@ namespace lens {
 /// An adapter_config.json.
 class LoraConfig {
 public:
-    explicit LoraConfig(fs::path file);
+    static LoraConfig read(const fs::path& file);
 
-    const fs::path& file() const { return file_; }
     const Json& json() const { return json_; }
     bool isSet(std::string_view key) const { return member(json_, key) == true; }
 
@@ -31,6 +30,7 @@ private:
         double of(const std::string& module) const;
     };
 
+    LoraConfig() = default;
     Setting readSetting(std::string_view key, std::string_view patternKey) const;
 
     fs::path file_;

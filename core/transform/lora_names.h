@@ -12,8 +12,6 @@ constexpr std::string_view kPeftPrefix = "base_model.model.";
 struct LoraName {
     enum class Role { Plain, A, B, Magnitude, BaseLayer, Replacement, Replaced, Other };
 
-    explicit LoraName(const std::string& name);
-
     bool isAdapterPart() const {
         return role == Role::A || role == Role::B || role == Role::Magnitude || role == Role::Other;
     }
@@ -25,6 +23,10 @@ struct LoraName {
     std::string saved;    // the name in adapter_model.safetensors
     std::string merged;   // the name in the merged model
 };
+
+/// "base_model.model.fc.lora_A.default.weight" is the A of module "fc" in the adapter "default". It is saved
+/// as "base_model.model.fc.lora_A.weight", and merges into "fc.weight".
+LoraName parseLoraName(const std::string& name);
 
 bool hasLora(const Checkpoint& checkpoint);
 

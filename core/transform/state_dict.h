@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,28 +13,37 @@ namespace lens {
 struct Item {
     std::string name;
     SourcePtr source;
-    const Tensor* origin = nullptr;  // in the checkpoint or the base, which the caller keeps alive
+    /// What it was made from, in the checkpoint or the base, which the caller keeps alive. Several items may
+    /// have one origin.
+    const Tensor* origin = nullptr;
+    std::optional<DType> cast;  // left to the writer, which also watches for overflow
+
+    DType dtype() const { return cast.value_or(source->dtype()); }
 };
+
 using StateDict = std::vector<Item>;
 
-/// Every tensor that has that state. Throws if the state was not saved.
-StateDict stateDictOf(const Checkpoint& checkpoint, State state);
-
-/// Removes the prefixes that torch.compile, DDP and Lightning put before every name, and returns them.
-std::string stripWrapperPrefixes(StateDict& items);
-
-struct NameRules {
-    bool excludeFrozen = false;
-    std::vector<std::string> include;  // globs
-    std::vector<std::string> exclude;
-    std::vector<std::string> stripPrefixes;
+/// One step from a state dict to another. It may drop, rename, combine and split items.
+struct Transform {
+    /// All that decides what it does, but no path: an export resumes only where these are unchanged.
+    std::string description;
+    std::function<StateDict(StateDict items, Findings& findings)> apply;
 };
 
-/// A glob that matches only that name.
-std::string globForName(const std::string& name);
+/// A state dict, with the record of how it came to be.
+struct Draft {
+    StateDict items;
+    Findings findings;
+    std::vector<std::string> history;
 
-/// Filters, then renames. A glob may match the name in the checkpoint or the final one. Throws if a rule
-/// matches nothing, if nothing is left, or if two names collide.
-void applyNameRules(StateDict& items, const NameRules& rules);
+    void apply(const Transform& transform);
+};
+
+/// Every tensor that has that state. Throws if the state was not saved.
+Draft draftOf(const Checkpoint& checkpoint, State state);
+
+/// Whether a request for another dtype applies: integers, bools and quantized codes stay as they are.
+bool isCastable(const Source& source, const Tensor& origin);
+Transform castFloats(DType dtype);
 
 }  // namespace lens

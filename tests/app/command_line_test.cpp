@@ -123,11 +123,35 @@ private slots:
             QProcess process;
             start(process, {SHARDLENS_CLI, "export", scratch / "in.bin", scratch / "out", "--max-shard-size",
                             "1", "--verify"});
-            while (!fs::exists(scratch / "out") && !process.waitForFinished(1)) continue;
-            kill(static_cast<pid_t>(process.processId()), signal);
+            while (!fs::exists(scratch / "out") && process.state() != QProcess::NotRunning)
+                process.waitForFinished(1);
+            const auto id = static_cast<pid_t>(process.processId());
+            QVERIFY2(id > 0, "it ended too early");  // to kill, 0 means our own process group
+            kill(id, signal);
             QCOMPARE(finish(process).status, 130);
             QVERIFY(!fs::exists(scratch / "out"));
         }
+    }
+
+    void aMergeWithoutLibtorchSaysSoAndIsNotMixedWithOne() {
+        const Scratch scratch;
+        fs::create_directories(scratch / "bin");
+        fs::copy(SHARDLENS_CLI, scratch / "bin/alone");  // away from its plug-in
+        const auto merge = [&](const std::string& program, const QString& rank) {
+            QProcess process;
+            start(process,
+                  {program, "export", realCheckpoint("llama-z3-bf16-w2-lora"), scratch / "out", "--lora",
+                   "merge", "--max-shard-size", "15KB", "--distributed"},
+                  {"PMI_SIZE=2", "PMI_RANK=" + rank});
+            return finish(process);
+        };
+        const Outcome first = merge(scratch / "bin/alone", "0");
+        QCOMPARE(first.status, 0);
+        VERIFY_SAYS(first.err, "plain loops", "libshardlens-torch.so");
+        const Outcome second = merge(SHARDLENS_CLI, "1");
+        QCOMPARE(second.status, 1);
+        VERIFY_SAYS(second.err, "arithmetic");
+        QCOMPARE(merge(scratch / "bin/alone", "1").status, 0);
     }
 
     void launcherVariablesCountOnlyWhenAsked() {

@@ -13,7 +13,9 @@
 #include <QScrollBar>
 #include <QTreeView>
 
-#include "core/analysis/chunks.h"
+#include "app/process/setup.h"
+#include "core/analysis/scan.h"
+#include "core/layouts/open.h"
 #include "core/numeric/arithmetic.h"
 #include "ui/plots/heat_map.h"
 #include "ui/widgets/notice.h"
@@ -46,14 +48,18 @@ public:
         waitFor([&] { return map.isSettled() && get<QLabel>("statisticsStatus").text() == "Exact"; });
         fmt::print("exact picture, statistics and histogram: {} ms; longest pause {} ms\n", clock.elapsed(),
                    std::exchange(longestPause_, 0));
+    }
 
-        const Source& source = window_.checkpoint()->tensors.at(0).weights();
+    static void measurePlainRead(const fs::path& path) {
         Job job({}, {}, 1);
-        std::vector<ValueReader> readers(job.threads());
-        clock.restart();
-        forEachChunk(source, job, [&](Range range, int worker) { readers[worker].raw(source, range); });
+        const CheckpointPtr checkpoint = openCheckpoint(path, {}, job);
+        const Source& source = checkpoint->tensors.at(0).weights();
+        QElapsedTimer clock;
+
+        clock.start();
+        scanInBatches(std::array{ScanTarget{&source}}, job,
+                      [](std::span<const Piece>, WorkerBuffers&) { return [] {}; });
         fmt::print("a plain read of it: {} ms\n", clock.elapsed());
-        sinceBeat_.restart();
     }
 
     void measureTree() {
@@ -70,6 +76,11 @@ public:
             "filter", [&] { get<QLineEdit>("filter").setText("q_proj"); }, rebuilt);
         time(
             "group by module", [&] { get<QComboBox>("grouping").setCurrentIndex(1); }, rebuilt);
+        get<QLineEdit>("filter").clear();
+        time(
+            "group by file", [&] { get<QComboBox>("grouping").setCurrentIndex(2); }, rebuilt);
+        time(
+            "select all files", [&] { tree.selectAll(); }, [] { return true; });
         QObject::disconnect(watch);
     }
 
@@ -114,7 +125,7 @@ private:
                    std::max(std::exchange(longestPause_, 0), sinceBeat_.restart()));
     }
 
-    ui::MainWindow window_{{}, {}};
+    ui::MainWindow window_{makeLocalService(setUpProcess()), {}, {}};
     QTimer heartbeat_;
     QElapsedTimer sinceBeat_;
     qint64 longestPause_ = 0;
@@ -126,7 +137,7 @@ int main(int argc, char** argv) {
     if (argc != 3) return 2;
     const QApplication application(argc, argv);
     ui::applyTheme(ui::Theme::Light);
-    arithmetic();
+    chosenArithmetic();
     WindowBench bench;
     bench.measureTensor(argv[1]);
     bench.measureTree();
@@ -134,4 +145,5 @@ int main(int argc, char** argv) {
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
     fmt::print("peak memory: {} MB\n", usage.ru_maxrss * 1024 / 1'000'000);
+    WindowBench::measurePlainRead(argv[1]);  // last, as it opens the checkpoint a second time
 }

@@ -10,9 +10,10 @@
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_walk.h"
 #include "core/formats/torch_writer.h"
+#include "core/layouts/open.h"
 #include "core/model/derived.h"
 #include "core/model/nodes.h"
-#include "core/model/summary.h"
+#include "core/service/local/describe.h"
 
 namespace lens::testing {
 namespace {
@@ -59,7 +60,8 @@ void readCheckpoint(std::string_view bytes) {
     const size_t split = std::min(bytes.find("@@@@"), bytes.size());
     const std::string_view optimizer = bytes.substr(std::min(split + 4, bytes.size()));
     const bool isStage3 = optimizer.find("fp32_flat_groups") != std::string_view::npos;
-    const std::string folder = isStage3 ? "stage3/" : optimizer.empty() ? "stage0/" : "stage2/";
+    std::string folder = isStage3 ? "stage3/" : "stage2/";
+    if (optimizer.empty()) folder = "stage0/";
     const fs::path model = saveAs(folder + (isStage3 ? "zero_pp_rank_0_" : "") + "mp_rank_00_model_states.pt",
                                   archiveAround(bytes.substr(0, split)));
     for (int rank = 0; rank < 2 && !optimizer.empty(); ++rank) {
@@ -68,9 +70,10 @@ void readCheckpoint(std::string_view bytes) {
     }
     Job job({}, {}, 1);
     const CheckpointPtr checkpoint = openCheckpoint(model, {}, job);
-    summarize(*checkpoint);
+    describe(*checkpoint, {}, {}).summary();
     for (const Shard& shard : planExport(checkpoint, {.destination = "out"}, job).shards) {
-        for (const Item& item : shard.items) sampleOf(*item.source, item.source->dtype());
+        for (const ShardEntry& entry : shard.entries)
+            sampleOf(*entry.item.source, entry.item.source->dtype());
     }
 }
 

@@ -67,7 +67,8 @@ WRAP(int, -1, fcntl, (int file, int command, void* argument), (file, command, ar
 
 extern "C" int __real_fsync(int file);
 extern "C" int __wrap_fsync(int file) {
-    return fails("fsync") ? -1 : activeHook() ? 0 : __real_fsync(file);
+    if (fails("fsync")) return -1;
+    return activeHook() ? 0 : __real_fsync(file);
 }
 
 extern "C" int __real_close(int file);

@@ -3,9 +3,11 @@
 #include <cmath>
 #include <fstream>
 
+#include "app/cli/remedies.h"
 #include "core/base/text.h"
 #include "core/io/text_file.h"
 #include "core/model/derived.h"
+#include "core/model/nodes.h"
 #include "core/model/value_reader.h"
 
 namespace lens::testing {
@@ -41,6 +43,16 @@ std::vector<double> valuesOf(const Source& source) {
     return {values.begin(), values.end()};
 }
 
+SourcePtr sourceOf(const Shape& shape, const Values& values) {
+    return computed(DType::F32, shape, {}, [values](Range range, std::byte* out) {
+        for (int64_t i = 0; i < range.count; ++i) reinterpret_cast<float*>(out)[i] = values(range.first + i);
+    });
+}
+
+Values planted(Values values, int64_t index, float value) {
+    return [values = std::move(values), index, value](int64_t i) { return i == index ? value : values(i); };
+}
+
 void writeFile(const fs::path& path, std::string_view content) {
     fs::create_directories(path.parent_path());
     std::ofstream(path, std::ios::binary) << content;
@@ -67,9 +79,18 @@ std::string errorOf(const std::function<void()>& action) {
     try {
         action();
     } catch (const Error& error) {
-        return error.what();
+        return cli::messageWithFlags(error.finding());
     }
     return "nothing was thrown";
+}
+
+std::optional<Finding> refusalOf(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (const Error& error) {
+        return error.finding();
+    }
+    return std::nullopt;
 }
 
 std::string exportError(const fs::path& path, const ExportOptions& options) {
@@ -81,8 +102,8 @@ std::string exportError(const fs::path& path, const ExportOptions& options) {
 std::string textOf(const Findings& findings) {
     std::string text;
     for (const Finding& finding : findings) {
-        text += fmt::format("{} {}: {} [{}]\n", nameOf(finding.severity), finding.code, finding.message,
-                            join(finding.tensors, " "));
+        text += fmt::format("{} {}: {} [{}]\n", nameOf(finding.severity), nameOf(finding.code),
+                            cli::messageWithFlags(finding), separatedBy(finding.tensors, " "));
     }
     return text;
 }

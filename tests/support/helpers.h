@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/export/exporter.h"
+#include "core/layouts/open.h"
 #include "tests/support/suites.h"
 #include "tests/support/synthetic.h"
 
@@ -41,6 +42,9 @@ CheckpointPtr opened(const fs::path& path, const OpenOptions& options = {});
 ExportResult exportNow(const fs::path& path, const ExportOptions& options, int threads = 0);
 
 std::vector<double> valuesOf(const Source& source);
+SourcePtr sourceOf(const Shape& shape, const Values& values);
+/// The same values but one.
+Values planted(Values values, int64_t index, float value);
 void writeFile(const fs::path& path, std::string_view content);
 void saveWeights(const fs::path& path, const Parameters& parameters);
 
@@ -48,8 +52,10 @@ void saveWeights(const fs::path& path, const Parameters& parameters);
 using Snapshot = std::map<std::string, std::string>;
 Snapshot snapshotOf(const fs::path& folder);
 
-/// The message, or "nothing was thrown".
+/// The message as the command line words it, or "nothing was thrown".
 std::string errorOf(const std::function<void()>& action);
+/// What was thrown, as data.
+std::optional<Finding> refusalOf(const std::function<void()>& action);
 std::string exportError(const fs::path& path, const ExportOptions& options);
 
 /// One line for each finding: its severity, code, message and tensors.

@@ -64,6 +64,14 @@ Py Py::tensor(const Shape& shape, Values values, DType dtype) {
     });
 }
 
+Py Py::transposed(int64_t rows, int64_t columns, Values values) {
+    return emitting(
+        [rows, columns, values = std::move(values)](pickle::Writer& out, std::vector<Data>& data) {
+            out.tensor(DType::F32, {columns, rows}, std::ssize(data), {1, columns});
+            data.push_back({DType::F32, rows * columns, values});
+        });
+}
+
 std::vector<Range> Py::save(const fs::path& path) const {
     pickle::Writer writer;
     std::vector<Data> storages;

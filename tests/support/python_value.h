@@ -31,6 +31,8 @@ public:
     static Py size(const Shape& shape);
     static Py call(const std::string& module, const std::string& name, std::vector<Py> arguments);
     static Py tensor(const Shape& shape, Values values, DType dtype = DType::F32);
+    /// `tensor({rows, columns}, values).t()`.
+    static Py transposed(int64_t rows, int64_t columns, Values values);
 
     /// Streams, so tensors may be of any size. Returns where each storage lies in the file.
     std::vector<Range> save(const fs::path& path) const;

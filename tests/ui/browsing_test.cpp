@@ -1,8 +1,11 @@
+#include <QClipboard>
 #include <QComboBox>
 #include <QHeaderView>
 #include <QMimeData>
+#include <QSplitter>
 #include <QTreeView>
 
+#include "core/io/text_file.h"
 #include "tests/ui/driver.h"
 #include "ui/bridge/strings.h"
 
@@ -15,7 +18,7 @@ private slots:
     void theSampleOpensWithItsSummary() {
         Driver user;
         user.click("openSample");
-        QTRY_VERIFY(user.window.checkpoint());
+        QTRY_VERIFY(user.window.document());
         QCOMPARE(user.window.windowTitle(), "llama-z3-bf16-w2 / global_step2 — Shardlens");
         VERIFY_SAYS(user.textOf("summary"), "ZeRO stage 3", "2 ranks", "18.6 K parameters",
                     "bf16, fp32 masters", "step 2", "DeepSpeed 0.19.6");
@@ -46,6 +49,7 @@ private slots:
         QTRY_VERIFY(user.rowsOf("tree").starts_with("rank 0"));
         auto& tree = user.get<QTreeView>("tree");
         tree.expand(tree.model()->index(1, 0));
+        QTRY_VERIFY(tree.model()->rowCount(tree.model()->index(1, 0)) > 0);
         VERIFY_SAYS(
             user.rowsOf("tree", 3),
             std::string(kRank1) + "||optimizer shard\n  model.embed_tokens.weight||[48, 0] – [95, 31]");
@@ -59,10 +63,47 @@ private slots:
         QDropEvent drop(QPointF(50, 50), Qt::CopyAction, &data, Qt::LeftButton, {});
         QCoreApplication::sendEvent(&user.window, &enter);
         QCoreApplication::sendEvent(&user.window, &drop);
-        QTRY_VERIFY(user.window.checkpoint());
-        QCOMPARE(user.window.checkpoint()->step, 4);
+        QTRY_VERIFY(user.window.document());
+        QCOMPARE(user.window.document()->info().facts.step, 4);
         QTest::keyClick(&user.get<QComboBox>("steps"), Qt::Key_Up);
-        QTRY_COMPARE(user.window.checkpoint()->step, 2);
+        QTRY_COMPARE(user.window.document()->info().facts.step, 2);
+    }
+
+    void aCancelledSwitchOfStepPutsTheBoxBack() {
+        Driver user;
+        auto& steps = user.get<QComboBox>("steps");
+        auto& exportButton = user.get<QWidget>("export");
+        user.open(realCheckpoint("trainer-qwen2-z3-w2"));
+        QTest::keyClick(&steps, Qt::Key_Up);
+        QVERIFY(!exportButton.isEnabled());
+        user.clickText("Cancel");
+        QTRY_VERIFY(exportButton.isEnabled());
+        QCOMPARE(user.window.document()->info().facts.step, 4);
+        QCOMPARE(steps.currentText(), "checkpoint-4 / global_step4");
+    }
+
+    void selectedFilesStandForTheirTensors() {
+        const Scratch scratch;
+        SyntheticRun{
+            .ranks = 40,
+            .groups = {{{"gain", {}, noise(1)}, {"left", {40, 2}, noise(2)}, {"right", {40, 2}, noise(3)}}}}
+            .save(scratch / "tag");
+        Driver user;
+        user.open(scratch / "tag");
+        user.get<QComboBox>("grouping").setCurrentIndex(2);
+        QTRY_VERIFY(user.rowsOf("tree").starts_with("rank 0"));
+        auto& tree = user.get<QTreeView>("tree");
+        auto& compare = user.get<QAction>("compareSelected");
+
+        tree.selectAll();
+        QVERIFY(user.get<QAction>("exportSelection").isEnabled() && !compare.isEnabled());
+        user.get<QAction>("copyNames").trigger();
+        QTRY_COMPARE(QApplication::clipboard()->text(), "gain\nleft\nright");
+
+        tree.setCurrentIndex(tree.model()->index(1, 0));  // a scalar lies on rank 0 alone
+        QVERIFY(compare.isEnabled());
+        compare.trigger();
+        QTRY_VERIFY(user.rowsOf("pairs", 3).starts_with("left|right|your choice"));
     }
 
     void aBadPathIsExplainedAndTheOpenCheckpointStays() {
@@ -84,7 +125,24 @@ private slots:
         user.open(run);
         QCOMPARE(user.textOf("health"), "1 error");
         VERIFY_SAYS(user.rowsOf("tree", 2), "embed.weight|lost");
-        user.window.addFolder(scratch / "node");
+        user.showPage("Findings");
+        user.chooseInNextDialog(scratch / "node");
+        user.clickText("Add folder…");
+        QTRY_COMPARE(user.textOf("health"), "no problems");
+    }
+
+    void aFailedOpeningOffersItsRemedyToo() {
+        const Scratch scratch;
+        const fs::path run = scratch.copyOf("z2-bf16-w3");
+        fs::create_directories(scratch / "node");
+        fs::rename(run / "global_step2/mp_rank_00_model_states.pt",
+                   scratch / "node/mp_rank_00_model_states.pt");
+        Driver user;
+        user.window.open(run);
+        QTRY_VERIFY(!user.textOf("openFault").empty());
+        QVERIFY(user.textOf("openFault").find("--") == std::string::npos);
+        user.chooseInNextDialog(scratch / "node");
+        user.clickText("Add folder…");
         QTRY_COMPARE(user.textOf("health"), "no problems");
     }
 
@@ -108,14 +166,23 @@ private slots:
                     .contains("größe_层&lt;b&gt;"));
     }
 
-    void settingsOfTheFirstFormatStillLoad() {
+    void settingsAsTheFirstReleaseStoredThemStillLoad() {
         writeFile(fs::path(qgetenv("XDG_CONFIG_HOME").toStdString()) / "shardlens/shardlens.ini",
-                  "[General]\nversion=1\nrecent=/a, /b c\ntheme=dark\ngrouping=1\n");
+                  readWholeFile(testData("release-0.1/shardlens.ini")));
         ui::Settings settings = ui::Settings::load();
-        QVERIFY(settings.theme == ui::Theme::Dark && settings.grouping == 1);
-        settings.addRecent("/b c");
+        const QStringList recent{"/tmp/runs/größe, b/global_step2", "/tmp/runs/a/global_step2"};
+        QCOMPARE(settings.recent, recent);
+        QVERIFY(settings.theme == ui::Theme::Dark);
+
+        const ui::MainWindow window(makeLocalService(), settings, {});
+        QCOMPARE(window.findChild<QComboBox*>("grouping")->currentText(), "By file and rank");
+        QVERIFY(QSplitter().restoreState(settings.splitter));
+        QCOMPARE(settings.geometry.size(),
+                 window.saveGeometry().size());  // Qt applies it only on a like screen
+
+        settings.addRecent(recent[1]);
         settings.save();
-        QCOMPARE(ui::Settings::load().recent, QStringList({"/b c", "/a"}));
+        QCOMPARE(ui::Settings::load().recent, QStringList({recent[1], recent[0]}));
     }
 };
 

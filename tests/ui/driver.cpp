@@ -1,8 +1,10 @@
 #include "tests/ui/driver.h"
 
 #include <QApplication>
+#include <QFileDialog>
 #include <QLineEdit>
 #include <QTabWidget>
+#include <QTimer>
 #include <QTreeView>
 
 #include "ui/bridge/strings.h"
@@ -24,7 +26,7 @@ void appendRows(const QAbstractItemModel& model, const QModelIndex& parent, int 
 
 }  // namespace
 
-Driver::Driver() : window({}, realCheckpoint("llama-z3-bf16-w2")) {
+Driver::Driver() : window(makeLocalService(), {}, realCheckpoint("llama-z3-bf16-w2")) {
     window.show();
     testModels();
 }
@@ -39,7 +41,8 @@ QObject* Driver::find(const char* name) const {
 void Driver::testModels() {
     for (QAbstractItemModel* model : window.findChildren<QAbstractItemModel*>()) {
         const bool isQts = QByteArray(model->metaObject()->className()) == "QStandardItemModel" ||
-                           model->inherits("QCompletionModel") || model->inherits("QListModel");
+                           model->inherits("QCompletionModel") || model->inherits("QListModel") ||
+                           model->inherits("QFileSystemModel");
         if (!isQts && model->findChild<QAbstractItemModelTester*>() == nullptr) {
             new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::QtTest,
                                          model);
@@ -48,15 +51,14 @@ void Driver::testModels() {
 }
 
 void Driver::waitUntil(const std::function<bool()>& condition, const char* what) {
-    if (!QTest::qWaitFor(condition, 60'000)) throw Error("gave up waiting for {}", what);
+    if (!QTest::qWaitFor(condition, 60'000)) throw Error(Code::System, "gave up waiting for {}", what);
 }
 
-void Driver::open(const fs::path& path) {
-    const CheckpointPtr before = window.checkpoint();
-    window.open(path);
-    waitUntil(
-        [&] { return window.checkpoint() != before && get<QTreeView>("tree").currentIndex().isValid(); },
-        "the checkpoint");
+void Driver::open(const fs::path& path, const OpenOptions& options) {
+    const ui::DocumentPtr before = window.document();
+    window.open(path, options);
+    waitUntil([&] { return window.document() != before && get<QTreeView>("tree").currentIndex().isValid(); },
+              "the checkpoint");
 }
 
 void Driver::chooseTensor(const QString& name, Qt::KeyboardModifiers modifiers) {
@@ -100,7 +102,15 @@ void Driver::clickText(const QString& text) {
     for (QPushButton* button : window.findChildren<QPushButton*>()) {
         if (button->text() == text && button->isVisible()) return QTest::mouseClick(button, Qt::LeftButton);
     }
-    throw Error("no button says {}", text.toStdString());
+    throw Error(Code::System, "no button says {}", text.toStdString());
+}
+
+void Driver::chooseInNextDialog(const fs::path& path) {
+    QTimer::singleShot(0, &window, [this, path] {
+        auto* dialog = window.findChild<QFileDialog*>();
+        dialog->findChild<QLineEdit*>("fileNameEdit")->setText(ui::fromPath(path));
+        static_cast<QDialog*>(dialog)->accept();
+    });
 }
 
 void Driver::type(const char* name, const QString& text) {
@@ -131,6 +141,7 @@ int main(int argc, char** argv) {
     qputenv("XDG_CONFIG_HOME", home.path().toLocal8Bit());
     if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) qputenv("QT_QPA_PLATFORM", "offscreen");
     qputenv("XDG_RUNTIME_DIR", home.path().toLocal8Bit());
+    QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
     const QApplication application(argc, argv);
     lens::ui::applyTheme(lens::ui::Theme::Light);
     return lens::testing::runSuites(argc, argv);

@@ -17,7 +17,7 @@ public:
     Driver();
 
     /// These wait for the outcome, and throw if it does not come.
-    void open(const fs::path& path);
+    void open(const fs::path& path, const OpenOptions& options = {});
     void chooseTensor(const QString& name, Qt::KeyboardModifiers modifiers = {});
     void showPage(const QString& title);
     /// Opens the export dialog and waits for its preview.
@@ -28,13 +28,15 @@ public:
     template <class Widget>
     Widget& get(const char* name) {
         auto* widget = dynamic_cast<Widget*>(find(name));
-        if (widget == nullptr) throw Error("the window has no {}", name);
+        if (widget == nullptr) throw Error(Code::System, "the window has no {}", name);
         return *widget;
     }
 
     void click(const char* name);
     /// The visible button with that text.
     void clickText(const QString& text);
+    /// Answers the file dialog that the next action opens.
+    void chooseInNextDialog(const fs::path& path);
     void type(const char* name, const QString& text);
     std::string textOf(const char* name);
     /// A line for each row, indented by depth, with the first `columns` cells.

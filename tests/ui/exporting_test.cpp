@@ -14,8 +14,8 @@ class ExportingTest : public QObject {
 
     /// Sparse, so it costs no disk, but takes far longer to export than a click does.
     static fs::path largeFile(const Scratch& scratch) {
-        const std::vector<TensorHeader> headers{{{"small"}, DType::F32, {2, 2}},
-                                                {{"zeros"}, DType::F32, {1 << 27}}};
+        const std::vector<TensorHeader> headers{{"small", {}, DType::F32, {2, 2}},
+                                                {"zeros", {}, DType::F32, {1 << 27}}};
         const FileLayout layout = layOutSafetensors(headers);
         OutputFile file(scratch / "large.safetensors", 0, Durability::Cached);
         layout.writeFraming({}, [&](int64_t offset, std::string_view bytes) { file.write(offset, bytes); });
@@ -105,6 +105,18 @@ private slots:
         user.get<QComboBox>("shardSize").setCurrentText("huge");
         VERIFY_SAYS(user.textOf("planNotice"), "'huge' is not a shard size");
         QVERIFY(!user.get<QWidget>("startExport").isEnabled());
+    }
+
+    void theDialogTellsWhatOpeningFoundInItsOwnWords() {
+        const Scratch scratch;
+        const fs::path run = scratch.copyOf("llama-z3-bf16-w2");
+        fs::remove(run / "latest");
+        Driver user;
+        user.open(run);
+        user.beginExport(scratch / "out");
+        VERIFY_SAYS(user.textOf("planNotice"), "Before you export", "no `latest` file", "No tokenizer",
+                    "under Base model");
+        QVERIFY(user.textOf("planNotice").find("--") == std::string::npos);
     }
 
     void aLoraRunMergesIntoAModelFolder() {

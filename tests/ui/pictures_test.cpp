@@ -51,7 +51,7 @@ private slots:
         for (const char* name : {"constant", "integer", "bool", "damaged", "double"}) {
             user.chooseTensor(name);
             Driver::waitUntil([&] { return user.textOf("statisticsStatus").starts_with("Exact"); }, name);
-            QVERIFY(map.picture().extremeCell() &&
+            QVERIFY(map.picture().extremeCell &&
                     !user.get<ui::HistogramPlot>("histogram").histogram().bins.empty());
             QVERIFY(!user.window.grab().isNull());
         }
@@ -120,6 +120,21 @@ private slots:
         user.chooseTensor("conv", Qt::ControlModifier);
         user.get<QAction>("compareSelected").trigger();
         QTRY_VERIFY(user.textOf("verdict").starts_with("These cannot be compared"));
+    }
+
+    void aComparisonTakesTheTensorParallelRulesAlong() {
+        const Scratch scratch;
+        for (const int rank : {0, 1}) {
+            SyntheticRun{
+                .stage = 1, .groups = {{{"down", {2, 2}, noise(rank)}}}, .modelRank = rank, .modelRanks = 2}
+                .save(scratch / "tag");
+        }
+        writeFile(scratch / "rules.json", R"({"parameter_with_row_parallelism_patterns": ["down"]})");
+        Driver user;
+        user.open(scratch / "tag", {.tensorParallelRules = scratch / "rules.json"});
+        user.window.compareWith(scratch / "tag");
+        QTRY_VERIFY(!user.textOf("diffSummary").empty());
+        VERIFY_SAYS(user.textOf("diffSummary"), "No differences in 1 tensor");
     }
 
     void twoStepsAreCompared() {

@@ -1,10 +1,10 @@
 #include "ui/bridge/job_runner.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "core/base/error.h"
-#include "ui/bridge/strings.h"
 
 namespace lens::ui {
 
@@ -19,11 +19,11 @@ void JobRunner::abandon() {
     isBusy_ = false;
 }
 
-void JobRunner::start(Task task) {
+void JobRunner::start(Errand errand) {
     abandon();
     stop_ = {};
     isBusy_ = true;
-    threads_.start([this, task = std::move(task), request = request_, stop = stop_.get_token()] {
+    threads_.start([this, errand = std::move(errand), request = request_, stop = stop_.get_token()] {
         // On Linux this is per thread, and the job's threads inherit it: the GUI thread then never waits for
         // a core.
         constexpr int kYielding = 10;
@@ -34,16 +34,18 @@ void JobRunner::start(Task task) {
                 deliver(request, [this, progress] { emit progressed(progress); });
             });
             job.throwIfCancelled();
-            outcome = task(job);
+            outcome = errand(job);
         } catch (const Cancelled&) {
             outcome = [this] { emit cancelled(); };
         } catch (const std::exception& error) {
-            outcome = [this, message = toQt(error.what())] { emit failed(message); };
+            outcome = [this, failure = findingOf(error)] { emit failed(failure); };
         }
         deliver(request, [this, outcome = std::move(outcome)] {
             isBusy_ = false;
             outcome();
         });
+        // Each worker has a heap of its own, which would otherwise keep what opening or planning once needed.
+        malloc_trim(0);
     });
 }
 

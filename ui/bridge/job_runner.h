@@ -6,6 +6,7 @@
 #include <memory>
 #include <stop_token>
 
+#include "core/base/finding.h"
 #include "core/base/job.h"
 
 namespace lens::ui {
@@ -31,19 +32,20 @@ public:
 
     /// Asks the work to stop. Its outcome still arrives, as it may have been past stopping.
     void cancel() { stop_.request_stop(); }
+    bool wasAskedToStop() const { return stop_.stop_requested(); }
     /// Cancels, and wants no answer.
     void abandon();
     bool isBusy() const { return isBusy_; }
 
 signals:
     void progressed(const lens::Progress& progress);
-    void failed(const QString& message);
+    void failed(const lens::Finding& failure);
     void cancelled();
 
 private:
-    using Task = std::function<std::function<void()>(Job&)>;
+    using Errand = std::function<std::function<void()>(Job&)>;
 
-    void start(Task task);
+    void start(Errand errand);
     void deliver(quint64 request, std::function<void()> call);
 
     QThreadPool threads_;

@@ -5,27 +5,11 @@
 #include <QDesktopServices>
 #include <QUrl>
 
-#include "core/analysis/shared_weights.h"
 #include "core/base/text.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 
 namespace lens::ui {
-namespace {
-
-/// Asks the written files, not the plan.
-ExportBar::TieFates examineTies(const ExportPlan& plan, Job& job) {
-    ExportBar::TieFates fates;
-    if (plan.checkpoint->ties.empty()) return fates;
-    const CheckpointPtr written = openCheckpoint(plan.folder / plan.entryFile, {}, job);
-    const auto finalName = [&](const std::string& name) {
-        return plan.finalNames.contains(name) ? plan.finalNames.at(name) : name;
-    };
-    for (const Tie& tie : plan.checkpoint->ties)
-        fates[tie.alias] = describeTieInExport(*written, finalName(tie.alias), finalName(tie.owner), job);
-    return fates;
-}
-
-}  // namespace
 
 ExportBar::ExportBar() {
     progress_->setObjectName("exportProgress");
@@ -36,50 +20,58 @@ ExportBar::ExportBar() {
     layout->addWidget(outcome_);
     hide();
 
-    connect(&exporter_, &JobRunner::failed, this, [this](const QString& fault) {
-        showEnd(Notice::Tone::Error, tr("The export failed. Nothing was replaced."), fault);
+    connect(&exporter_, &JobRunner::failed, this, [this](const Finding& fault) {
+        showEnd(Notice::Tone::Error, tr("The export failed. Nothing was replaced."),
+                messageWithControls(fault));
     });
     connect(&exporter_, &JobRunner::cancelled, this, [this] {
         showEnd(Notice::Tone::Note, tr("The export was cancelled. Nothing was replaced."), {});
     });
 }
 
-void ExportBar::start(const ExportPlanPtr& plan) {
-    examiner_.abandon();
+void ExportBar::start(const OpenCheckpointPtr& checkpoint, const ExportOptions& options) {
     outcome_->hide();
     progress_->begin(tr("Preparing"));
     show();
-    exporter_.run([plan](Job& job) { return runExport(*plan, job); },
-                  [this, plan](const ExportResult& result) { showResult(plan, result); });
+    const auto work = [checkpoint, options](Job& job) {
+        return checkpoint->service().runExport(checkpoint->id(), options, job, {});
+    };
+    exporter_.run(work,
+                  [this, id = checkpoint->id(), isVerified = options.verify](const ExportReport& report) {
+                      showReport(report, isVerified);
+                      emit exported(id, report);
+                      emit ended();
+                  });
     emit started();
 }
 
-void ExportBar::showResult(const ExportPlanPtr& plan, const ExportResult& result) {
-    std::vector<std::string> files;
-    for (const ExportPlan::File& file : plan->files()) files.push_back(file.name);
-    QStringList lines{fromPath(plan->folder) + ": " + toQt(listNames(files))};
-    for (const Finding& finding : result.findings)
-        lines << toQt(finding.message + ' ' + listNames(finding.tensors));
-    if (!plan->loadingCode.empty()) lines << toQt(plan->loadingCode);
+void ExportBar::showReport(const ExportReport& report, bool isVerified) {
+    const ExportContents& contents = report.contents;
+    const Findings& findings = report.result.findings;
+    std::vector<std::string> files(contents.files.size());
+    std::ranges::transform(contents.files, files.begin(), &ExportContents::File::name);
+    QStringList lines{fromPath(contents.folder) + ": " + toQt(listNames(files))};
+    for (const Finding& finding : findings)
+        lines << messageWithControls(finding) + ' ' + toQt(listNames(finding.tensors));
+    if (!contents.loadingCode.empty()) lines << toQt(contents.loadingCode);
 
-    progress_->hide();
-    outcome_->present(
-        countOf(result.findings, Severity::Warning) > 0 ? Notice::Tone::Warning : Notice::Tone::Good,
+    const QString headline =
         tr("Exported %1 as %2: %3 in %4%5")
-            .arg(toQt(plural(plan->tensorCount(), "tensor")), toQt(nameOf(plan->options.dtype)),
-                 toQt(formatBytes(plan->totalBytes())), toQt(formatDuration(result.seconds)),
-                 plan->options.verify ? tr(", verified") : QString()),
-        lines.join('\n'));
-    outcome_->addButton(tr("Show in folder"), [folder = plan->folder] {
+            .arg(toQt(plural(contents.tensorCount, "tensor")), toQt(nameOf(contents.dtype)),
+                 toQt(formatBytes(contents.totalBytes())), toQt(formatDuration(report.result.seconds)),
+                 isVerified ? tr(", verified") : QString());
+    const bool hasWarnings = countOf(findings, Severity::Warning) > 0;
+    progress_->hide();
+    outcome_->present(hasWarnings ? Notice::Tone::Warning : Notice::Tone::Good, headline, lines.join('\n'));
+    outcome_->addButton(tr("Show in folder"), [folder = contents.folder] {
         QDesktopServices::openUrl(QUrl::fromLocalFile(fromPath(folder)));
     });
-    if (!plan->loadingCode.empty())
-        outcome_->addButton(tr("Copy the Python"),
-                            [code = toQt(plan->loadingCode)] { QApplication::clipboard()->setText(code); });
+    if (!contents.loadingCode.empty()) {
+        outcome_->addButton(tr("Copy the Python"), [code = toQt(contents.loadingCode)] {
+            QApplication::clipboard()->setText(code);
+        });
+    }
     outcome_->addButton(tr("Dismiss"), [this] { hide(); });
-    examiner_.run([plan](Job& job) { return examineTies(*plan, job); },
-                  [this, plan](const TieFates& fates) { emit tiesExamined(plan->checkpoint, fates); });
-    emit ended();
 }
 
 void ExportBar::showEnd(Notice::Tone tone, const QString& headline, const QString& message) {

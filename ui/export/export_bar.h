@@ -1,9 +1,7 @@
 #pragma once
 
-#include <map>
-
-#include "core/export/exporter.h"
-#include "ui/export/export_dialog.h"
+#include "ui/bridge/document.h"
+#include "ui/widgets/notice.h"
 #include "ui/widgets/progress_strip.h"
 
 namespace lens::ui {
@@ -13,11 +11,9 @@ class ExportBar : public QWidget {
     Q_OBJECT
 
 public:
-    using TieFates = std::map<std::string, std::string>;
-
     ExportBar();
 
-    void start(const ExportPlanPtr& plan);
+    void start(const OpenCheckpointPtr& checkpoint, const ExportOptions& options);
     bool isExporting() const { return exporter_.isBusy(); }
     void cancel() { exporter_.cancel(); }
 
@@ -25,14 +21,15 @@ signals:
     void started();
     /// However it ended.
     void ended();
-    void tiesExamined(const lens::CheckpointPtr& checkpoint, const lens::ui::ExportBar::TieFates& fates);
+    void exported(lens::CheckpointId checkpoint, const lens::ExportReport& report);
 
 private:
-    void showResult(const ExportPlanPtr& plan, const ExportResult& result);
+    void showReport(const ExportReport& report, bool isVerified);
+
     void showEnd(Notice::Tone tone, const QString& headline, const QString& message);
 
     JobRunner exporter_;
-    JobRunner examiner_;
+
     ProgressStrip* progress_ = new ProgressStrip(exporter_);
     Notice* outcome_ = new Notice;
 };

@@ -5,41 +5,28 @@
 #include <QDialogButtonBox>
 #include <QFontDatabase>
 #include <QMessageBox>
+#include <functional>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/export/destination.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
+#include "ui/export/command_line.h"
 #include "ui/widgets/labels.h"
 
 namespace lens::ui {
 
-ExportDialog::ExportDialog(CheckpointPtr checkpoint, OpenOptions open, std::vector<std::string> selection,
+ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string> selection,
                            const QString& destination, QWidget* parent)
     : QDialog(parent),
       checkpoint_(std::move(checkpoint)),
-      open_(std::move(open)),
-      form_(new ExportForm(*checkpoint_, std::move(selection), destination)),
-      files_(new TableModel(
-          {tr("File"), tr("Size")},
-          [this](int row, int column) {
-              const ExportPlan::File& file = preview_.files[row];
-              return column == 0 ? TableModel::Cell{toQt(file.name)}
-                                 : TableModel::Cell{toQt(formatBytes(file.bytes)),
-                                                    static_cast<qlonglong>(file.bytes)};
-          },
-          this)),
-      names_(new TableModel(
-          {tr("Name"), tr("Shape"), tr("Dtype")},
-          [this](int row, int column) {
-              const auto& [name, header] = preview_.names[row];
-              return TableModel::Cell{toQt(column == 0   ? *name
-                                           : column == 1 ? formatShape(header->shape)
-                                                         : std::string(nameOf(header->dtype)))};
-          },
-          this)),
+      form_(new ExportForm(checkpoint_->info(), std::move(selection), destination)),
+      files_(
+          new TableModel({tr("File"), tr("Size")}, std::bind_front(&ExportDialog::fileCellAt, this), this)),
+      names_(new TableModel({tr("Name"), tr("Shape"), tr("Dtype")},
+                            std::bind_front(&ExportDialog::nameCellAt, this), this)),
       total_(plainLabel(LabelStyle::Muted)) {
-    setWindowTitle(tr("Export %1").arg(toQt(checkpoint_->location.title())));
+    setWindowTitle(tr("Export %1").arg(toQt(checkpoint_->info().location.title())));
     files_->setObjectName("plannedFiles");
     names_->setObjectName("plannedNames");
     notice_->setObjectName("planNotice");
@@ -75,98 +62,109 @@ ExportDialog::ExportDialog(CheckpointPtr checkpoint, OpenOptions open, std::vect
     export_->setDefault(true);
     resize(920, 500);
 
-    connect(form_, &ExportForm::changed, this, &ExportDialog::replan);
-    connect(&planner_, &JobRunner::failed, this, &ExportDialog::showFault);
+    connect(form_, &ExportForm::changed, this, &ExportDialog::askForPreview);
+    connect(&previewer_, &JobRunner::failed, this, &ExportDialog::showFault);
     connect(copy, &QPushButton::clicked, this,
             [this] { QApplication::clipboard()->setText(command_->toPlainText()); });
     connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::confirm);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
-    replan();
+    askForPreview();
 }
 
-ExportDialog::Preview ExportDialog::previewOf(CheckpointPtr checkpoint, ExportOptions options, Job& job) {
-    Preview preview{std::make_shared<ExportPlan>(planExport(std::move(checkpoint), std::move(options), job))};
-    const ExportPlan& plan = *preview.plan;
-    preview.files = plan.files();
-    for (const Shard& shard : plan.shards) {
-        for (const TensorHeader& header : shard.headers) {
-            for (const std::string& name : header.names) preview.names.emplace_back(&name, &header);
-        }
-    }
-    preview.replaced = namesToReplace(plan);
-    if (!plan.options.resume) requireFreeSpace(plan.folder, plan.totalBytes());
-    return preview;
+TableModel::Cell ExportDialog::fileCellAt(int row, int column) const {
+    const ExportContents::File& file = preview_.contents.files[row];
+    if (column == 0) return {toQt(file.name)};
+    return {toQt(formatBytes(file.bytes)), static_cast<qlonglong>(file.bytes)};
 }
 
-void ExportDialog::replan() {
+TableModel::Cell ExportDialog::nameCellAt(int row, int column) const {
+    const ExportPreview::Name& name = preview_.names[row];
+    if (column == 0) return {toQt(name.name)};
+    return {column == 1 ? toQt(formatShape(name.shape)) : toQt(nameOf(name.dtype))};
+}
+
+void ExportDialog::askForPreview() {
     export_->setEnabled(false);
     try {
-        const ExportOptions options = form_->options();
-        command_->setPlainText(toQt(commandLineFor(checkpoint_->location.path, open_, options)));
-        planner_.run(
-            [checkpoint = checkpoint_, options](Job& job) { return previewOf(checkpoint, options, job); },
-            [this](Preview preview) { showPreview(std::move(preview)); });
-    } catch (const UsageError& error) {
-        planner_.abandon();
+        options_ = form_->options();
+    } catch (const Error& error) {
+        previewer_.abandon();
         command_->clear();
-        showFault(toQt(error.what()));
+        return showFault(error.finding());
     }
+    const CheckpointInfo& info = checkpoint_->info();
+    command_->setPlainText(toQt(commandLineFor(info.location.path, info.openedWith, options_)));
+    const auto ask = [checkpoint = checkpoint_, options = options_](Job& job) {
+        return checkpoint->service().previewExport(checkpoint->id(), options, job);
+    };
+    previewer_.run(ask, [this](ExportPreview preview) { showPreview(std::move(preview)); });
 }
 
-void ExportDialog::showPreview(Preview preview) {
+void ExportDialog::setPreview(ExportPreview preview) {
     names_->reset([] { return 0; });
-    files_->reset([&] { return (preview_ = std::move(preview)).files.size(); });
+    files_->reset([&] {
+        preview_ = std::move(preview);
+        return preview_.contents.files.size();
+    });
     names_->reset([this] { return preview_.names.size(); });
-    export_->setEnabled(preview_.plan != nullptr);
-    notice_->hide();
-    total_->clear();
-    if (!preview_.plan) return;
+}
 
-    const ExportPlan& plan = *preview_.plan;
+void ExportDialog::showPreview(ExportPreview preview) {
+    if (preview.obstacle) return showFault(*preview.obstacle);
+    setPreview(std::move(preview));
+    const ExportContents& contents = preview_.contents;
     total_->setText(tr("%1 in %2, %3")
-                        .arg(toQt(plural(plan.tensorCount(), "tensor")),
-                             toQt(plural(std::ssize(preview_.files), "file")),
-                             toQt(formatBytes(plan.totalBytes()))));
+                        .arg(toQt(plural(contents.tensorCount, "tensor")),
+                             toQt(plural(std::ssize(contents.files), "file")),
+                             toQt(formatBytes(contents.totalBytes()))));
+    showFindings();
+    export_->setEnabled(true);
+}
+
+void ExportDialog::showFindings() {
+    constexpr qsizetype kMostShown = 6;  // a damaged run may have one for each rank
     QStringList warnings;
     QStringList notes;
     if (!preview_.replaced.empty())
         warnings << tr("This replaces %1.").arg(toQt(listNames(preview_.replaced, 3)));
-    for (const Finding& finding : plan.findings)
-        (finding.severity == Severity::Note ? notes : warnings) << toQt(finding.message);
-    for (const Finding& finding : checkpoint_->findings) {
-        if (finding.code == "16-bit-only" ||
-            (finding.code.ends_with("not-saved") && plan.options.lora == LoraMode::None))
-            warnings << toQt(finding.message);
+    for (const Finding& finding : preview_.findings) {
+        QStringList& list = finding.severity == Severity::Note ? notes : warnings;
+        list << messageWithControls(finding).replace('\n', ' ');
     }
-    if (!warnings.empty()) {
-        notice_->present(Notice::Tone::Warning, tr("Before you export"), (warnings + notes).join('\n'));
-    } else if (!notes.empty()) {
-        notice_->present(Notice::Tone::Note, tr("Good to know"), notes.join('\n'));
+    QStringList lines = warnings + notes;
+    if (lines.empty()) return notice_->hide();
+    if (lines.size() > kMostShown + 1) {
+        const QString rest =
+            tr("And %1 more, which the command below prints with --dry-run.").arg(lines.size() - kMostShown);
+        lines = lines.first(kMostShown) << rest;
     }
+    if (warnings.empty()) return notice_->present(Notice::Tone::Note, tr("Good to know"), lines.join('\n'));
+    notice_->present(Notice::Tone::Warning, tr("Before you export"), lines.join('\n'));
 }
 
-void ExportDialog::showFault(const QString& fault) {
-    showPreview({});
-    notice_->present(Notice::Tone::Error, tr("Cannot export"), fault);
+void ExportDialog::showFault(const Finding& fault) {
+    setPreview({});
+    total_->clear();
+    notice_->present(Notice::Tone::Error, tr("Cannot export"), messageWithControls(fault));
 }
 
 void ExportDialog::confirm() {
     const auto start = [this] {
-        emit exportWanted(preview_.plan);
+        emit exportWanted(checkpoint_, options_);
         accept();
     };
     if (preview_.replaced.empty()) return start();
     auto* question =
         new QMessageBox(QMessageBox::Warning, tr("Replace the earlier export?"),
                         tr("%1 already holds %2.\n\nThey are removed only once the new export is complete.")
-                            .arg(fromPath(preview_.plan->folder), toQt(listNames(preview_.replaced))),
+                            .arg(fromPath(preview_.contents.folder), toQt(listNames(preview_.replaced))),
                         QMessageBox::Cancel, this);
     question->setTextFormat(Qt::PlainText);
     question->setAttribute(Qt::WA_DeleteOnClose);
     QPushButton* replace = question->addButton(tr("Replace"), QMessageBox::DestructiveRole);
     replace->setObjectName("replace");
     connect(replace, &QPushButton::clicked, this, [this, start] {
-        preview_.plan->options.overwrite = true;
+        options_.overwrite = true;
         start();
     });
     question->open();

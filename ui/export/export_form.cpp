@@ -5,8 +5,7 @@
 #include <QPushButton>
 #include <QToolButton>
 
-#include "core/formats/weight_names.h"
-#include "core/transform/lora_names.h"
+#include "core/service/formats.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/labels.h"
 
@@ -37,21 +36,18 @@ fs::path pathIn(const QLineEdit* edit) {
 
 }  // namespace
 
-ExportForm::ExportForm(const Checkpoint& checkpoint, std::vector<std::string> selection,
+ExportForm::ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string> selection,
                        const QString& destination)
-    : selection_(std::move(selection)),
-      hasConfig_(checkpoint.hasModelConfig),
-      hasLora_(hasLora(checkpoint)),
-      hasTies_(!checkpoint.ties.empty()) {
+    : selection_(std::move(selection)), choices_(checkpoint.choices) {
     destination_->setText(destination);
     baseRow_ = withBrowseButton(base_, tr("The base model's folder"));
-    base_->setPlaceholderText(hasLora_ ? tr("Only if the checkpoint lacks the frozen weights")
-                                       : tr("A folder with the config or tokenizer"));
-    addMainRows(checkpoint);
-    addRareRows(checkpoint);
+    base_->setPlaceholderText(choices_.hasLora ? tr("Only if the checkpoint lacks the frozen weights")
+                                               : tr("A folder with the config or tokenizer"));
+    addMainRows(checkpoint.facts);
+    addRareRows();
 
-    for (QWidget* label :
-         {main_->labelForField(dtype_), rare_->labelForField(include_)}) {  // so that the two forms line up
+    // So that the two forms line up.
+    for (QWidget* label : {main_->labelForField(dtype_), rare_->labelForField(include_)}) {
         label->setMinimumWidth(fontMetrics().horizontalAdvance(tr("Model folder")) + 6);
     }
 
@@ -97,25 +93,19 @@ ExportForm::ExportForm(const Checkpoint& checkpoint, std::vector<std::string> se
     showWhatApplies();
 }
 
-void ExportForm::addMainRows(const Checkpoint& checkpoint) {
+void ExportForm::addMainRows(const RunFacts& facts) {
     addChoice(lora_, tr("Merged into a full model"), LoraMode::Merge);
     addChoice(lora_, tr("The adapter alone"), LoraMode::Adapter);
     addChoice(lora_, tr("Every tensor, as trained"), LoraMode::None);
-    const bool hasItsBase = std::ranges::any_of(checkpoint.tensors, [](const Tensor& tensor) {
-        return tensor.name.ends_with(".base_layer.weight") && !tensor.quantized;
-    });
-    lora_->setCurrentIndex(!hasLora_ || !selection_.empty() ? 2 : hasItsBase ? 0 : 1);
+    lora_->setCurrentIndex(lora_->findData(static_cast<int>(usualLoraMode())));
 
-    for (const DType dtype : {DType::F32, DType::F16, DType::BF16}) {
-        addChoice(dtype_,
-                  toQt(nameOf(dtype)) +
-                      (dtype == checkpoint.precision && checkpoint.stage ? tr(", as trained") : QString()),
-                  dtype);
+    for (const DType dtype : kOutputDTypes) {
+        const bool isAsTrained = facts.isTrainingState && dtype == facts.precision;
+        addChoice(dtype_, toQt(nameOf(dtype)) + (isAsTrained ? tr(", as trained") : QString()), dtype);
     }
     dtype_->setCurrentIndex(
-        std::max(dtype_->findData(static_cast<int>(checkpoint.precision.value_or(DType::F32))), 0));
-    addChoice(format_, "safetensors", Format::Safetensors);
-    addChoice(format_, "pytorch_model.bin", Format::Bin);
+        std::max(dtype_->findData(static_cast<int>(facts.precision.value_or(DType::F32))), 0));
+    for (const FormatInfo& format : exportFormats()) format_->addItem(toQt(format.title));
     shardSize_->setEditable(true);
     shardSize_->addItems({"5GB", "2GB", "10GB", "50GB", "none"});
     modelFolder_->setChecked(selection_.empty());
@@ -125,7 +115,7 @@ void ExportForm::addMainRows(const Checkpoint& checkpoint) {
                       plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
     main_->addRow(tr("&Destination"), withBrowseButton(destination_, tr("Export to")));
     main_->addRow(tr("&LoRA"), lora_);
-    (hasLora_ ? main_ : rare_)->addRow(tr("Base model"), baseRow_);
+    (choices_.hasLora ? main_ : rare_)->addRow(tr("Base model"), baseRow_);
     main_->addRow(tr("D&type"), dtype_);
     main_->addRow(tr("&Format"), format_);
     main_->addRow(tr("&Shard size"), shardSize_);
@@ -133,18 +123,19 @@ void ExportForm::addMainRows(const Checkpoint& checkpoint) {
     main_->addRow(QString(), verify_);
 }
 
-void ExportForm::addRareRows(const Checkpoint& checkpoint) {
-    std::array<bool, kStates.size()> isSaved{true};
-    for (const Tensor& tensor : checkpoint.tensors) {
-        hasFrozen_ |= tensor.kind == TensorKind::Frozen;
-        isSaved[1] |= tensor.hasSeparateModuleCopy();
-        for (size_t i = 2; i < isSaved.size(); ++i) isSaved[i] |= tensor.states[kStates[i]] != nullptr;
-    }
+LoraMode ExportForm::usualLoraMode() const {
+    if (!choices_.hasLora || !selection_.empty()) return LoraMode::None;
+    return choices_.hasLoraBase ? LoraMode::Merge : LoraMode::Adapter;
+}
+
+FormatInfo ExportForm::chosenFormat() const {
+    return formatOfDestination(pathIn(destination_)).value_or(exportFormats()[format_->currentIndex()]);
+}
+
+void ExportForm::addRareRows() {
     const QStringList titles{tr("The most precise weights"), tr("Their 16-bit copy"), tr("Adam's exp_avg"),
                              tr("Adam's exp_avg_sq")};
-    for (int i = 0; i < titles.size(); ++i) {
-        if (isSaved[i]) addChoice(state_, titles[i], kStates[i]);
-    }
+    for (const State state : choices_.states) addChoice(state_, titles[static_cast<int>(state)], state);
     addChoice(ties_, tr("Drop only a head that config.json ties"), TiePolicy::Auto);
     addChoice(ties_, tr("Write each name's own copy"), TiePolicy::Copy);
     addChoice(ties_, tr("Keep one name of each"), TiePolicy::Drop);
@@ -177,22 +168,22 @@ QWidget* ExportForm::withBrowseButton(QLineEdit* edit, const QString& title) {
 }
 
 void ExportForm::showWhatApplies() {
-    const bool isFolder = !hasWeightsExtension(pathIn(destination_).native());
+    const bool isFolder = !formatOfDestination(pathIn(destination_));
     const bool isModel = choiceIn<State>(state_) <= State::Module && loraMode() != LoraMode::Adapter &&
-                         (!hasLora_ || loraMode() == LoraMode::Merge);
+                         (!choices_.hasLora || loraMode() == LoraMode::Merge);
     const auto offer = [](QFormLayout* form, QWidget* control, bool applies) {
         form->setRowVisible(control, applies);
         control->setEnabled(applies);  // which is how `options` knows to ignore it
     };
-    offer(main_, lora_, hasLora_);
-    offer(hasLora_ ? main_ : rare_, baseRow_, !hasLora_ || loraMode() == LoraMode::Merge);
+    offer(main_, lora_, choices_.hasLora);
+    offer(choices_.hasLora ? main_ : rare_, baseRow_, !choices_.hasLora || loraMode() == LoraMode::Merge);
     offer(main_, format_, isFolder);
     offer(main_, shardSize_, isFolder && loraMode() != LoraMode::Adapter);
-    offer(main_, modelFolder_, isFolder && isModel && (hasConfig_ || !base_->text().isEmpty()));
+    offer(main_, modelFolder_, isFolder && isModel && (choices_.hasModelConfig || !base_->text().isEmpty()));
     offer(rare_, state_, state_->count() > 1);
-    offer(rare_, ties_, hasTies_ && (!isFolder || choiceIn<Format>(format_) == Format::Safetensors));
+    offer(rare_, ties_, choices_.hasTies && !chosenFormat().canTie);
     offer(rare_, include_, selection_.empty());
-    offer(rare_, excludeFrozen_, hasFrozen_ && loraMode() == LoraMode::None);
+    offer(rare_, excludeFrozen_, choices_.hasFrozen && loraMode() == LoraMode::None);
     offer(rare_, allowOverflow_, choiceIn<DType>(dtype_) == DType::F16);
     emit changed();
 }
@@ -200,7 +191,7 @@ void ExportForm::showWhatApplies() {
 ExportOptions ExportForm::options() const {
     const auto isOn = [](const QCheckBox* box) { return box->isEnabled() && box->isChecked(); };
     ExportOptions options{.destination = pathIn(destination_), .dtype = choiceIn<DType>(dtype_)};
-    if (format_->isEnabled()) options.format = choiceIn<Format>(format_);
+    if (format_->isEnabled()) options.format = chosenFormat().name;
     if (shardSize_->isEnabled())
         options.maxShardBytes = parseShardSize(shardSize_->currentText().toStdString());
     if (ties_->isEnabled()) options.ties = choiceIn<TiePolicy>(ties_);

@@ -5,7 +5,9 @@
 #include <QFormLayout>
 #include <QLineEdit>
 
-#include "core/export/options.h"
+#include "core/values/checkpoint_info.h"
+#include "core/values/export_options.h"
+#include "core/values/export_report.h"
 
 namespace lens::ui {
 
@@ -15,26 +17,26 @@ class ExportForm : public QWidget {
 
 public:
     /// With a selection, only those names are exported.
-    ExportForm(const Checkpoint& checkpoint, std::vector<std::string> selection, const QString& destination);
+    ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string> selection,
+               const QString& destination);
 
-    /// Throws a UsageError for a malformed size.
+    /// Throws for a malformed size.
     ExportOptions options() const;
 
 signals:
     void changed();
 
 private:
-    void addMainRows(const Checkpoint& checkpoint);
-    void addRareRows(const Checkpoint& checkpoint);
+    void addMainRows(const RunFacts& facts);
+    void addRareRows();
     QWidget* withBrowseButton(QLineEdit* edit, const QString& title);
     void showWhatApplies();
+    LoraMode usualLoraMode() const;
+    FormatInfo chosenFormat() const;
     LoraMode loraMode() const { return static_cast<LoraMode>(lora_->currentData().toInt()); }
 
     std::vector<std::string> selection_;
-    bool hasConfig_;
-    bool hasLora_;
-    bool hasFrozen_ = false;
-    bool hasTies_;
+    ExportChoices choices_;
     QFormLayout* main_ = new QFormLayout;
     QFormLayout* rare_ = new QFormLayout;
     QLineEdit* destination_ = new QLineEdit;

@@ -5,53 +5,61 @@
 #include <map>
 
 #include "core/base/text.h"
-#include "core/model/summary.h"
 #include "ui/bridge/strings.h"
 
 namespace lens::ui {
 namespace {
 
-QString branchLabel(const Checkpoint& checkpoint, const Tensor& tensor) {
+QString branchLabel(const CheckpointInfo& checkpoint, const TensorInfo& tensor) {
     constexpr std::array kKinds{QT_TRANSLATE_NOOP("Tree", "Parameters"), QT_TRANSLATE_NOOP("Tree", "Frozen"),
                                 QT_TRANSLATE_NOOP("Tree", "Buffers")};
     if (tensor.group < 0)
         return QCoreApplication::translate("Tree", kKinds[static_cast<size_t>(tensor.kind)]);
     const Group& group = checkpoint.groups[tensor.group];
-    QStringList parts{QCoreApplication::translate("Tree", "Group %1").arg(tensor.group),
-                      toQt(group.settings()), toQt(group.name)};
-    parts.removeAll(QString());
-    return parts.join(" · ");
+    QStringList phrases{QCoreApplication::translate("Tree", "Group %1").arg(tensor.group),
+                        toQt(group.settings()), toQt(group.name)};
+    phrases.removeAll(QString());
+    return phrases.join(" · ");
 }
 
-/// Visits where the weights lie, and where a separate 16-bit copy does.
-void visitStoredParts(const Tensor& tensor, const std::function<void(const Part&, const Source&)>& visit) {
-    for (const State state : {State::Weights, State::Module}) {
-        if (state == State::Module && !tensor.hasSeparateModuleCopy()) continue;
-        const Source& source = *tensor.states[state];
-        source.visitParts(source.whole(), [&](const Part& part) {
-            if (part.storage != nullptr) visit(part, source);
-        });
-    }
+bool passesFilter(const TensorInfo& tensor, const QStringList& words) {
+    if (words.empty()) return true;
+    const QString text = toQt(tensor.name + ' ' + separatedBy(tensor.marks(), " "));
+    return std::ranges::all_of(words,
+                               [&](const QString& word) { return text.contains(word, Qt::CaseInsensitive); });
+}
+
+QString labelOfFile(const CheckpointFile& file, const Location& location) {
+    const fs::path relative = file.path.lexically_relative(location.path);
+    const bool isBelow = !relative.empty() && !relative.native().starts_with('.');
+    const QString name = fromPath(isBelow ? relative : file.path.filename());
+    return file.rank < 0 ? name : toQt(file.holder()) + " · " + name;
 }
 
 }  // namespace
 
-TensorTree::TensorTree(CheckpointPtr checkpoint, TreeQuery query, const Job& job)
-    : checkpoint_(std::move(checkpoint)), query_(std::move(query)) {
-    const QStringList words = query_.filter.split(' ', Qt::SkipEmptyParts);
-    for (const Tensor& tensor : checkpoint_->tensors) {
-        const QString text = words.empty() ? QString() : toQt(tensor.name + ' ' + join(marksOf(tensor), " "));
-        if (std::ranges::all_of(
-                words, [&](const QString& word) { return text.contains(word, Qt::CaseInsensitive); }))
-            tensors_.push_back(&tensor);
+QString TensorTree::Node::label() const {
+    return tensor != nullptr ? toQt(std::string_view(tensor->name).substr(nameStart)) : branchLabel;
+}
+
+TensorTree TensorTree::build(DocumentPtr document, TreeQuery query, Job& job) {
+    TensorTree tree;
+    tree.document_ = std::move(document);
+    tree.query_ = std::move(query);
+
+    const QStringList words = tree.query_.filter.split(' ', Qt::SkipEmptyParts);
+    const std::vector<TensorInfo>& tensors = tree.document_->tensors();
+    for (int number = 0; number < std::ssize(tensors); ++number) {
+        if (passesFilter(tensors[number], words)) tree.shown_.push_back(number);
     }
     job.throwIfCancelled();
-    switch (query_.grouping) {
-        case Grouping::Groups: groupByOptimizer(); break;
-        case Grouping::Modules: groupByModule(); break;
-        case Grouping::Files: groupByFile(job); break;
+    switch (tree.query_.grouping) {
+        case Grouping::Groups: tree.groupByOptimizer(); break;
+        case Grouping::Modules: tree.groupByModule(); break;
+        case Grouping::Files: tree.groupByFile(job); break;
     }
-    for (int id = 0; id < size(); ++id) sortChildren(id);
+    for (int id = 0; id < tree.size(); ++id) tree.sortChildren(id);
+    return tree;
 }
 
 int TensorTree::add(int parent, Node node) {
@@ -62,95 +70,78 @@ int TensorTree::add(int parent, Node node) {
     return size() - 1;
 }
 
-void TensorTree::addTensor(int parent, const Tensor& tensor, QString label) {
-    const Source& weights = tensor.weights();
-    add(parent, {.label = std::move(label),
-                 .tensor = &tensor,
-                 .elements = weights.count(),
-                 .bytes = weights.bytes()});
+void TensorTree::addTensor(int parent, const TensorInfo& tensor, size_t nameStart) {
+    const int64_t elements = tensor.count();
+    const int64_t bytes = tensor.bytes();
+    add(parent,
+        {.tensor = &tensor, .elements = elements, .bytes = bytes, .nameStart = static_cast<int>(nameStart)});
     for (int id = parent; id >= 0 && !tensor.isAlias(); id = nodes_[id].parent) {
-        nodes_[id].elements += weights.count();
-        nodes_[id].bytes += weights.bytes();
+        nodes_[id].elements += elements;
+        nodes_[id].bytes += bytes;
     }
 }
 
 void TensorTree::groupByOptimizer() {
-    std::map<std::pair<int, int>, std::vector<const Tensor*>> branches;
-    for (const Tensor* tensor : tensors_)
-        branches[{tensor->group >= 0 ? -1 : static_cast<int>(tensor->kind), tensor->group}].push_back(tensor);
+    std::map<std::pair<int, int>, std::vector<const TensorInfo*>>
+        branches;  // the groups, then the other kinds
+    for (const int number : shown_) {
+        const TensorInfo& tensor = document_->tensors()[number];
+        branches[{tensor.group >= 0 ? -1 : static_cast<int>(tensor.kind), tensor.group}].push_back(&tensor);
+    }
+    nodes_.reserve(1 + branches.size() + shown_.size());
     for (const auto& [order, members] : branches) {
-        const int branch = add(kRoot, {.label = branchLabel(*checkpoint_, *members[0])});
-        for (const Tensor* tensor : members) addTensor(branch, *tensor, toQt(tensor->name));
+        const int branch = add(kRoot, {.branchLabel = branchLabel(document_->info(), *members[0])});
+        for (const TensorInfo* tensor : members) addTensor(branch, *tensor, 0);
     }
 }
 
 void TensorTree::groupByModule() {
     constexpr int kDeepest = 32;
     std::unordered_map<std::string_view, int> modules;
-    for (const Tensor* tensor : tensors_) {
-        const std::string_view name = tensor->name;
+    for (const int number : shown_) {
+        const TensorInfo& tensor = document_->tensors()[number];
+        const std::string_view name = tensor.name;
         int parent = kRoot;
         size_t start = 0;
         for (int depth = 0; depth < kDeepest && name.find('.', start) != std::string_view::npos; ++depth) {
             const size_t dot = name.find('.', start);
             const auto [module, isNew] = modules.emplace(name.substr(0, dot), size());
-            if (isNew) add(parent, {.label = toQt(name.substr(start, dot - start))});
+            if (isNew) add(parent, {.branchLabel = toQt(name.substr(start, dot - start))});
             parent = module->second;
             start = dot + 1;
         }
-        addTensor(parent, *tensor, toQt(name.substr(start)));
+        addTensor(parent, tensor, start);
     }
 }
 
-void TensorTree::groupByFile(const Job& job) {
-    std::unordered_map<const InputFile*, int64_t> elements;
-    for (const Tensor* tensor : tensors_) {
-        job.throwIfCancelled();
-        if (!tensor->isAlias())
-            visitStoredParts(*tensor, [&](const Part& part, const Source&) {
-                elements[&part.storage->file()] += part.count;
-            });
-    }
-    std::unordered_map<std::string, int64_t> elementsByPath;
-    for (const auto& [file, count] : elements) elementsByPath[file->path()] += count;
-    for (const CheckpointFile& file : checkpoint_->files) {
-        const int64_t count = elementsByPath[file.path];
-        const fs::path relative = file.path.lexically_relative(checkpoint_->location.path);
-        const QString name =
-            fromPath(relative.begin()->native().starts_with('.') ? file.path.filename() : relative);
-        const QString label = file.rank < 0 ? name : toQt(file.holder()) + " · " + name;
-        if (count > 0 || query_.filter.isEmpty())
-            add(kRoot, {.label = label,
-                        .file = &file,
-                        .elements = count,
-                        .bytes = file.bytes,
-                        .isUnfilled = count > 0});
+void TensorTree::groupByFile(Job& job) {
+    const CheckpointInfo& info = document_->info();
+    shares_ = document_->service().fileShares(info.id, shown_, job);
+    for (size_t number = 0; number < info.files.size(); ++number) {
+        const CheckpointFile& file = info.files[number];
+        const int64_t elements = shares_[number].elements;
+        if (elements == 0 && !query_.filter.isEmpty()) continue;
+        add(kRoot, {.branchLabel = labelOfFile(file, info.location),
+                    .file = &file,
+                    .elements = elements,
+                    .bytes = file.bytes,
+                    .isUnfilled = elements > 0});
     }
 }
 
-std::vector<TensorTree::Node> TensorTree::slicesIn(int fileNode) const {
-    const auto input = std::ranges::find(checkpoint_->inputs, nodes_[fileNode].file->path, &InputFile::path);
-    std::vector<Node> slices;
-    for (const Tensor* tensor : tensors_) {
-        if (tensor->isAlias() || input == checkpoint_->inputs.end()) continue;
-        const Source* sliced = nullptr;
-        visitStoredParts(*tensor, [&](const Part& part, const Source& source) {
-            if (&part.storage->file() != input->get() || (sliced != nullptr && sliced != &source)) return;
-            if (sliced == nullptr)
-                slices.push_back({.label = toQt(tensor->name), .tensor = tensor, .slice = part});
-            sliced = &source;
-            Node& slice = slices.back();
-            slice.slice.last = std::max(slice.slice.last, part.last);
-            slice.elements += part.count;
-            slice.bytes += part.count * sizeOf(source.dtype());
-        });
-    }
-    return slices;
+int TensorTree::fileNumberOf(int fileNode) const {
+    return static_cast<int>(nodes_[fileNode].file - document_->info().files.data());
 }
 
-void TensorTree::fill(int fileNode, std::vector<Node> slices) {
+void TensorTree::fill(int fileNode, std::vector<Slice> slices) {
     nodes_[fileNode].isUnfilled = false;
-    for (Node& slice : slices) add(fileNode, std::move(slice));
+    slices_.push_back(std::move(slices));
+    for (const Slice& slice : slices_.back()) {
+        add(fileNode, {.tensor = &document_->tensors()[slice.tensor],
+                       .slice = &slice,
+                       .elements = slice.count,
+                       .bytes = slice.count * sizeOf(slice.dtype)});
+    }
     sortChildren(fileNode);
 }
 
@@ -167,14 +158,14 @@ void TensorTree::sortChildren(int parent) {
         const Node& child = nodes_[id];
         Keyed& key = keyed.emplace_back(Keyed{.id = id});
         switch (query_.sortColumn) {
-            case kName: key.text = child.label.toStdString(); break;
+            case kName: key.text = child.label().toStdString(); break;
             case kElements: key.number = child.elements; break;
             case kSize: key.number = child.bytes; break;
-            case kMarks: key.text = child.tensor != nullptr ? join(marksOf(*child.tensor), " ") : ""; break;
-            case kShape:
-                key.text = child.tensor != nullptr ? formatShape(child.tensor->weights().shape()) : "";
+            case kMarks:
+                key.text = child.tensor != nullptr ? separatedBy(child.tensor->marks(), " ") : "";
                 break;
-            default: key.text = child.tensor != nullptr ? nameOf(child.tensor->weights().dtype()) : "";
+            case kShape: key.text = child.tensor != nullptr ? formatShape(child.tensor->shape) : ""; break;
+            default: key.text = child.tensor != nullptr ? nameOf(child.tensor->dtype()) : "";
         }
     }
     const auto isBefore = [](const Keyed& a, const Keyed& b) {

@@ -3,8 +3,7 @@
 #include <QString>
 #include <vector>
 
-#include "core/base/job.h"
-#include "core/model/checkpoint.h"
+#include "ui/bridge/document.h"
 
 namespace lens::ui {
 
@@ -22,41 +21,53 @@ struct TreeQuery {
 class TensorTree {
 public:
     struct Node {
-        QString label;
-        const Tensor* tensor = nullptr;
+        QString branchLabel;
+        const TensorInfo* tensor = nullptr;
         const CheckpointFile* file = nullptr;
-        Part slice;  // of a tensor under a file
+        const Slice* slice = nullptr;  // of a tensor under a file
         int64_t elements = 0;
         int64_t bytes = 0;
         int parent = -1;
         int row = 0;
-        std::vector<int> children;
+        int nameStart = 0;        // where a tensor's label starts in its name
         bool isUnfilled = false;  // a file's tensors are listed on demand: ranks times tensors is too many
+        std::vector<int> children;
+
+        QString label() const;
     };
     static constexpr int kRoot = 0;
 
-    TensorTree() = default;
-    TensorTree(CheckpointPtr checkpoint, TreeQuery query, const Job& job);
+    /// For a worker.
+    static TensorTree build(DocumentPtr document, TreeQuery query, Job& job);
 
+    TensorTree() = default;
+    TensorTree(TensorTree&&) = default;  // no copies, as the nodes point into `slices_`
+    TensorTree& operator=(TensorTree&&) = default;
+
+    const DocumentPtr& document() const { return document_; }
     const TreeQuery& query() const { return query_; }
+    /// The numbers of the tensors that pass the filter.
+    const std::vector<int>& shown() const { return shown_; }
     const Node& node(int id) const { return nodes_[id]; }
     int size() const { return static_cast<int>(nodes_.size()); }
 
-    /// The rows under an unfilled file, to be handed to `fill`.
-    std::vector<Node> slicesIn(int fileNode) const;
-    void fill(int fileNode, std::vector<Node> slices);
+    int fileNumberOf(int fileNode) const;
+    const FileShare& shareOf(int fileNode) const { return shares_[fileNumberOf(fileNode)]; }
+    void fill(int fileNode, std::vector<Slice> slices);
 
 private:
     int add(int parent, Node node);
-    void addTensor(int parent, const Tensor& tensor, QString label);
+    void addTensor(int parent, const TensorInfo& tensor, size_t nameStart);
     void groupByOptimizer();
     void groupByModule();
-    void groupByFile(const Job& job);
+    void groupByFile(Job& job);
     void sortChildren(int parent);
 
-    CheckpointPtr checkpoint_;
+    DocumentPtr document_;
     TreeQuery query_;
-    std::vector<const Tensor*> tensors_;  // those that pass the filter
+    std::vector<int> shown_;
+    std::vector<FileShare> shares_;
+    std::vector<std::vector<Slice>> slices_;
     std::vector<Node> nodes_{Node{}};
 };
 

@@ -1,34 +1,31 @@
 #include "ui/models/tensor_tree_model.h"
 
 #include <QFont>
-#include <QScopedValueRollback>
 
 #include "core/base/text.h"
-#include "core/model/summary.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
 
 namespace lens::ui {
 namespace {
 
-std::string describeSlice(const TensorTree::Node& node) {
-    const Shape& shape = node.tensor->weights().shape();
-    if (node.elements == node.tensor->weights().count()) return "all of " + formatShape(shape);
-    return formatPosition(node.slice.first, shape) + " – " + formatPosition(node.slice.last, shape);
+std::string describeSlice(const Slice& slice, const TensorInfo& tensor) {
+    if (slice.count == tensor.count()) return "all of " + formatShape(tensor.shape);
+    return formatPosition(slice.first, tensor.shape) + " – " + formatPosition(slice.last, tensor.shape);
 }
 
 QString cellText(const TensorTree::Node& node, int column) {
-    if (column == kName) return node.label;
+    if (column == kName) return node.label();
     if (column == kElements) return toQt(formatCount(node.elements));
     if (column == kSize) return toQt(formatBytes(node.bytes));
     if (node.tensor == nullptr)
         return column == kShape && node.file != nullptr ? toQt(node.file->role) : QString();
-    const Source& weights = node.tensor->weights();
-    const bool isSlice = node.slice.storage != nullptr;
-    if (column == kMarks) return toQt(join(marksOf(*node.tensor), ", "));
-    if (column == kShape) return toQt(isSlice ? describeSlice(node) : formatShape(weights.shape()));
-    const bool isModuleCopy = isSlice && node.bytes != node.elements * sizeOf(weights.dtype());
-    return toQt(nameOf(isModuleCopy ? node.tensor->states[State::Module]->dtype() : weights.dtype()));
+
+    const TensorInfo& tensor = *node.tensor;
+    if (column == kMarks) return toQt(separatedBy(tensor.marks(), ", "));
+    if (node.slice == nullptr)
+        return column == kShape ? toQt(formatShape(tensor.shape)) : toQt(nameOf(tensor.dtype()));
+    return column == kShape ? toQt(describeSlice(*node.slice, tensor)) : toQt(nameOf(node.slice->dtype));
 }
 
 QString cellTooltip(const TensorTree::Node& node, int column) {
@@ -48,7 +45,6 @@ QVariant alignmentOf(int column) {
 }  // namespace
 
 void TensorTreeModel::setTree(TensorTree tree) {
-    const QScopedValueRollback changing(isChanging_, true);
     beginResetModel();
     tree_ = std::move(tree);
     endResetModel();
@@ -59,21 +55,6 @@ QModelIndex TensorTreeModel::find(const std::function<bool(const TensorTree::Nod
         if (fits(tree_.node(id))) return indexOf(id);
     }
     return {};
-}
-
-std::vector<const Tensor*> TensorTreeModel::tensorsUnder(const QModelIndex& index) const {
-    std::vector<const Tensor*> tensors;
-    for (std::vector<int> pending{idOf(index)}; !pending.empty();) {
-        const int id = pending.back();
-        pending.pop_back();
-        const TensorTree::Node& node = tree_.node(id);
-        if (node.tensor != nullptr) tensors.push_back(node.tensor);
-        if (node.isUnfilled)
-            std::ranges::transform(tree_.slicesIn(id), std::back_inserter(tensors),
-                                   &TensorTree::Node::tensor);
-        pending.insert(pending.end(), node.children.rbegin(), node.children.rend());
-    }
-    return tensors;
 }
 
 QModelIndex TensorTreeModel::index(int row, int column, const QModelIndex& parent) const {
@@ -89,13 +70,10 @@ int TensorTreeModel::rowCount(const QModelIndex& parent) const {
     return parent.column() > 0 ? 0 : static_cast<int>(nodeAt(parent).children.size());
 }
 
-void TensorTreeModel::fetchMore(const QModelIndex& parent) {
-    if (!canFetchMore(parent) || isChanging_) return;
-    const QScopedValueRollback changing(isChanging_, true);
-    std::vector<TensorTree::Node> slices = tree_.slicesIn(idOf(parent));
-    if (slices.empty()) return tree_.fill(idOf(parent), {});
-    beginInsertRows(parent, 0, static_cast<int>(slices.size()) - 1);
-    tree_.fill(idOf(parent), std::move(slices));
+void TensorTreeModel::fill(int fileNode, std::vector<Slice> slices) {
+    if (slices.empty()) return tree_.fill(fileNode, {});
+    beginInsertRows(indexOf(fileNode), 0, static_cast<int>(slices.size()) - 1);
+    tree_.fill(fileNode, std::move(slices));
     endInsertRows();
 }
 
@@ -116,8 +94,7 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const {
         }
         case Qt::ForegroundRole:
             if (index.column() != kMarks || node.tensor == nullptr) return {};
-            return node.tensor->weights().firstLoss() != nullptr ? Colors::current().error
-                                                                 : Colors::current().accent;
+            return node.tensor->isLost() ? Colors::current().error : Colors::current().accent;
         default: return {};
     }
 }

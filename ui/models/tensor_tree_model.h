@@ -11,37 +11,32 @@ public:
     using QAbstractItemModel::QAbstractItemModel;
 
     void setTree(TensorTree tree);
+    /// Gives an unfilled file its rows.
+    void fill(int fileNode, std::vector<Slice> slices);
     const TensorTree& tree() const { return tree_; }
     const TensorTree::Node& nodeAt(const QModelIndex& index) const { return tree_.node(idOf(index)); }
     /// The first row that fits; invalid if none does.
     QModelIndex find(const std::function<bool(const TensorTree::Node&)>& fits) const;
-    /// The tensors at and below a row.
-    std::vector<const Tensor*> tensorsUnder(const QModelIndex& index) const;
-
     QModelIndex index(int row, int column, const QModelIndex& parent = {}) const override;
     QModelIndex parent(const QModelIndex& child) const override;
     int rowCount(const QModelIndex& parent = {}) const override;
     int columnCount(const QModelIndex& /*parent*/ = {}) const override { return kTreeColumnCount; }
     bool hasChildren(const QModelIndex& parent = {}) const override {
-        return rowCount(parent) > 0 || canFetchMore(parent);
+        return rowCount(parent) > 0 || (parent.column() == 0 && nodeAt(parent).isUnfilled);
     }
-    bool canFetchMore(const QModelIndex& parent) const override {
-        return parent.column() == 0 && nodeAt(parent).isUnfilled;
-    }
-    void fetchMore(const QModelIndex& parent) override;
     QVariant data(const QModelIndex& index, int role = Qt::DisplayRole) const override;
     QVariant headerData(int section, Qt::Orientation orientation, int role) const override;
 
-private:
     static int idOf(const QModelIndex& index) {
         return index.isValid() ? static_cast<int>(index.internalId()) : TensorTree::kRoot;
     }
+
+private:
     QModelIndex indexOf(int id) const {
         return id <= TensorTree::kRoot ? QModelIndex() : createIndex(tree_.node(id).row, 0, id);
     }
 
     TensorTree tree_;
-    bool isChanging_ = false;  // a listener may ask for more in the middle of a change
 };
 
 }  // namespace lens::ui

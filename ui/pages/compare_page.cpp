@@ -2,7 +2,7 @@
 
 #include <QVBoxLayout>
 
-#include "core/layouts/open.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
 
@@ -30,23 +30,23 @@ ComparePage::ComparePage()
     layout->addWidget(pictures_, 1);
 
     connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &ComparePage::showRow);
-    connect(&comparer_, &JobRunner::failed, this, [this](const QString& fault) {
-        summary_->present(Notice::Tone::Error, tr("Cannot compare"), fault);
+    connect(&comparer_, &JobRunner::failed, this, [this](const Finding& fault) {
+        summary_->present(Notice::Tone::Error, tr("Cannot compare"), messageWithControls(fault));
     });
     connect(&comparer_, &JobRunner::cancelled, this,
             [this] { summary_->present(Notice::Tone::Note, tr("The comparison was cancelled.")); });
 }
 
-void ComparePage::compare(CheckpointPtr first, const fs::path& other) {
+void ComparePage::compare(OpenCheckpointPtr first, const fs::path& other) {
     clear();
     first_ = std::move(first);
     progress_->begin(tr("Opening"));
     comparer_.run(
         [first = first_, other](Job& job) {
-            CheckpointPtr second = openCheckpoint(other, {}, job);
-            return std::pair(second, diff(*first, *second, job));
+            OpenCheckpointPtr second = first->openBeside(other, job);
+            return std::pair(second, first->service().diff(first->id(), second->id(), job));
         },
-        [this](std::pair<CheckpointPtr, Diff> result) {
+        [this](std::pair<OpenCheckpointPtr, Diff> result) {
             second_ = std::move(result.first);
             showDiff(std::move(result.second));
         });
@@ -56,25 +56,34 @@ void ComparePage::clear() {
     comparer_.abandon();
     progress_->hide();
     summary_->hide();
-    model_->reset([this] { return (diff_ = {}).tensors.size(); });
+    setDiff({});
     chart_->setMessage(" ");
     pictures_->showPair({}, {});
-    first_ = second_ = nullptr;
+    first_.reset();
+    second_.reset();
+}
+
+void ComparePage::setDiff(Diff diff) {
+    model_->reset([&] {
+        diff_ = std::move(diff);
+        return diff_.tensors.size();
+    });
 }
 
 void ComparePage::showDiff(Diff diff) {
     progress_->hide();
-    std::stable_partition(diff.tensors.begin(), diff.tensors.end(), [](const TensorDiff& tensor) {
-        return tensor.status >= TensorDiff::Status::OnlyInFirst;
-    });
-    model_->reset([&] { return (diff_ = std::move(diff)).tensors.size(); });
-    QString sides = tr("A: %1\nB: %2").arg(fromPath(first_->location.path), fromPath(second_->location.path));
-    if (!diff_.damage.empty()) sides += '\n' + toQt(diff_.damage[0].message);
-    summary_->present(!diff_.damage.empty()    ? Notice::Tone::Warning
-                      : diff_.differing() == 0 ? Notice::Tone::Good
-                                               : Notice::Tone::Note,
-                      toQt(diff_.summary()), sides);
-    chart_->showLayers(changeByLayer(diff_));
+    std::stable_partition(diff.tensors.begin(), diff.tensors.end(), std::mem_fn(&TensorDiff::isMismatch));
+    setDiff(std::move(diff));
+
+    QString sides = tr("A: %1\nB: %2")
+                        .arg(fromPath(first_->info().location.path), fromPath(second_->info().location.path));
+    Notice::Tone tone = diff_.differing() == 0 ? Notice::Tone::Good : Notice::Tone::Note;
+    if (!diff_.damage.empty()) {
+        sides += '\n' + messageWithControls(diff_.damage[0]);
+        tone = Notice::Tone::Warning;
+    }
+    summary_->present(tone, toQt(diff_.summary()), sides);
+    chart_->showLayers(diff_.layers);
 
     const auto mostChanged = std::ranges::max_element(
         diff_.tensors, {}, [](const TensorDiff& tensor) { return tensor.comparison.largest; });
@@ -84,11 +93,10 @@ void ComparePage::showDiff(Diff diff) {
 
 TableModel::Cell ComparePage::cellAt(int row, int column) const {
     const TensorDiff& tensor = diff_.tensors[row];
-    const bool isMismatch = tensor.status >= TensorDiff::Status::OnlyInFirst;
+    const bool isMismatch = tensor.isMismatch();
     if (column == 0) return {toQt(tensor.name)};
-    if (column == 1)
-        return isMismatch ? TableModel::Cell{toQt(tensor.describe()), {}, Colors::current().error}
-                          : TableModel::Cell{toQt(nameOf(tensor.status))};
+    if (column == 1 && isMismatch) return {toQt(tensor.describe()), {}, Colors::current().error};
+    if (column == 1) return {toQt(nameOf(tensor.status))};
     const double change = column == 2 ? tensor.comparison.largest : tensor.comparison.relative;
     return {isMismatch ? QString() : formatValue(change, 3), change};
 }
@@ -96,8 +104,14 @@ TableModel::Cell ComparePage::cellAt(int row, int column) const {
 void ComparePage::showRow(const QModelIndex& sorted) {
     if (!sorted.isValid()) return;
     const TensorDiff& tensor = diff_.tensors[sorted_->mapToSource(sorted).row()];
-    pictures_->showPair({tr("A: %1").arg(toQt(tensor.name)), tensor.first, first_},
-                        {tr("B: %1").arg(toQt(tensor.name)), tensor.second, second_});
+    const auto sideOf = [&](const QString& title, const OpenCheckpointPtr& checkpoint,
+                            const std::optional<TensorForm>& form) {
+        PairView::Side side{title.arg(toQt(tensor.name))};
+        if (form) side.tensor = {checkpoint, {tensor.name}, *form};
+        return side;
+    };
+    pictures_->showPair(sideOf(tr("A: %1"), first_, tensor.first),
+                        sideOf(tr("B: %1"), second_, tensor.second));
     if (tensor.comparison.differing > 0) pictures_->offerZoomTo(tensor.comparison.position);
 }
 

@@ -15,16 +15,17 @@ class ComparePage : public QWidget {
 public:
     ComparePage();
 
-    void compare(CheckpointPtr first, const fs::path& other);
+    void compare(OpenCheckpointPtr first, const fs::path& other);
     void clear();
 
 private:
     TableModel::Cell cellAt(int row, int column) const;
     void showDiff(Diff diff);
+    void setDiff(Diff diff);
     void showRow(const QModelIndex& sorted);
 
-    CheckpointPtr first_;
-    CheckpointPtr second_;
+    OpenCheckpointPtr first_;
+    OpenCheckpointPtr second_;
     Diff diff_;
     JobRunner comparer_;
     ProgressStrip* progress_ = new ProgressStrip(comparer_);

@@ -19,17 +19,18 @@ ConfigPage::ConfigPage() {
         text->setLineWrapMode(QPlainTextEdit::NoWrap);
         text->setPlaceholderText(tr("None was saved."));
         grid->addWidget(plainLabel(LabelStyle::Strong, title), 0, column);
-        grid->addWidget(text, 1, column++);
+        grid->addWidget(text, 1, column);
+        ++column;
     }
 }
 
-void ConfigPage::showCheckpoint(const Checkpoint& checkpoint) {
+void ConfigPage::showFacts(const RunFacts& facts) {
     constexpr size_t kMostShown = 200'000;  // laying out more would stall the window
     const auto shown = [](const std::string& json) {
         return toQt(json.size() > kMostShown ? json.substr(0, kMostShown) + "\n…" : json);
     };
-    config_->setPlainText(shown(checkpoint.configJson));
-    clientState_->setPlainText(shown(checkpoint.clientStateJson));
+    config_->setPlainText(shown(facts.configJson));
+    clientState_->setPlainText(shown(facts.clientStateJson));
 }
 
 }  // namespace lens::ui

@@ -2,7 +2,7 @@
 
 #include <QPlainTextEdit>
 
-#include "core/model/checkpoint.h"
+#include "core/values/run.h"
 
 namespace lens::ui {
 
@@ -11,7 +11,7 @@ class ConfigPage : public QWidget {
 public:
     ConfigPage();
 
-    void showCheckpoint(const Checkpoint& checkpoint);
+    void showFacts(const RunFacts& facts);
 
 private:
     QPlainTextEdit* config_ = new QPlainTextEdit;

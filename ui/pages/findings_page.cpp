@@ -3,9 +3,8 @@
 #include <QMenu>
 #include <QVBoxLayout>
 
-#include "core/analysis/check.h"
 #include "core/base/text.h"
-#include "core/model/summary.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 
 namespace lens::ui {
@@ -24,25 +23,26 @@ FindingsPage::FindingsPage() : status_(plainLabel()) {
     layout->addWidget(cards_, 1);
 
     connect(check_, &QPushButton::clicked, this, &FindingsPage::runCheck);
-    connect(&checker_, &JobRunner::failed, status_, &QLabel::setText);
+    connect(&checker_, &JobRunner::failed, this,
+            [this](const Finding& fault) { status_->setText(messageWithControls(fault)); });
 }
 
-void FindingsPage::showCheckpoint(CheckpointPtr checkpoint) {
+void FindingsPage::showDocument(DocumentPtr document) {
     checker_.abandon();
-    checkpoint_ = std::move(checkpoint);
-    showFindings(checkpoint_->findings, false);
+    document_ = std::move(document);
+    showFindings(document_->info().findings, false);
 }
 
 void FindingsPage::addFindings(Findings findings) {
     if (isChecked_ || checker_.isBusy()) return;
-    findings.insert(findings.end(), checkpoint_->findings.begin(), checkpoint_->findings.end());
+    append(findings, document_->info().findings);
     sortWorstFirst(findings);
     showFindings(findings, false);
 }
 
 void FindingsPage::runCheck() {
     progress_->begin(tr("Checking"));
-    checker_.run([checkpoint = checkpoint_](Job& job) { return check(*checkpoint, job); },
+    checker_.run([document = document_](Job& job) { return document->service().check(document->id(), job); },
                  [this](const Findings& findings) { showFindings(findings, true); });
 }
 
@@ -50,10 +50,10 @@ void FindingsPage::showFindings(const Findings& findings, bool isChecked) {
     constexpr size_t kMostCards = 60;
     isChecked_ = isChecked;
     progress_->hide();
-    status_->setText(isChecked ? tr("Everything was read: %1.").arg(toQt(summarize(findings)))
-                               : tr("Opening reads no weights. A check reads them all: checksums, NaN and "
-                                    "Inf, masters against their "
-                                    "16-bit copies, and ties."));
+    const QString unchecked = tr("Opening reads no weights. A check reads them all: checksums, NaN and Inf, "
+                                 "masters against their 16-bit copies, and ties.");
+    status_->setText(isChecked ? tr("Everything was read: %1.").arg(toQt(summarize(findings))) : unchecked);
+
     cards_->setWidget(new QWidget);
     auto* column = new QVBoxLayout(cards_->widget());
     cards_->widget()->setAutoFillBackground(false);
@@ -79,26 +79,26 @@ void FindingsPage::showFindings(const Findings& findings, bool isChecked) {
 
 void FindingsPage::fillCard(Notice& card, const Finding& finding) {
     const QStringList severities{tr("Note"), tr("Warning"), tr("Error")};
-    const std::string affected =
-        finding.tensors.empty()
-            ? ""
-            : "\n" + plural(std::ssize(finding.tensors), "tensor") + ": " + listNames(finding.tensors);
-    card.present(
-        Notice::toneOf(finding.severity),
-        severities[static_cast<int>(finding.severity)] + " · " + toQt(finding.code).replace('-', ' '),
-        toQt(finding.message + affected));
+    const QString kind = toQt(nameOf(finding.code)).replace('-', ' ');
+    QString message = messageWithControls(finding, {Remedy::AddFolder, Remedy::ChooseRules});
+    if (!finding.tensors.empty()) {
+        message +=
+            '\n' + toQt(plural(std::ssize(finding.tensors), "tensor") + ": " + listNames(finding.tensors));
+    }
+    card.present(Notice::toneOf(finding.severity),
+                 severities[static_cast<int>(finding.severity)] + " · " + kind, message);
 
-    if (finding.code.starts_with("missing-"))
-        card.addButton(tr("Add folder…"), [this] { emit folderWanted(); });
-    if (finding.code == "tp-rules") card.addButton(tr("Choose rules…"), [this] { emit rulesWanted(); });
-    if (std::ranges::count(checkpoint_->files, finding.file, &CheckpointFile::path) > 0) {
+    if (finding.offers(Remedy::AddFolder)) card.addButton(tr("Add folder…"), [this] { emit folderWanted(); });
+    if (finding.offers(Remedy::ChooseRules))
+        card.addButton(tr("Choose rules…"), [this] { emit rulesWanted(); });
+    if (std::ranges::count(document_->info().files, finding.file, &CheckpointFile::path) > 0) {
         card.addButton(tr("Show file"), [this, file = finding.file] { emit fileWanted(file); });
     }
 
     constexpr size_t kMostInMenu = 30;
     std::vector<std::string> listed;
     for (const std::string& name : finding.tensors) {
-        if (listed.size() < kMostInMenu && checkpoint_->tensors.find(name) != nullptr) listed.push_back(name);
+        if (listed.size() < kMostInMenu && document_->find(name) != nullptr) listed.push_back(name);
     }
     if (listed.empty()) return;
     QPushButton* show =

@@ -3,7 +3,7 @@
 #include <QPushButton>
 #include <QScrollArea>
 
-#include "core/model/checkpoint.h"
+#include "ui/bridge/document.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/progress_strip.h"
 
@@ -17,7 +17,7 @@ class FindingsPage : public QWidget {
 public:
     FindingsPage();
 
-    void showCheckpoint(CheckpointPtr checkpoint);
+    void showDocument(DocumentPtr document);
     void runCheck();
     /// What another page came across; a full check finds it too.
     void addFindings(Findings findings);
@@ -33,7 +33,7 @@ private:
     void showFindings(const Findings& findings, bool isChecked);
     void fillCard(Notice& card, const Finding& finding);
 
-    CheckpointPtr checkpoint_;
+    DocumentPtr document_;
     bool isChecked_ = false;
     JobRunner checker_;
     QLabel* status_;

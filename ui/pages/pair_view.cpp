@@ -2,8 +2,6 @@
 
 #include <QGridLayout>
 
-#include "core/model/derived.h"
-
 namespace lens::ui {
 
 PairView::PairView() {
@@ -43,28 +41,26 @@ PairView::PairView() {
     zoom_->hide();
     connect(zoom_, &QPushButton::clicked, this, [this] {
         constexpr int64_t kAround = 4;
-        maps_[2]->zoomTo({{position_ / matrix_.columns - kAround, 2 * kAround + 1},
-                          {position_ % matrix_.columns - kAround, 2 * kAround + 1}});
+        const int64_t columns = maps_[2]->matrix().columns;
+        maps_[2]->zoomTo({{position_ / columns - kAround, 2 * kAround + 1},
+                          {position_ % columns - kAround, 2 * kAround + 1}});
     });
 }
 
 void PairView::showPair(const Side& first, const Side& second) {
-    const bool hasBoth = first.source && second.source;
-    const bool areComparable = hasBoth && first.source->shape() == second.source->shape();
+    const bool hasBoth = first.tensor && second.tensor;
     titles_[0]->setText(first.title);
     titles_[1]->setText(second.title);
-    titles_[2]->setText(first.source || second.source ? tr("Difference") : QString());
-    maps_[0]->showSource(first.source, first.checkpoint);
-    maps_[1]->showSource(second.source, second.checkpoint);
-    maps_[2]->showSource(areComparable ? difference(first.source, second.source) : nullptr, nullptr);
-    if (hasBoth && !areComparable) maps_[2]->setMessage(tr("The shapes differ"));
-    matrix_ = areComparable ? MatrixShape(first.source->shape()) : MatrixShape();
+    titles_[2]->setText(first.tensor || second.tensor ? tr("Difference") : QString());
+    maps_[0]->showTensor(first.tensor);
+    maps_[1]->showTensor(second.tensor);
+    maps_[2]->showTensor(hasBoth ? second.tensor : std::nullopt, first.tensor);
     zoom_->hide();
 }
 
 void PairView::offerZoomTo(int64_t position) {
     position_ = position;
-    zoom_->setVisible(matrix_.count > 0);
+    zoom_->setVisible(maps_[2]->matrix().count > 0);
 }
 
 }  // namespace lens::ui

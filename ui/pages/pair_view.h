@@ -12,8 +12,7 @@ class PairView : public QWidget {
 public:
     struct Side {
         QString title;
-        SourcePtr source;
-        CheckpointPtr checkpoint;
+        std::optional<TensorHandle> tensor;
     };
 
     PairView();
@@ -27,7 +26,7 @@ private:
     std::array<HeatMap*, 3> maps_{};
     ElidedLabel* hover_ = new ElidedLabel(LabelStyle::Muted);
     QPushButton* zoom_ = new QPushButton(tr("Zoom to the largest difference"));
-    MatrixShape matrix_;
+
     int64_t position_ = 0;
 };
 

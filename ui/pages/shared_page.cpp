@@ -3,6 +3,7 @@
 #include <QVBoxLayout>
 
 #include "core/base/text.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 
 namespace lens::ui {
@@ -36,45 +37,67 @@ SharedPage::SharedPage()
     connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
             &SharedPage::showCurrent);
     for (JobRunner* runner : {&surveyor_, &judge_}) {
-        connect(runner, &JobRunner::failed, this, [this](const QString& fault) {
-            verdict_->present(Notice::Tone::Error, tr("Cannot be compared"), fault);
+        connect(runner, &JobRunner::failed, this, [this](const Finding& fault) {
+            verdict_->present(Notice::Tone::Error, tr("Cannot be compared"), messageWithControls(fault));
         });
     }
 }
 
-void SharedPage::showCheckpoint(CheckpointPtr checkpoint) {
+void SharedPage::showDocument(DocumentPtr document) {
     surveyor_.abandon();
-    checkpoint_ = std::move(checkpoint);
+    document_ = std::move(document);
+    examiner_.abandon();
+    unexamined_.reset();
     fates_.clear();
     hasStarted_ = false;
     model_->reset([this] {
-        rows_.clear();
-        for (SharedPair& pair : declaredPairs(*checkpoint_)) rows_.push_back({std::move(pair)});
+        rows_ = document_->declaredPairs();
         return rows_.size();
     });
     showCurrent();
     if (isVisible()) survey();
 }
 
-void SharedPage::compare(const Tensor& first, const Tensor& second) {
-    rows_.push_back({{SharedPair::Kind::Chosen, first.name, second.name, first.states[State::Weights],
-                      second.states[State::Weights]}});
+void SharedPage::compare(const TensorInfo& first, const TensorInfo& second) {
+    const auto sideOf = [](const TensorInfo& tensor) {
+        return SharedPair::Side{tensor.name, {tensor.name}, tensor.formOf(State::Weights)};
+    };
+    rows_.push_back({SharedPair::Kind::Chosen, sideOf(first), sideOf(second)});
     model_->grow(rows_.size());
     table_->setCurrentIndex(model_->index(model_->rowCount() - 1, 0));
 }
 
-void SharedPage::showExportedTies(std::map<std::string, std::string> fates) {
-    fates_ = std::move(fates);
+void SharedPage::showExport(ExportReport report) {
+    examiner_.abandon();
+    fates_.clear();
+    unexamined_ = std::move(report);
     showVerdict();
+    if (isVisible()) examineExport();
+}
+
+void SharedPage::examineExport() {
+    const auto ask = [document = document_, report = *unexamined_](Job& job) {
+        const std::vector<std::string> sentences = document->service().examineTies(report, job);
+        std::map<std::string, std::string> fates;
+        for (size_t i = 0; i < sentences.size(); ++i) fates[report.ties[i].aliasInCheckpoint] = sentences[i];
+        return fates;
+    };
+    unexamined_.reset();
+    examiner_.run(ask, [this](std::map<std::string, std::string> fates) {
+        fates_ = std::move(fates);
+        showVerdict();
+    });
 }
 
 void SharedPage::showEvent(QShowEvent* /*event*/) {
-    if (checkpoint_ && !hasStarted_) survey();
+    if (document_ && !hasStarted_) survey();
+    if (unexamined_) examineExport();
 }
 
 TableModel::Cell SharedPage::cellAt(int row, int column) const {
-    const auto& [pair, verdict] = rows_[row];
-    if (column < 2) return {toQt(column == 0 ? pair.firstName : pair.secondName)};
+    const SharedPair& pair = rows_[row];
+    const std::optional<Verdict>& verdict = pair.verdict;
+    if (column < 2) return {toQt(column == 0 ? pair.first.title : pair.second.title)};
     const QStringList reasons{tr("declared tie"), tr("another rank's copy"), tr("equal, but not tied"),
                               tr("your choice")};
     if (column == 2)
@@ -86,29 +109,23 @@ TableModel::Cell SharedPage::cellAt(int row, int column) const {
 void SharedPage::survey() {
     hasStarted_ = true;
     surveyor_.run(
-        [checkpoint = checkpoint_](Job& job) {
-            std::vector<Row> rows;
-            for (const auto& pairs : {declaredPairs(*checkpoint), findTwins(*checkpoint, job)}) {
-                for (const SharedPair& pair : pairs) rows.push_back({pair, judge(pair, job)});
-            }
-            return rows;
-        },
-        [this](std::vector<Row> surveyed) {
-            Findings drifts;
-            for (size_t i = 0; i < surveyed.size(); ++i) {
-                if (surveyed[i].verdict->kind == Verdict::Kind::Different)
-                    drifts.push_back(findingOfDrift(surveyed[i].pair, *surveyed[i].verdict));
-                if (surveyed[i].pair.kind == SharedPair::Kind::Twins) {
-                    rows_.push_back(std::move(surveyed[i]));
-                } else {
-                    rows_[i].verdict = surveyed[i].verdict;
-                }
-            }
-            if (!drifts.empty()) emit driftsFound(drifts);
-            model_->grow(rows_.size());
-            if (!table_->currentIndex().isValid()) table_->setCurrentIndex(model_->index(0, 0));
-            showVerdict();
-        });
+        [document = document_](Job& job) { return document->service().surveyPairs(document->id(), job); },
+        [this](PairSurvey survey) { showSurvey(std::move(survey)); });
+    if (!table_->currentIndex().isValid()) table_->setCurrentIndex(model_->index(0, 0));
+    showVerdict();
+}
+
+/// The declared pairs have their rows already. The twins go behind any that the user has chosen meanwhile.
+void SharedPage::showSurvey(PairSurvey survey) {
+    for (size_t i = 0; i < survey.pairs.size(); ++i) {
+        if (survey.pairs[i].kind == SharedPair::Kind::Twins) {
+            rows_.push_back(std::move(survey.pairs[i]));
+        } else {
+            rows_[i].verdict = survey.pairs[i].verdict;
+        }
+    }
+    if (!survey.drifts.empty()) emit driftsFound(survey.drifts);
+    model_->grow(rows_.size());
     if (!table_->currentIndex().isValid()) table_->setCurrentIndex(model_->index(0, 0));
     showVerdict();
 }
@@ -116,11 +133,19 @@ void SharedPage::survey() {
 void SharedPage::showCurrent() {
     judge_.abandon();
     const int row = table_->currentIndex().row();
-    const SharedPair pair = row >= 0 ? rows_[row].pair : SharedPair{};
-    pictures_->showPair({toQt(pair.firstName), pair.first, checkpoint_},
-                        {toQt(pair.secondName), pair.second, checkpoint_});
-    if (row >= 0 && !rows_[row].verdict) {
-        judge_.run([pair](Job& job) { return judge(pair, job); },
+    if (row < 0) {
+        pictures_->showPair({}, {});
+        return showVerdict();
+    }
+
+    const SharedPair& pair = rows_[row];
+    const auto sideOf = [this](const SharedPair::Side& side) {
+        return PairView::Side{toQt(side.title), TensorHandle{document_->checkpoint(), side.key, side.form}};
+    };
+    pictures_->showPair(sideOf(pair.first), sideOf(pair.second));
+    if (!pair.verdict) {
+        judge_.run([document = document_,
+                    pair](Job& job) { return document->service().judge(document->id(), pair, job); },
                    [this, row](Verdict verdict) {
                        rows_[row].verdict = std::move(verdict);
                        model_->grow(rows_.size());
@@ -137,12 +162,14 @@ void SharedPage::showVerdict() {
                                      ? tr("Looking for equal tensors…")
                                      : tr("Nothing is tied here, and no two tensors are equal."));
     }
-    const auto& [pair, verdict] = rows_[table_->currentIndex().row()];
+    const SharedPair& pair = rows_[table_->currentIndex().row()];
+    const std::optional<Verdict>& verdict = pair.verdict;
     std::vector<std::string> evidence = pair.evidence;
-    if (pair.kind == SharedPair::Kind::Tie && fates_.contains(pair.secondName))
-        evidence.push_back(fates_.at(pair.secondName));
+    if (pair.kind == SharedPair::Kind::Tie && fates_.contains(pair.second.title))
+        evidence.push_back(fates_.at(pair.second.title));
     verdict_->present(verdict ? toneOfVerdict(pair, *verdict) : Notice::Tone::Note,
-                      verdict ? toQt(verdict->sentence) : tr("Comparing…"), toQt(join(evidence, "\n")));
+                      verdict ? toQt(verdict->sentence) : tr("Comparing…"),
+                      toQt(separatedBy(evidence, "\n")));
     if (verdict && verdict->kind == Verdict::Kind::Different)
         pictures_->offerZoomTo(verdict->comparison.position);
 }

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "core/analysis/shared_weights.h"
 #include "ui/models/table_model.h"
 #include "ui/pages/pair_view.h"
 #include "ui/widgets/notice.h"
@@ -15,10 +14,10 @@ class SharedPage : public QWidget {
 public:
     SharedPage();
 
-    void showCheckpoint(CheckpointPtr checkpoint);
-    void compare(const Tensor& first, const Tensor& second);
-    /// For each alias, what became of its tie in the latest export.
-    void showExportedTies(std::map<std::string, std::string> fates);
+    void showDocument(DocumentPtr document);
+    void compare(const TensorInfo& first, const TensorInfo& second);
+    /// Adds to each tie what the written files make of it.
+    void showExport(ExportReport report);
 
 signals:
     void driftsFound(const lens::Findings& findings);
@@ -27,19 +26,17 @@ protected:
     void showEvent(QShowEvent* event) override;
 
 private:
-    struct Row {
-        SharedPair pair;
-        std::optional<Verdict> verdict;
-    };
-
     TableModel::Cell cellAt(int row, int column) const;
     void survey();
+    void showSurvey(PairSurvey survey);
+    void examineExport();
     void showCurrent();
     void showVerdict();
 
-    CheckpointPtr checkpoint_;
-    std::vector<Row> rows_;
-    std::map<std::string, std::string> fates_;
+    DocumentPtr document_;
+    std::vector<SharedPair> rows_;
+    std::optional<ExportReport> unexamined_;
+    std::map<std::string, std::string> fates_;  // by alias
     bool hasStarted_ = false;
     std::unique_ptr<TableModel> model_;
     QTreeView* table_;
@@ -47,6 +44,7 @@ private:
     PairView* pictures_ = new PairView;
     JobRunner surveyor_;
     JobRunner judge_;
+    JobRunner examiner_;
 };
 
 }  // namespace lens::ui

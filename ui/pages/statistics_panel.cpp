@@ -33,9 +33,8 @@ void StatisticsPanel::showStatus(const QString& status) {
 }
 
 void StatisticsPanel::showStatistics(const Statistics& statistics, bool isSampled) {
-    showStatus(isSampled                           ? tr("Sampled…")
-               : statistics.census.nonFinite() > 0 ? tr("Exact, of finite values")
-                                                   : tr("Exact"));
+    const QString exact = statistics.census.nonFinite() > 0 ? tr("Exact, of finite values") : tr("Exact");
+    showStatus(isSampled ? tr("Sampled…") : exact);
     const Moments& finite = statistics.finite;
     const std::array reals{finite.min, finite.max, finite.mean, finite.deviation(), finite.norm()};
     const std::array counts{statistics.census.zeros, statistics.census.nans, statistics.census.infinities};

@@ -3,7 +3,7 @@
 #include <QLabel>
 #include <QWidget>
 
-#include "core/analysis/statistics.h"
+#include "core/values/statistics.h"
 
 namespace lens::ui {
 

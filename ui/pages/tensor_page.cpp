@@ -5,20 +5,17 @@
 #include <QVBoxLayout>
 
 #include "core/base/text.h"
-#include "core/model/derived.h"
-#include "core/model/summary.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 
 namespace lens::ui {
 namespace {
 
-QString titleOfState(const Tensor& tensor, State state) {
+QString titleOfState(const TensorInfo& tensor, State state) {
     switch (state) {
         case State::Weights:
-            return tensor.group >= 0 && tensor.states[State::Module] != tensor.states[state]
-                       ? TensorPage::tr("Master weights")
-                       : TensorPage::tr("Weights");
-        case State::Module: return TensorPage::tr("%1 copy").arg(toQt(nameOf(tensor.states[state]->dtype())));
+            return tensor.isMaster ? TensorPage::tr("Master weights") : TensorPage::tr("Weights");
+        case State::Module: return TensorPage::tr("%1 copy").arg(toQt(nameOf(tensor.formOf(state).dtype)));
         default: return TensorPage::tr("Adam's %1").arg(toQt(nameOf(state)));
     }
 }
@@ -51,9 +48,9 @@ TensorPage::TensorPage() {
     };
     connect(heatMap_, &HeatMap::hovered, this, showUnderMap);
     connect(heatMap_, &HeatMap::pictureChanged, this, [showUnderMap] { showUnderMap({}); });
-    connect(&measurer_, &JobRunner::failed, this, [this](const QString& fault) {
+    connect(&measurer_, &JobRunner::failed, this, [this](const Finding& fault) {
         statistics_->showStatus(tr("Cannot be read"));
-        underMap_->setText(fault);
+        underMap_->setText(messageWithControls(fault));
     });
     showTensor(nullptr, nullptr);
 }
@@ -68,12 +65,10 @@ QLayout* TensorPage::buildControls() {
 
     auto* scale = new QComboBox;
     scale->setToolTip(tr("What the colours span. A percentile lets the bulk show despite outliers."));
-    scale->addItem(tr("Full range"), 1.0);
-    scale->addItem(tr("99.9th percentile"), 0.999);
-    scale->addItem(tr("99th percentile"), 0.99);
-    scale->addItem(tr("90th percentile"), 0.9);
-    connect(scale, &QComboBox::currentIndexChanged, this,
-            [this, scale] { heatMap_->setPercentile(scale->currentData().toDouble()); });
+    for (const double fraction : Picture::kFractions) {
+        scale->addItem(fraction == 1 ? tr("Full range") : tr("%1th percentile").arg(100 * fraction));
+    }
+    connect(scale, &QComboBox::currentIndexChanged, heatMap_, &HeatMap::setSpan);
 
     auto* ranks = new QCheckBox(tr("Rank boundaries"));
     ranks->setObjectName("rankBoundaries");
@@ -95,16 +90,14 @@ QLayout* TensorPage::buildControls() {
     return controls;
 }
 
-void TensorPage::showTensor(CheckpointPtr checkpoint, const Tensor* tensor) {
-    checkpoint_ = std::move(checkpoint);
+void TensorPage::showTensor(DocumentPtr document, const TensorInfo* tensor) {
+    document_ = std::move(document);
     tensor_ = tensor;
     name_->setText(tensor != nullptr ? toQt(tensor->name) : tr("Choose a tensor in the tree"));
     const QSignalBlocker quiet(state_);
     state_->clear();
     for (const State state : kStates) {
-        if (tensor == nullptr || !tensor->states[state] ||
-            (state == State::Module && !tensor->hasSeparateModuleCopy()))
-            continue;
+        if (tensor == nullptr || !tensor->has(state)) continue;
         state_->addItem(titleOfState(*tensor, state), static_cast<int>(state));
     }
     state_->setCurrentIndex(std::max(state_->findData(static_cast<int>(preferredState_)), 0));
@@ -113,37 +106,35 @@ void TensorPage::showTensor(CheckpointPtr checkpoint, const Tensor* tensor) {
 }
 
 void TensorPage::showState() {
-    const SourcePtr source =
-        tensor_ != nullptr ? tensor_->states[static_cast<State>(state_->currentData().toInt())] : nullptr;
     measurer_.abandon();
-    heatMap_->showSource(source, checkpoint_);
     histogram_->showHistogram({}, false);
     statistics_->showStatus({});
     facts_->clear();
-    if (!source) return;
+    if (tensor_ == nullptr) return heatMap_->showTensor({});
 
-    std::vector<std::string> facts{formatShape(source->shape()), std::string(nameOf(source->dtype())),
-                                   plural(source->count(), "element")};
-    for (const std::string& mark : marksOf(*tensor_))
-        facts.push_back(mark == "tied" ? "tied to " + tensor_->owner : mark);
-    facts_->setText(toQt(join(facts, " · ")));
-    if (source->firstLoss() != nullptr) return;
+    const auto state = static_cast<State>(state_->currentData().toInt());
+    const TensorHandle shown{document_->checkpoint(), {tensor_->name, state}, tensor_->formOf(state)};
+    heatMap_->showTensor(shown);
+
+    std::vector<std::string> facts{formatShape(shown.form.shape), std::string(nameOf(shown.form.dtype)),
+                                   plural(shown.form.count(), "element")};
+    for (const std::string& mark : tensor_->marksInFull()) facts.push_back(mark);
+    facts_->setText(toQt(separatedBy(facts, " · ")));
+    if (shown.form.isLost) return;
     statistics_->showStatus(tr("Reading…"));
-    measure(source, thinnedOut(source) != source);
+    measure(shown, true);
 }
 
-void TensorPage::measure(const SourcePtr& source, bool isSampled) {
-    measurer_.run(
-        [measured = isSampled ? thinnedOut(source) : source](Job& job) {
-            const Statistics statistics = statisticsOf(*measured, job);
-            return std::pair(statistics, histogramOf(*measured, statistics, job));
-        },
-        [this, source, isSampled](std::pair<Statistics, Histogram> result) {
-            statistics_->showStatistics(result.first, isSampled);
-            histogram_->showHistogram(std::move(result.second), isFloating(source->dtype()));
-            if (result.first.finite.count == 0) histogram_->setMessage(tr("No finite values"));
-            if (isSampled) measure(source, false);
-        });
+void TensorPage::measure(const TensorHandle& tensor, bool mayBeSampled) {
+    const auto ask = [tensor, mayBeSampled](Job& job) {
+        return tensor.checkpoint->service().measure(tensor.ref(), mayBeSampled, job);
+    };
+    measurer_.run(ask, [this, tensor](Measurement measured) {
+        statistics_->showStatistics(measured.statistics, measured.isSampled);
+        histogram_->showHistogram(std::move(measured.histogram), isFloating(tensor.form.dtype));
+        if (measured.statistics.finite.count == 0) histogram_->setMessage(tr("No finite values"));
+        if (measured.isSampled) measure(tensor, false);
+    });
 }
 
 }  // namespace lens::ui

@@ -16,15 +16,15 @@ public:
     TensorPage();
 
     /// A null tensor clears the page.
-    void showTensor(CheckpointPtr checkpoint, const Tensor* tensor);
+    void showTensor(DocumentPtr document, const TensorInfo* tensor);
 
 private:
     QLayout* buildControls();
     void showState();
-    void measure(const SourcePtr& source, bool isSampled);
+    void measure(const TensorHandle& tensor, bool mayBeSampled);
 
-    CheckpointPtr checkpoint_;
-    const Tensor* tensor_ = nullptr;
+    DocumentPtr document_;
+    const TensorInfo* tensor_ = nullptr;
     State preferredState_ = State::Weights;
     ElidedLabel* name_ = new ElidedLabel(LabelStyle::Heading);
     ElidedLabel* facts_ = new ElidedLabel(LabelStyle::Muted);

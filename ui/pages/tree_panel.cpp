@@ -2,11 +2,25 @@
 
 #include <QHBoxLayout>
 #include <QHeaderView>
+#include <map>
 #include <unordered_set>
 
 #include "ui/widgets/roomy_delegate.h"
 
 namespace lens::ui {
+namespace {
+
+std::vector<const TensorInfo*> withoutRepeats(const std::vector<const TensorInfo*>& tensors) {
+    std::vector<const TensorInfo*> distinct;
+    std::unordered_set<const TensorInfo*> seen;
+    for (const TensorInfo* tensor : tensors) {
+        const bool isNew = seen.insert(tensor).second;
+        if (isNew) distinct.push_back(tensor);
+    }
+    return distinct;
+}
+
+}  // namespace
 
 TreePanel::TreePanel() {
     filter_->setObjectName("filter");
@@ -46,14 +60,14 @@ TreePanel::TreePanel() {
     connect(view_, &QTreeView::activated, this, [this](const QModelIndex& index) {
         if (model_->nodeAt(index).tensor != nullptr) emit tensorActivated();
     });
-    connect(view_, &QTreeView::expanded, this, [this] {
-        if (grouping() == static_cast<int>(Grouping::Files)) fitColumns();
+    connect(view_, &QTreeView::expanded, this, [this](const QModelIndex& index) {
+        if (model_->nodeAt(index).isUnfilled) fillFile(TensorTreeModel::idOf(index));
     });
     connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this,
             &TreePanel::selectionChanged);
     connect(view_->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
             [this](const QModelIndex& current) {
-                const Tensor* tensor = model_->nodeAt(current).tensor;
+                const TensorInfo* tensor = model_->nodeAt(current).tensor;
                 if (tensor == nullptr || tensor == chosen_) return;
                 chosen_ = tensor;
                 currentName_ = tensor->name;
@@ -61,10 +75,11 @@ TreePanel::TreePanel() {
             });
 }
 
-void TreePanel::showCheckpoint(CheckpointPtr checkpoint) {
-    checkpoint_ = std::move(checkpoint);
+void TreePanel::showDocument(DocumentPtr document) {
+    document_ = std::move(document);
     chosen_ = nullptr;
-    model_->setTree({});
+    selector_.abandon();
+    setTree({});
     emit selectionChanged();
     rebuild();
 }
@@ -96,40 +111,98 @@ void TreePanel::setGrouping(int index) {
     grouping_->setCurrentIndex(std::clamp(index, 0, grouping_->count() - 1));
 }
 
-std::vector<const Tensor*> TreePanel::selectedTensors() const {
-    std::vector<const Tensor*> tensors;
-    std::unordered_set<const Tensor*> seen;
+void TreePanel::visitSelection(const std::function<bool(int)>& visit) const {
+    const std::function<bool(int)> visitAllFrom = [&](int id) {
+        return visit(id) && std::ranges::all_of(model_->tree().node(id).children, std::cref(visitAllFrom));
+    };
     for (const QItemSelectionRange& range : view_->selectionModel()->selection()) {
         for (int row = range.top(); row <= range.bottom(); ++row) {
-            for (const Tensor* tensor : model_->tensorsUnder(model_->index(row, 0, range.parent()))) {
-                if (seen.insert(tensor).second) tensors.push_back(tensor);
-            }
+            if (!visitAllFrom(TensorTreeModel::idOf(model_->index(row, 0, range.parent())))) return;
         }
     }
-    return tensors;
+}
+
+size_t TreePanel::countSelected() const {
+    const TensorTree& tree = model_->tree();
+    std::set<const TensorInfo*> tensors;
+    visitSelection([&](int id) {
+        const TensorTree::Node& node = tree.node(id);
+        if (node.tensor != nullptr) tensors.insert(node.tensor);
+        if (node.isUnfilled) {
+            for (const int number : tree.shareOf(id).firstTensors)
+                tensors.insert(&document_->tensors()[number]);
+        }
+        return tensors.size() < FileShare::kMostNamed;
+    });
+    return std::min(tensors.size(), FileShare::kMostNamed);
+}
+
+void TreePanel::askForSelection(const std::function<void(const std::vector<const TensorInfo*>&)>& use) {
+    const TensorTree& tree = model_->tree();
+    std::vector<const TensorInfo*> tensors;
+    std::vector<int> files;
+    visitSelection([&](int id) {
+        const TensorTree::Node& node = tree.node(id);
+        if (node.tensor != nullptr) tensors.push_back(node.tensor);
+        if (node.isUnfilled) files.push_back(tree.fileNumberOf(id));
+        return true;
+    });
+    if (files.empty()) return use(withoutRepeats(tensors));
+
+    const auto ask = [document = document_, tensors, files, among = tree.shown()](Job& job) {
+        std::vector<const TensorInfo*> all = tensors;
+        for (const int number : document->service().tensorsIn(document->id(), files, among, job))
+            all.push_back(&document->tensors()[number]);
+        return withoutRepeats(all);
+    };
+    selector_.run(ask, use);
+}
+
+/// A new request replaces the one before, so each asks for all the files that are still waiting.
+void TreePanel::fillFile(int fileNode) {
+    filesToFill_.insert(fileNode);
+    std::map<int, int> fileOfNode;
+    for (const int id : filesToFill_) fileOfNode[id] = model_->tree().fileNumberOf(id);
+    const auto ask = [document = document_, fileOfNode, among = model_->tree().shown()](Job& job) {
+        std::map<int, std::vector<Slice>> slices;
+        for (const auto& [id, file] : fileOfNode)
+            slices[id] = document->service().slicesIn(document->id(), file, among, job);
+        return slices;
+    };
+    filler_.run(ask, [this](const std::map<int, std::vector<Slice>>& slicesOfNode) {
+        filesToFill_.clear();
+        for (const auto& [id, slices] : slicesOfNode) model_->fill(id, slices);
+        fitColumns();
+    });
+}
+
+void TreePanel::setTree(TensorTree tree) {
+    filler_.abandon();
+    filesToFill_.clear();
+    model_->setTree(std::move(tree));
 }
 
 void TreePanel::rebuild() {
-    if (!checkpoint_) return;
+    if (!document_) return;
     QHeaderView& header = *view_->header();
     header.setSortIndicatorShown(header.sortIndicatorSection() >= 0);
     const TreeQuery query{static_cast<Grouping>(grouping()), filter_->text(), header.sortIndicatorSection(),
                           header.sortIndicatorOrder() == Qt::DescendingOrder};
-    builder_.run([checkpoint = checkpoint_, query](Job& job) { return TensorTree(checkpoint, query, job); },
+    builder_.run([document = document_, query](Job& job) { return TensorTree::build(document, query, job); },
                  [this](TensorTree tree) { showTree(std::move(tree)); });
 }
 
 void TreePanel::showTree(TensorTree tree) {
-    model_->setTree(std::move(tree));
+    setTree(std::move(tree));
     expandSensibly();
     const fs::path file = std::exchange(fileToReveal_, {});
-    const Tensor* wanted = file.empty() ? checkpoint_->tensors.find(currentName_) : nullptr;
+    const TensorInfo* wanted = file.empty() ? document_->find(currentName_) : nullptr;
     QModelIndex current = model_->find([&](const TensorTree::Node& node) {
         return node.file != nullptr ? node.file->path == file : wanted != nullptr && node.tensor == wanted;
     });
     if (!current.isValid() && file.empty()) {
         current = model_->find([](const TensorTree::Node& node) {
-            return node.tensor != nullptr && node.tensor->weights().shape().size() == 2;
+            return node.tensor != nullptr && node.tensor->shape.size() == 2;
         });
         if (!current.isValid())
             current = model_->find([](const TensorTree::Node& node) { return node.tensor != nullptr; });

@@ -3,6 +3,7 @@
 #include <QComboBox>
 #include <QLineEdit>
 #include <QTreeView>
+#include <set>
 
 #include "ui/bridge/job_runner.h"
 #include "ui/models/tensor_tree_model.h"
@@ -17,7 +18,7 @@ public:
     TreePanel();
 
     /// Stays on the same name if the new checkpoint has it.
-    void showCheckpoint(CheckpointPtr checkpoint);
+    void showDocument(DocumentPtr document);
 
     void revealTensor(const std::string& name);
     void revealFile(const fs::path& path);
@@ -27,30 +28,39 @@ public:
     int grouping() const { return grouping_->currentIndex(); }
     void setGrouping(int index);
 
-    /// Selected tensors, and those under selected branches.
-    std::vector<const Tensor*> selectedTensors() const;
+    /// How many tensors are selected or under a selected branch, but no more than `FileShare::kMostNamed`.
+    size_t countSelected() const;
+    /// Calls `use` with all of them: at once, or once the service has said what the selected files hold.
+    void askForSelection(const std::function<void(const std::vector<const TensorInfo*>&)>& use);
 
 signals:
-    void tensorChosen(const lens::Tensor* tensor);
+    void tensorChosen(const lens::TensorInfo* tensor);
     /// By a double click or Enter.
     void tensorActivated();
     void selectionChanged();
 
 private:
     void rebuild();
+    void setTree(TensorTree tree);
     void showTree(TensorTree tree);
+    void fillFile(int fileNode);
     void expandSensibly();
+    /// Calls `visit` with the selected nodes and those below them, until it returns false.
+    void visitSelection(const std::function<bool(int id)>& visit) const;
     void fitColumns();
 
-    CheckpointPtr checkpoint_;
+    DocumentPtr document_;
     std::string currentName_;
     fs::path fileToReveal_;
-    const Tensor* chosen_ = nullptr;
+    const TensorInfo* chosen_ = nullptr;
     QLineEdit* filter_ = new QLineEdit;
     QComboBox* grouping_ = new QComboBox;
     QTreeView* view_ = new QTreeView;
     TensorTreeModel* model_ = new TensorTreeModel(this);
+    std::set<int> filesToFill_;
     JobRunner builder_;
+    JobRunner filler_;
+    JobRunner selector_;
 };
 
 }  // namespace lens::ui

@@ -13,7 +13,6 @@ void HeatLayer::setPicture(Picture picture) {
         overview_ = std::move(detail_);
     }
     detail_ = {std::move(picture)};
-    extreme_ = detail_.picture.extremeCell();
 }
 
 void HeatLayer::setColors(const QCPColorGradient& gradient, double limit) {
@@ -26,18 +25,17 @@ void HeatLayer::setColors(const QCPColorGradient& gradient, double limit) {
 void HeatLayer::colorize(Painted& painted) {
     const Picture& picture = painted.picture;
     const QRgb notANumber = Colors::current().notANumber.rgb();
+    const QRgb padding = mParentPlot->palette().base().color().rgb();
+    const auto colorOf = [&](Picture::Cell cell) {
+        if (picture.firstIndexOf(cell) >= picture.matrix.count) return padding;
+        if (qIsNaN(picture.at(cell))) return notANumber;
+        return gradient_.color(std::clamp(picture.at(cell) / limit_, -1.0, 1.0), {-1, 1});
+    };
     painted.image =
         QImage(static_cast<int>(picture.columns), static_cast<int>(picture.rows), QImage::Format_RGB32);
     for (int row = 0; row < picture.rows; ++row) {
         auto* pixels = reinterpret_cast<QRgb*>(painted.image.scanLine(row));
-        for (int column = 0; column < picture.columns; ++column) {
-            const double value = picture.at({row, column});
-            pixels[column] = picture.firstIndexOf({row, column}) >= picture.matrix.count
-                                 ? mParentPlot->palette().base().color().rgb()
-                             : qIsNaN(value)
-                                 ? notANumber
-                                 : gradient_.color(std::clamp(value / limit_, -1.0, 1.0), {-1, 1});
-        }
+        for (int column = 0; column < picture.columns; ++column) pixels[column] = colorOf({row, column});
     }
 }
 
@@ -103,9 +101,9 @@ void HeatLayer::drawMarks(QCPPainter& painter) const {
             painter.fillRect(line.adjusted(-1, -1, 1, 1) & reach, ink);
         }
     }
-    if (!extreme_) return;
+    if (!detail_.picture.extremeCell) return;
     constexpr double kRadius = 9;
-    const QRectF cell = pixelsOf(detail_.picture.elementsOf(*extreme_));
+    const QRectF cell = pixelsOf(detail_.picture.elementsOf(*detail_.picture.extremeCell));
     if (std::min(cell.width(), cell.height()) > 2 * kRadius || !reach.contains(cell.center())) return;
     painter.setAntialiasing(true);
     painter.setBrush(Qt::NoBrush);

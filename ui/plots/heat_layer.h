@@ -2,7 +2,7 @@
 
 #include <qcustomplot.h>
 
-#include "core/analysis/picture.h"
+#include "core/values/picture.h"
 
 namespace lens::ui {
 
@@ -39,7 +39,7 @@ private:
 
     Painted overview_;
     Painted detail_;
-    std::optional<Picture::Cell> extreme_;
+
     QCPColorGradient gradient_;
     double limit_ = 1;
     bool showsRankEdges_ = false;

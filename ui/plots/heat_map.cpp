@@ -1,6 +1,7 @@
 #include "ui/plots/heat_map.h"
 
 #include "core/base/text.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
 
@@ -18,8 +19,18 @@ Range elementsIn(const QCPRange& range) {
 
 QString describeDimensions(const Shape& shape, size_t first, size_t end) {
     if (end - first == 1) return HeatMap::tr("dimension %1").arg(first);
-    const Shape part(shape.begin() + static_cast<int64_t>(first), shape.begin() + static_cast<int64_t>(end));
-    return HeatMap::tr("dimensions %1–%2 (%3)").arg(first).arg(end - 1).arg(toQt(formatShape(part)));
+    const Shape sizes(shape.begin() + static_cast<int64_t>(first), shape.begin() + static_cast<int64_t>(end));
+    return HeatMap::tr("dimensions %1–%2 (%3)").arg(first).arg(end - 1).arg(toQt(formatShape(sizes)));
+}
+
+QString whyNothingIsShown(const std::optional<TensorHandle>& tensor,
+                          const std::optional<TensorHandle>& minus) {
+    if (!tensor) return " ";
+    if (minus && minus->form.shape != tensor->form.shape) return HeatMap::tr("The shapes differ");
+    if (tensor->form.isLost || (minus && minus->form.isLost))
+        return HeatMap::tr("Its data is lost; see Findings");
+    if (tensor->form.count() == 0) return HeatMap::tr("It has no elements");
+    return {};
 }
 
 }  // namespace
@@ -49,29 +60,27 @@ HeatMap::HeatMap() {
             [this] { keepInside(*xAxis, matrix_.columns); });
     connect(yAxis, qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this,
             [this] { keepInside(*yAxis, matrix_.rows); });
-    connect(&reader_, &JobRunner::failed, this, [this](const QString& fault) {
+    connect(&reader_, &JobRunner::failed, this, [this](const Finding& fault) {
         setMessage(tr("Cannot be read"));
-        emit hovered(fault);
+        emit hovered(messageWithControls(fault));
     });
     HeatMap::recolor();
-    showSource(nullptr, nullptr);
+    showTensor({});
 }
 
-void HeatMap::showSource(SourcePtr source, CheckpointPtr checkpoint) {
+void HeatMap::showTensor(std::optional<TensorHandle> tensor, std::optional<TensorHandle> minus) {
     reader_.abandon();
-    const bool isLost = source && source->firstLoss() != nullptr;
-    const bool isEmpty = source && source->count() == 0;
-    source_ = isLost || isEmpty ? nullptr : std::move(source);
-    checkpoint_ = std::move(checkpoint);
-    matrix_ = source_ ? MatrixShape(source_->shape()) : MatrixShape();
+    tensor_ = std::move(tensor);
+    minus_ = std::move(minus);
+    const QString obstacle = whyNothingIsShown(tensor_, minus_);
+    if (!obstacle.isEmpty()) tensor_.reset();
+
+    matrix_ = tensor_ ? MatrixShape::of(tensor_->form.shape) : MatrixShape();
     layer_->setPicture({});
     ownLimit_ = 0;
-    colorBar_->setVisible(source_ && hasColorBar_);
-    setMessage(source_   ? ""
-               : isLost  ? tr("Its data is lost; see Findings")
-               : isEmpty ? tr("It has no elements")
-                         : " ");
-    if (source_) {
+    colorBar_->setVisible(tensor_ && hasColorBar_);
+    setMessage(obstacle);
+    if (tensor_) {
         labelAxes();
         resetZoom();
         read(true);
@@ -80,12 +89,14 @@ void HeatMap::showSource(SourcePtr source, CheckpointPtr checkpoint) {
 }
 
 void HeatMap::labelAxes() {
-    const Shape& shape = source_->shape();
+    const Shape& shape = tensor_->form.shape;
     const bool isWrapped = shape.size() == 1 && matrix_.rows > 1;
-    xAxis->setLabel(shape.size() > 2 ? describeDimensions(shape, matrix_.rowDimensions, shape.size())
-                    : isWrapped      ? tr("index = row × %1 + column").arg(matrix_.columns)
-                                     : QString());
-    yAxis->setLabel(shape.size() > 2 ? describeDimensions(shape, 0, matrix_.rowDimensions) : QString());
+    xAxis->setLabel(isWrapped ? tr("index = row × %1 + column").arg(matrix_.columns) : QString());
+    yAxis->setLabel({});
+    if (shape.size() > 2) {
+        xAxis->setLabel(describeDimensions(shape, matrix_.rowDimensions, shape.size()));
+        yAxis->setLabel(describeDimensions(shape, 0, matrix_.rowDimensions));
+    }
     xAxis->setTicks(!shape.empty());
     yAxis->setTicks(shape.size() > 1 || isWrapped);
 }
@@ -101,7 +112,7 @@ void HeatMap::linkZoomWith(HeatMap& other) {
         for (QCPAxis* QCustomPlot::*axis : {&QCustomPlot::xAxis, &QCustomPlot::yAxis}) {
             connect(leader.*axis, qOverload<const QCPRange&>(&QCPAxis::rangeChanged), &follower,
                     [&leader, &follower, axis] {
-                        if (!leader.source_ || !follower.source_ ||
+                        if (!leader.tensor_ || !follower.tensor_ ||
                             leader.matrix_.whole() != follower.matrix_.whole())
                             return;
                         (follower.*axis)->setRange((leader.*axis)->range());
@@ -114,7 +125,7 @@ void HeatMap::linkZoomWith(HeatMap& other) {
 }
 
 void HeatMap::keepInside(QCPAxis& axis, int64_t size) {
-    if (!source_) return;
+    if (!tensor_) return;
     constexpr double kFewestShown = 4;
     constexpr double kRoundingSlack = 1e-3;
     const QCPRange whole = plotRangeOf({0, size});
@@ -128,7 +139,7 @@ void HeatMap::keepInside(QCPAxis& axis, int64_t size) {
 
 void HeatMap::read(bool mayBeSampled) {
     rereadDelay_.stop();
-    if (!source_) return;
+    if (!tensor_) return;
     constexpr int kPixelsPerCell = 3;  // enough for one cell to be seen
     constexpr QSize kAxesAndBar(150, 50);
     const QSize cells = ((size() - kAxesAndBar) / kPixelsPerCell).expandedTo({32, 32}).boundedTo({512, 512});
@@ -136,24 +147,30 @@ void HeatMap::read(bool mayBeSampled) {
                                  cells.height(),
                                  cells.width(),
                                  mayBeSampled};
-    reader_.run([source = source_, request](Job& job) { return pictureOf(*source, request, job); },
-                [this](Picture picture) {
-                    if (picture.isSampled) read(false);
-                    layer_->setPicture(std::move(picture));
-                    setPercentile(percentile_);
-                });
+    const auto ask = [tensor = *tensor_, minus = minus_, request](Job& job) {
+        Subject subject{tensor.ref()};
+        if (minus) subject.minus = minus->ref();
+        return tensor.checkpoint->service().picture(subject, request, job);
+    };
+    reader_.run(ask, [this](Picture picture) {
+        if (picture.isSampled) read(false);
+        layer_->setPicture(std::move(picture));
+        setSpan(span_);
+    });
 }
 
-void HeatMap::setPercentile(double fraction) {
-    percentile_ = fraction;
-    ownLimit_ = picture().magnitudeAt(fraction);
-    if (ownLimit_ == 0) ownLimit_ = picture().magnitudeAt(1);
+void HeatMap::setSpan(int span) {
+    span_ = span;
+    const auto& magnitudes = picture().magnitudes;
+    ownLimit_ = magnitudes[span] > 0 ? magnitudes[span] : magnitudes[0];
     applyColors();
     emit pictureChanged();
 }
 
 void HeatMap::setLeastLimit(double limit) {
-    if (std::exchange(leastLimit_, limit) != limit) applyColors();
+    if (leastLimit_ == limit) return;
+    leastLimit_ = limit;
+    applyColors();
 }
 
 void HeatMap::showRankEdges(bool shown) {
@@ -182,7 +199,7 @@ void HeatMap::applyColors() {
 }
 
 QString HeatMap::status() const {
-    if (!source_) return {};
+    if (!tensor_) return {};
     if (picture().values.empty()) return tr("Reading…");
     if (picture().isSampled) return tr("Sampled; the exact picture follows");
     QString text = tr("Exact");
@@ -191,33 +208,26 @@ QString HeatMap::status() const {
                     .arg(picture().rowStep)
                     .arg(picture().columnStep);
     }
-    if (const auto extreme = picture().extremeCell(); extreme && qIsNaN(picture().at(*extreme)))
+    if (const auto extreme = picture().extremeCell; extreme && qIsNaN(picture().at(*extreme)))
         text += tr(" · NaN is yellow");
     return text;
 }
 
 QString HeatMap::describeAt(QPoint pixel) const {
-    if (!source_ || !axisRect()->rect().contains(pixel)) return {};
+    if (!tensor_ || !axisRect()->rect().contains(pixel)) return {};
     const int64_t row = std::llround(yAxis->pixelToCoord(pixel.y()));
     const int64_t column = std::llround(xAxis->pixelToCoord(pixel.x()));
     const auto cell = picture().cellAt(row, column);
     if (!cell) return {};
     const int64_t index = std::min(row * matrix_.columns + column, matrix_.count - 1);
     const bool isOneElement = picture().rowStep == 1 && picture().columnStep == 1 && !picture().isSampled;
-    const QString position = toQt(formatPosition(index, source_->shape()));
-    const QString value = formatValue(picture().at(*cell), isFloating(source_->dtype()) ? 9 : 17);
-    return (isOneElement ? tr("%1 = %2") : tr("around %1, most extreme: %2")).arg(position, value) +
-           describeHolder(index);
-}
-
-QString HeatMap::describeHolder(int64_t index) const {
-    const InputFile* holder = fileOfElement(*source_, index);
-    if (!checkpoint_ || holder == nullptr) return {};
-    for (const CheckpointFile& file : checkpoint_->files) {
-        if (file.path.native() == holder->path().native())
-            return tr(" · stored in %1").arg(toQt(file.holder()));
-    }
-    return {};
+    const QString position = toQt(formatPosition(index, tensor_->form.shape));
+    const QString value =
+        formatValue(picture().at(*cell), minus_ || isFloating(tensor_->form.dtype) ? 9 : 17);
+    QString text = (isOneElement ? tr("%1 = %2") : tr("around %1, most extreme: %2")).arg(position, value);
+    const std::string& holder = picture().holderOf(*cell);
+    if (!holder.empty()) text += tr(" · stored in %1").arg(toQt(holder));
+    return text;
 }
 
 void HeatMap::recolor() {
@@ -228,7 +238,7 @@ void HeatMap::recolor() {
 
 void HeatMap::resizeEvent(QResizeEvent* event) {
     Plot::resizeEvent(event);
-    if (source_) rereadDelay_.start();
+    if (tensor_) rereadDelay_.start();
 }
 
 void HeatMap::mouseMoveEvent(QMouseEvent* event) {
@@ -237,7 +247,7 @@ void HeatMap::mouseMoveEvent(QMouseEvent* event) {
 }
 
 void HeatMap::mouseDoubleClickEvent(QMouseEvent* /*event*/) {
-    if (source_) resetZoom();
+    if (tensor_) resetZoom();
 }
 
 void HeatMap::leaveEvent(QEvent* /*event*/) {

@@ -2,29 +2,28 @@
 
 #include <QTimer>
 
-#include "core/model/checkpoint.h"
+#include "ui/bridge/document.h"
 #include "ui/plots/heat_layer.h"
 #include "ui/plots/plot.h"
 
 namespace lens::ui {
 
-/// A tensor as a zoomable picture. It reads only what is visible: first a sample, then all of it.
+/// A tensor as a zoomable picture. It asks only for what is visible: first a sample, then all of it.
 class HeatMap : public Plot {
     Q_OBJECT
 
 public:
     HeatMap();
 
-    /// `checkpoint` names the ranks for hovering, and may be null. A null source clears the map.
-    void showSource(SourcePtr source, CheckpointPtr checkpoint);
-
+    /// With `minus`, which has the same shape, it shows their difference. Nothing clears the map.
+    void showTensor(std::optional<TensorHandle> tensor, std::optional<TensorHandle> minus = {});
     void zoomTo(const Region& region);
     void resetZoom() { zoomTo(matrix_.whole()); }
     /// Keeps both maps on the same elements.
     void linkZoomWith(HeatMap& other);
 
-    /// The colours span this fraction of the cells' magnitudes.
-    void setPercentile(double fraction);
+    /// The colours span that fraction of the cells' magnitudes, as an index into `Picture::kFractions`.
+    void setSpan(int span);
     /// Widens the colours to at least this, so that two maps can share a scale.
     void setLeastLimit(double limit);
     double ownLimit() const { return ownLimit_; }
@@ -32,6 +31,7 @@ public:
     /// For a map that shares its neighbour's scale.
     void removeColorBar();
 
+    const MatrixShape& matrix() const { return matrix_; }
     const Picture& picture() const { return layer_->picture(); }
     QPoint pixelOf(int64_t row, int64_t column) const {
         return layer_->pixelsOf({{row, 1}, {column, 1}}).center().toPoint();
@@ -59,15 +59,14 @@ private:
     void labelAxes();
     void read(bool mayBeSampled);
     void applyColors();
-    QString describeHolder(int64_t index) const;
 
-    SourcePtr source_;
-    CheckpointPtr checkpoint_;
+    std::optional<TensorHandle> tensor_;
+    std::optional<TensorHandle> minus_;
     MatrixShape matrix_;
     HeatLayer* layer_ = new HeatLayer(this);
     QCPColorScale* colorBar_ = new QCPColorScale(this);
     bool hasColorBar_ = true;
-    double percentile_ = 1;
+    int span_ = 0;
     double ownLimit_ = 0;
     double leastLimit_ = 0;
     QTimer rereadDelay_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/statistics.h"
+#include "core/values/statistics.h"
 #include "ui/plots/plot.h"
 
 namespace lens::ui {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/diff.h"
+#include "core/values/diff.h"
 #include "ui/plots/plot.h"
 
 namespace lens::ui {

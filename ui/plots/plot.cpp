@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
 
@@ -35,8 +36,8 @@ Plot::Plot() {
         axis->setSubTicks(false);
         axis->setTickLength(0, 4);
     }
-    connect(&saver_, &JobRunner::failed, this, [this](const QString& fault) {
-        QMessageBox::warning(this, tr("Cannot save the plot"), asTooltip(fault));
+    connect(&saver_, &JobRunner::failed, this, [this](const Finding& fault) {
+        QMessageBox::warning(this, tr("Cannot save the plot"), asTooltip(messageWithControls(fault)));
     });
 }
 
@@ -57,7 +58,7 @@ void Plot::saveAs(const QString& path) {
         [path, image = toPixmap(0, 0, 2).toImage()](Job& /*job*/) {
             QSaveFile file(path);
             if (!file.open(QIODevice::WriteOnly) || !image.save(&file, "PNG") || !file.commit())
-                throw Error("Cannot write {}. Choose another folder.", path.toStdString());
+                throw Error(Code::System, "Cannot write {}. Choose another folder.", path.toStdString());
             return true;
         },
         [](bool /*saved*/) {});

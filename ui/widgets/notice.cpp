@@ -2,6 +2,7 @@
 
 #include <QPainter>
 #include <QPainterPath>
+#include <array>
 
 #include "ui/widgets/labels.h"
 #include "ui/widgets/theme.h"
@@ -21,9 +22,7 @@ Notice::Notice() : headline_(plainLabel(LabelStyle::Strong)), message_(plainLabe
 }
 
 Notice::Tone Notice::toneOf(Severity severity) {
-    return severity == Severity::Error     ? Tone::Error
-           : severity == Severity::Warning ? Tone::Warning
-                                           : Tone::Note;
+    return std::array{Tone::Note, Tone::Warning, Tone::Error}[static_cast<size_t>(severity)];
 }
 
 QColor Notice::colorOf(Tone tone) {

@@ -2,13 +2,15 @@
 
 #include <QApplication>
 #include <QStyle>
+#include <array>
 
 namespace lens::ui {
 namespace {
 
 QPalette paletteFrom(const QColor& window, const QColor& base, const QColor& text, const QColor& accent) {
-    QPalette palette(
-        blend(window, base.lightness() > 128 ? base : text, base.lightness() > 128 ? 0.6F : 0.08F), window);
+    const bool isLight = base.lightness() > 128;
+    const QColor button = isLight ? blend(window, base, 0.6F) : blend(window, text, 0.08F);
+    QPalette palette(button, window);
     for (const auto role :
          {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::ToolTipText}) {
         palette.setColor(role, text);
@@ -20,7 +22,7 @@ QPalette paletteFrom(const QColor& window, const QColor& base, const QColor& tex
     palette.setColor(QPalette::PlaceholderText, blend(window, text, 0.64F));
     palette.setColor(QPalette::Highlight, accent);
     palette.setColor(QPalette::HighlightedText, Qt::white);
-    palette.setColor(QPalette::Link, base.lightness() > 128 ? accent : accent.lighter(150));
+    palette.setColor(QPalette::Link, isLight ? accent : accent.lighter(150));
     return palette;
 }
 
@@ -48,7 +50,7 @@ Colors Colors::current() {
 }
 
 QColor Colors::of(Severity severity) const {
-    return severity == Severity::Error ? error : severity == Severity::Warning ? warning : accent;
+    return std::array{accent, warning, error}[static_cast<size_t>(severity)];
 }
 
 QColor blend(const QColor& base, const QColor& tint, float amount) {

@@ -9,8 +9,10 @@
 #include <QMimeData>
 #include <QStackedWidget>
 
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/export_bar.h"
+#include "ui/export/export_dialog.h"
 #include "ui/pages/findings_page.h"
 #include "ui/pages/shared_page.h"
 #include "ui/pages/tree_panel.h"
@@ -19,8 +21,9 @@
 
 namespace lens::ui {
 
-MainWindow::MainWindow(Settings settings, fs::path sample)
-    : settings_(std::move(settings)),
+MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample)
+    : service_(std::move(service)),
+      settings_(std::move(settings)),
       sample_(std::move(sample)),
       steps_(new QComboBox),
       fault_(new Notice),
@@ -45,26 +48,24 @@ MainWindow::MainWindow(Settings settings, fs::path sample)
     layout->addWidget(stack_, 1);
     layout->addWidget(exportBar_);
 
-    connect(&opener_, &JobRunner::failed, this, [this](const QString& message) {
-        fault_->present(Notice::Tone::Error, tr("Cannot open it"), message);
-        fault_->addDismissButton();
-        if (checkpoint_)
-            steps_->setCurrentIndex(std::max(steps_->findData(fromPath(checkpoint_->location.path)), 0));
-    });
+    connect(&opener_, &JobRunner::failed, this, &MainWindow::showOpenFault);
+    connect(&opener_, &JobRunner::cancelled, this, &MainWindow::showOpenStep);
     connect(welcome_, &WelcomePage::folderWanted, openAction_, &QAction::trigger);
     connect(welcome_, &WelcomePage::sampleWanted, this, [this] { open(sample_); });
     connect(welcome_, &WelcomePage::pathChosen, this, [this](const QString& path) { open(toPath(path)); });
     connect(&workspace_->tree(), &TreePanel::selectionChanged, this, &MainWindow::updateActions);
-    connect(&workspace_->findingsPage(), &FindingsPage::folderWanted, this, &MainWindow::askForNodeFolder);
-    connect(&workspace_->findingsPage(), &FindingsPage::rulesWanted, this, &MainWindow::askForRules);
+    connect(&workspace_->findingsPage(), &FindingsPage::folderWanted, this,
+            [this] { askForNodeFolder(requestOfDocument()); });
+    connect(&workspace_->findingsPage(), &FindingsPage::rulesWanted, this,
+            [this] { askForRules(requestOfDocument()); });
     connect(exportBar_, &ExportBar::started, this, &MainWindow::updateActions);
     connect(exportBar_, &ExportBar::ended, this, [this] {
         updateActions();
         if (closesAfterExport_) close();
     });
-    connect(exportBar_, &ExportBar::tiesExamined, this,
-            [this](const CheckpointPtr& exported, const ExportBar::TieFates& fates) {
-                if (exported == checkpoint_) workspace_->sharedPage().showExportedTies(fates);
+    connect(exportBar_, &ExportBar::exported, this,
+            [this](CheckpointId checkpoint, const ExportReport& report) {
+                if (checkpoint == document_->id()) workspace_->sharedPage().showExport(report);
             });
 
     if (!restoreGeometry(settings_.geometry)) resize(1360, 820);
@@ -91,8 +92,7 @@ QLayout* MainWindow::buildHeader() {
     steps_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     steps_->setMaximumWidth(600);
     connect(steps_, &QComboBox::activated, this, [this] {
-        open(toPath(steps_->currentData().toString()),
-             {.tensorParallelRules = openOptions_.tensorParallelRules});
+        open(toPath(steps_->currentData().toString()), document_->info().openedWith.forAnotherStep());
     });
 
     auto* header = new QHBoxLayout;
@@ -105,27 +105,46 @@ QLayout* MainWindow::buildHeader() {
 }
 
 void MainWindow::open(const fs::path& path, const OpenOptions& options) {
+    latestRequest_ = {path, options};
     fault_->hide();
     opening_->begin(tr("Opening"));
-    opener_.run(
-        [path, options](Job& job) { return openCheckpoint(path, options, job); },
-        [this, options](CheckpointPtr checkpoint) { showCheckpoint(std::move(checkpoint), options); });
+    const auto load = [service = service_, path, options](Job& job) {
+        return Document::load(OpenCheckpoint::open(service, path, options, job), job);
+    };
+    opener_.run(load, [this](DocumentPtr document) {
+        if (opener_.wasAskedToStop()) {  // the click came after the worker's last look
+            opening_->hide();
+            return showOpenStep();
+        }
+        showDocument(std::move(document));
+    });
+    updateActions();
+}
+
+void MainWindow::showOpenFault(const Finding& fault) {
+    fault_->present(Notice::Tone::Error, tr("Cannot open it"),
+                    messageWithControls(fault, {Remedy::AddFolder, Remedy::ChooseRules}));
+    if (fault.offers(Remedy::AddFolder))
+        fault_->addButton(tr("Add folder…"), [this] { askForNodeFolder(latestRequest_); });
+    if (fault.offers(Remedy::ChooseRules))
+        fault_->addButton(tr("Choose rules…"), [this] { askForRules(latestRequest_); });
+    fault_->addDismissButton();
+    showOpenStep();
+}
+
+/// However an opening ends, the box must name the step that Export would write.
+void MainWindow::showOpenStep() {
+    if (document_) steps_->setCurrentIndex(steps_->findData(fromPath(document_->info().location.path)));
+    updateActions();
 }
 
 void MainWindow::compareWith(const fs::path& other) {
     workspace_->compareWith(other);
 }
 
-void MainWindow::addFolder(const fs::path& folder) {
-    OpenOptions options = openOptions_;
-    options.alsoFolders.push_back(folder);
-    open(checkpoint_->location.path, options);
-}
-
-void MainWindow::showCheckpoint(CheckpointPtr checkpoint, OpenOptions options) {
-    checkpoint_ = std::move(checkpoint);
-    openOptions_ = std::move(options);
-    const Location& location = checkpoint_->location;
+void MainWindow::showDocument(DocumentPtr document) {
+    document_ = std::move(document);
+    const Location& location = document_->info().location;
     opening_->hide();
     setWindowTitle(tr("%1 — Shardlens").arg(toQt(location.title())));
 
@@ -138,14 +157,13 @@ void MainWindow::showCheckpoint(CheckpointPtr checkpoint, OpenOptions options) {
     }
     if (steps_->findData(fromPath(location.path)) < 0)
         steps_->addItem(toQt(location.title()), fromPath(location.path));
-    steps_->setCurrentIndex(steps_->findData(fromPath(location.path)));
     steps_->show();
 
     stack_->setCurrentWidget(workspace_);
-    workspace_->showCheckpoint(checkpoint_);
+    workspace_->showDocument(document_);
     settings_.addRecent(fromPath(location.path));
     showRecent();
-    updateActions();
+    showOpenStep();
     settingsSaver_.run(
         [remembered = settings()](Job& /*job*/) {
             remembered.save();
@@ -157,7 +175,7 @@ void MainWindow::showCheckpoint(CheckpointPtr checkpoint, OpenOptions options) {
 Settings MainWindow::settings() const {
     Settings current = settings_;
     current.geometry = saveGeometry();
-    if (checkpoint_) current.splitter = workspace_->splitter().saveState();
+    if (document_) current.splitter = workspace_->splitter().saveState();
     current.grouping = workspace_->tree().grouping();
     return current;
 }
@@ -171,27 +189,24 @@ void MainWindow::showRecent() {
 }
 
 void MainWindow::updateActions() {
-    for (QAction* action : checkpointActions_) action->setEnabled(checkpoint_ != nullptr);
-    const size_t selected = workspace_->tree().selectedTensors().size();
-    exportAction_->setEnabled(checkpoint_ && !exportBar_->isExporting());
+    for (QAction* action : checkpointActions_) action->setEnabled(document_ != nullptr);
+    const size_t selected = workspace_->tree().countSelected();
+    exportAction_->setEnabled(document_ && !opener_.isBusy() && !exportBar_->isExporting());
     exportSelectionAction_->setEnabled(exportAction_->isEnabled() && selected > 0);
     compareSelectedAction_->setEnabled(selected == 2);
 }
 
-void MainWindow::showExportDialog(bool onlySelection) {
-    std::vector<std::string> selection;
-    if (onlySelection)
-        std::ranges::transform(workspace_->tree().selectedTensors(), std::back_inserter(selection),
-                               &Tensor::name);
-    auto* dialog =
-        new ExportDialog(checkpoint_, openOptions_, std::move(selection), suggestedDestination(), this);
+void MainWindow::showExportDialog(const std::vector<const TensorInfo*>& selection) {
+    std::vector<std::string> names(selection.size());
+    std::ranges::transform(selection, names.begin(), &TensorInfo::name);
+    auto* dialog = new ExportDialog(document_->checkpoint(), std::move(names), suggestedDestination(), this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     connect(dialog, &ExportDialog::exportWanted, exportBar_, &ExportBar::start);
     dialog->open();
 }
 
 QString MainWindow::suggestedDestination() const {
-    const fs::path& folder = checkpoint_->location.folder;
+    const fs::path& folder = document_->info().location.folder;
     // Not "checkpoint-N-export": the Trainer deletes old folders whose names start like that.
     const std::string name = "export-" + folder.filename().string();
     return fromPath(folder == sample_ ? toPath(QDir::homePath()) / name : folder.parent_path() / name);
@@ -199,26 +214,29 @@ QString MainWindow::suggestedDestination() const {
 
 void MainWindow::askForFolder(const QString& title, const std::function<void(const fs::path&)>& use) {
     const QString folder = QFileDialog::getExistingDirectory(
-        this, title, checkpoint_ ? fromPath(checkpoint_->location.folder) : QString());
+        this, title, document_ ? fromPath(document_->info().location.folder) : QString());
     if (!folder.isEmpty()) use(toPath(folder));
 }
 
 void MainWindow::askForFile(const QString& title, const std::function<void(const fs::path&)>& use) {
     const QString file = QFileDialog::getOpenFileName(
-        this, title, checkpoint_ ? fromPath(checkpoint_->location.folder) : QString());
+        this, title, document_ ? fromPath(document_->info().location.folder) : QString());
     if (!file.isEmpty()) use(toPath(file));
 }
 
-void MainWindow::askForNodeFolder() {
-    askForFolder(tr("Another node's folder of this checkpoint"),
-                 [this](const fs::path& folder) { addFolder(folder); });
+void MainWindow::askForNodeFolder(const OpenRequest& request) {
+    askForFolder(tr("Another node's folder of this checkpoint"), [this, request](const fs::path& folder) {
+        OpenOptions options = request.options;
+        options.alsoFolders.push_back(folder);
+        open(request.path, options);
+    });
 }
 
-void MainWindow::askForRules() {
-    askForFile(tr("Tensor-parallel rules, as JSON"), [this](const fs::path& file) {
-        OpenOptions options = openOptions_;
+void MainWindow::askForRules(const OpenRequest& request) {
+    askForFile(tr("Tensor-parallel rules, as JSON"), [this, request](const fs::path& file) {
+        OpenOptions options = request.options;
         options.tensorParallelRules = file;
-        open(checkpoint_->location.path, options);
+        open(request.path, options);
     });
 }
 

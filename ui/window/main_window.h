@@ -2,7 +2,7 @@
 
 #include <QMainWindow>
 
-#include "core/layouts/open.h"
+#include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
 #include "ui/bridge/settings.h"
 
@@ -19,14 +19,12 @@ class Workspace;
 
 class MainWindow : public QMainWindow {
 public:
-    MainWindow(Settings settings, fs::path sample);
+    MainWindow(ServicePtr service, Settings settings, fs::path sample);
 
     void open(const fs::path& path, const OpenOptions& options = {});
     void compareWith(const fs::path& other);
-    /// Reopens with another node's ranks.
-    void addFolder(const fs::path& folder);
-
-    const CheckpointPtr& checkpoint() const { return checkpoint_; }
+    /// Null while nothing is open.
+    const DocumentPtr& document() const { return document_; }
     /// With the current layout.
     Settings settings() const;
 
@@ -36,6 +34,15 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
+    struct OpenRequest {
+        fs::path path;
+        OpenOptions options;
+    };
+
+    OpenRequest requestOfDocument() const {
+        return {document_->info().location.path, document_->info().openedWith};
+    }
+
     void buildMenus();
     void buildFileMenu();
     void buildViewMenu();
@@ -43,22 +50,27 @@ private:
     QAction* addCheckpointAction(QMenu& menu, const QString& text, const QKeySequence& shortcut,
                                  const std::function<void()>& run);
 
-    void showCheckpoint(CheckpointPtr checkpoint, OpenOptions options);
+    void showDocument(DocumentPtr document);
+    void showOpenFault(const Finding& fault);
+    void showOpenStep();
     void showRecent();
     void updateActions();
-    void showExportDialog(bool onlySelection);
+    /// With no selection, for every tensor.
+    void showExportDialog(const std::vector<const TensorInfo*>& selection);
     QString suggestedDestination() const;
 
     /// These ask with a dialog, and call `use` unless it is cancelled.
     void askForFolder(const QString& title, const std::function<void(const fs::path&)>& use);
     void askForFile(const QString& title, const std::function<void(const fs::path&)>& use);
-    void askForNodeFolder();
-    void askForRules();
+    /// These open the same path again, with one more option.
+    void askForNodeFolder(const OpenRequest& request);
+    void askForRules(const OpenRequest& request);
 
+    ServicePtr service_;
     Settings settings_;
     fs::path sample_;
-    CheckpointPtr checkpoint_;
-    OpenOptions openOptions_;
+    DocumentPtr document_;
+    OpenRequest latestRequest_;
 
     bool closesAfterExport_ = false;
 

@@ -13,6 +13,15 @@
 #include "ui/window/workspace.h"
 
 namespace lens::ui {
+namespace {
+
+void copyNamesOf(const std::vector<const TensorInfo*>& tensors) {
+    QStringList names;
+    for (const TensorInfo* tensor : tensors) names << toQt(tensor->name);
+    QApplication::clipboard()->setText(names.join('\n'));
+}
+
+}  // namespace
 
 void MainWindow::buildMenus() {
     buildFileMenu();
@@ -20,11 +29,9 @@ void MainWindow::buildMenus() {
     QMenu& tensor = *menuBar()->addMenu(tr("&Tensor"));
     addCheckpointAction(tensor, tr("&Find"), QKeySequence::Find,
                         [this] { workspace_->tree().focusFilter(); });
-    QAction* copyNames = addCheckpointAction(tensor, tr("Copy &names"), tr("Ctrl+Shift+C"), [this] {
-        QStringList names;
-        for (const Tensor* selected : workspace_->tree().selectedTensors()) names << toQt(selected->name);
-        QApplication::clipboard()->setText(names.join('\n'));
-    });
+    QAction* copyNames = addCheckpointAction(tensor, tr("Copy &names"), tr("Ctrl+Shift+C"),
+                                             [this] { workspace_->tree().askForSelection(copyNamesOf); });
+    copyNames->setObjectName("copyNames");
     compareSelectedAction_ = tensor.addAction(tr("&Compare the two selected"), tr("Ctrl+Shift+D"), this,
                                               [this] { workspace_->compareSelected(); });
     compareSelectedAction_->setObjectName("compareSelected");
@@ -38,8 +45,8 @@ void MainWindow::buildMenus() {
     help.addAction(tr("&About Shardlens"), this, [this] {
         QMessageBox::about(this, tr("About Shardlens"),
                            tr("<b>Shardlens %1</b><p>Inspects and exports DeepSpeed checkpoints. Nothing in "
-                              "a checkpoint is ever "
-                              "executed.<p>Free software under the GNU GPL, version 3 or later.")
+                              "a checkpoint is ever executed.<p>"
+                              "Free software under the GNU GPL, version 3 or later.")
                                .arg(SHARDLENS_VERSION));
     });
     help.addAction(tr("About &Qt"), &QApplication::aboutQt);
@@ -54,9 +61,11 @@ void MainWindow::buildFileMenu() {
                    [this, openPath] { askForFile(tr("Open a checkpoint's file"), openPath); });
     recentMenu_ = file.addMenu(tr("Open &recent"));
     addCheckpointAction(file, tr("Re&load"), QKeySequence::Refresh,
-                        [this] { open(checkpoint_->location.path, openOptions_); });
-    addCheckpointAction(file, tr("&Add another node's folder…"), {}, [this] { askForNodeFolder(); });
-    addCheckpointAction(file, tr("Choose &tensor-parallel rules…"), {}, [this] { askForRules(); });
+                        [this] { open(document_->info().location.path, document_->info().openedWith); });
+    addCheckpointAction(file, tr("&Add another node's folder…"), {},
+                        [this] { askForNodeFolder(requestOfDocument()); });
+    addCheckpointAction(file, tr("Choose &tensor-parallel rules…"), {},
+                        [this] { askForRules(requestOfDocument()); });
     file.addSeparator();
 
     addCheckpointAction(file, tr("C&heck everything"), tr("Ctrl+K"), [this] { workspace_->runCheck(); });
@@ -68,9 +77,10 @@ void MainWindow::buildFileMenu() {
                         [this, comparePath] { askForFile(tr("Compare with"), comparePath); });
     file.addSeparator();
 
-    exportAction_ = file.addAction(tr("&Export…"), tr("Ctrl+E"), this, [this] { showExportDialog(false); });
-    exportSelectionAction_ = file.addAction(tr("Export &selection…"), tr("Ctrl+Shift+E"), this,
-                                            [this] { showExportDialog(true); });
+    exportAction_ = file.addAction(tr("&Export…"), tr("Ctrl+E"), this, [this] { showExportDialog({}); });
+    exportSelectionAction_ = file.addAction(tr("Export &selection…"), tr("Ctrl+Shift+E"), this, [this] {
+        workspace_->tree().askForSelection([this](const auto& selection) { showExportDialog(selection); });
+    });
     exportSelectionAction_->setObjectName("exportSelection");
     file.addSeparator();
     file.addAction(tr("&Quit"), tr("Ctrl+Q"), this, &QWidget::close);
@@ -87,8 +97,10 @@ void MainWindow::buildViewMenu() {
     auto* themes = new QActionGroup(this);
     for (const auto& entry : {std::pair(tr("&System colours"), Theme::System),
                               std::pair(tr("&Light"), Theme::Light), std::pair(tr("&Dark"), Theme::Dark)}) {
-        QAction* action = view.addAction(
-            entry.first, this, [this, theme = entry.second] { applyTheme(settings_.theme = theme); });
+        QAction* action = view.addAction(entry.first, this, [this, theme = entry.second] {
+            settings_.theme = theme;
+            applyTheme(theme);
+        });
         action->setCheckable(true);
         action->setChecked(entry.second == settings_.theme);
         themes->addAction(action);

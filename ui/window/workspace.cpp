@@ -1,7 +1,6 @@
 #include "ui/window/workspace.h"
 
 #include "core/base/text.h"
-#include "core/model/summary.h"
 #include "ui/bridge/strings.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/config_page.h"
@@ -62,7 +61,7 @@ Workspace::Workspace()
     layout->addWidget(splitter_, 1);
 
     connect(tree_, &TreePanel::tensorChosen, this,
-            [this](const Tensor* tensor) { tensor_->showTensor(checkpoint_, tensor); });
+            [this](const TensorInfo* tensor) { tensor_->showTensor(document_, tensor); });
     connect(tree_, &TreePanel::tensorActivated, this, [this] { pages_->setCurrentWidget(tensor_); });
     connect(health_, &QPushButton::clicked, this, [this] { pages_->setCurrentWidget(findings_); });
     connect(findings_, &FindingsPage::findingsChanged, this, &Workspace::showHealth);
@@ -74,31 +73,32 @@ Workspace::Workspace()
     });
 }
 
-void Workspace::showCheckpoint(CheckpointPtr checkpoint) {
-    checkpoint_ = std::move(checkpoint);
-    summary_->setText(toQt(join(summarize(*checkpoint_), "  ·  ")));
+void Workspace::showDocument(DocumentPtr document) {
+    document_ = std::move(document);
+    summary_->setText(toQt(separatedBy(document_->info().summary(), "  ·  ")));
     tensor_->showTensor(nullptr, nullptr);
-    tree_->showCheckpoint(checkpoint_);
-    shared_->showCheckpoint(checkpoint_);
-    findings_->showCheckpoint(checkpoint_);
-    config_->showCheckpoint(*checkpoint_);
+    tree_->showDocument(document_);
+    shared_->showDocument(document_);
+    findings_->showDocument(document_);
+    config_->showFacts(document_->info().facts);
     compare_->clear();
     if (pages_->currentWidget() == compare_) pages_->setCurrentWidget(tensor_);
-    if (countOf(checkpoint_->findings, Severity::Error) > 0) pages_->setCurrentWidget(findings_);
+    if (countOf(document_->info().findings, Severity::Error) > 0) pages_->setCurrentWidget(findings_);
     pages_->setTabVisible(pages_->indexOf(compare_), false);
 }
 
 void Workspace::compareWith(const fs::path& other) {
     pages_->setTabVisible(pages_->indexOf(compare_), true);
     pages_->setCurrentWidget(compare_);
-    compare_->compare(checkpoint_, other);
+    compare_->compare(document_->checkpoint(), other);
 }
 
 void Workspace::compareSelected() {
-    const std::vector<const Tensor*> selected = tree_->selectedTensors();
-    if (selected.size() != 2) return;
-    shared_->compare(*selected[0], *selected[1]);
-    pages_->setCurrentWidget(shared_);
+    tree_->askForSelection([this](const std::vector<const TensorInfo*>& selected) {
+        if (selected.size() != 2) return;
+        shared_->compare(*selected[0], *selected[1]);
+        pages_->setCurrentWidget(shared_);
+    });
 }
 
 void Workspace::runCheck() {

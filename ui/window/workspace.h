@@ -3,7 +3,7 @@
 #include <QSplitter>
 #include <QTabWidget>
 
-#include "core/model/checkpoint.h"
+#include "ui/bridge/document.h"
 
 class QLabel;
 class QPushButton;
@@ -22,7 +22,7 @@ class Workspace : public QWidget {
 public:
     Workspace();
 
-    void showCheckpoint(CheckpointPtr checkpoint);
+    void showDocument(DocumentPtr document);
     void compareWith(const fs::path& other);
     void compareSelected();
     void runCheck();
@@ -36,7 +36,7 @@ public:
 private:
     void showHealth(const Findings& findings);
 
-    CheckpointPtr checkpoint_;
+    DocumentPtr document_;
     QLabel* summary_;
     QPushButton* health_;
     TreePanel* tree_;

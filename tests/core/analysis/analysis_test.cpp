@@ -15,18 +15,6 @@ namespace lens::testing {
 class AnalysisTest : public QObject {
     Q_OBJECT
 
-    static SourcePtr sourceOf(const Shape& shape, const Values& values) {
-        return computed(DType::F32, shape, {}, [values](Range range, std::byte* out) {
-            for (int64_t i = 0; i < range.count; ++i)
-                reinterpret_cast<float*>(out)[i] = values(range.first + i);
-        });
-    }
-
-    static Values planted(Values values, int64_t index, float value) {
-        return
-            [values = std::move(values), index, value](int64_t i) { return i == index ? value : values(i); };
-    }
-
     Job job_;
 
 private slots:
@@ -58,11 +46,11 @@ private slots:
              std::vector<Shape>{{}, {5}, {100'003}, {700, 300}, {2, 140'000}, {90'000, 1}, {30, 20, 7, 7}}) {
             const auto index = static_cast<int64_t>(random() % elementCount(shape));
             const SourcePtr source = sourceOf(shape, planted(noise(1), index, -9));
-            const MatrixShape matrix(shape);
+            const MatrixShape matrix = MatrixShape::of(shape);
             const Picture picture = pictureOf(*source, {matrix.whole(), 40, 50}, job_);
             QCOMPARE(picture.at(*picture.cellAt(index / matrix.columns, index % matrix.columns)), -9);
             QCOMPARE(std::ranges::count(picture.values, -9), 1);
-            QCOMPARE(picture.at(*picture.extremeCell()), -9);
+            QCOMPARE(picture.at(*picture.extremeCell), -9);
         }
     }
 
@@ -77,29 +65,31 @@ private slots:
     void rankBoundariesFollowThePartition() {
         const CheckpointPtr checkpoint = opened(realCheckpoint("llama-z3-bf16-w2"));
         const Source& embedding = checkpoint->tensors.find("model.embed_tokens.weight")->weights();
-        const Picture picture = pictureOf(embedding, {MatrixShape(embedding.shape()).whole()}, job_);
+        const Picture picture =
+            pictureOf(embedding, {MatrixShape::of(embedding.shape()).whole()}, job_, checkpoint->files);
         QCOMPARE(picture.rankEdges.size(), 1U);
         QCOMPARE(picture.rankEdges[0].from.row, 48);
-        QCOMPARE(fileOfElement(embedding, 48 * 32)->path().filename(), kRank1);
+        QCOMPARE(picture.holderOf({47, 31}), "rank 0");
+        QCOMPARE(picture.holderOf({48, 0}), "rank 1");
     }
 
     void aDriftIsCountedAndLocated() {
         const SourcePtr first = sourceOf({400, 500}, planted(noise(3), 9, NAN));
         const SourcePtr second = sourceOf({400, 500}, planted(planted(noise(3), 9, NAN), 300 * 500 + 7, 2));
-        QCOMPARE(
-            judge({.first = first, .second = sourceOf({400, 500}, planted(noise(3), 9, NAN))}, job_).word,
-            "identical");
-        VERIFY_SAYS(judge({.first = first, .second = second}, job_).sentence, "Drifted: 1 of 200,000",
-                    "[300, 7]");
-        VERIFY_SAYS(judge({.first = first, .second = sourceOf({500, 400}, noise(3))}, job_).sentence,
-                    "400 × 500", "500 × 400");
+        const auto verdictOn = [&](const SourcePtr& other) {
+            return judge(SharedPair::Kind::Tie, *first, *other, job_);
+        };
+        QCOMPARE(verdictOn(sourceOf({400, 500}, planted(noise(3), 9, NAN))).word, "identical");
+        VERIFY_SAYS(verdictOn(second).sentence, "Drifted: 1 of 200,000", "[300, 7]");
+        VERIFY_SAYS(verdictOn(sourceOf({500, 400}, noise(3))).sentence, "400 × 500", "500 × 400");
     }
 
     void twinsAreReportedAndNeverMerged() {
         const CheckpointPtr checkpoint = opened(realCheckpoint("z3-bf16-w2-odd"));
-        const std::vector<SharedPair> twins = findTwins(*checkpoint, job_);
+        std::vector<SharedPair> twins = surveyPairs(*checkpoint, job_).pairs;
+        std::erase_if(twins, [](const SharedPair& pair) { return pair.kind != SharedPair::Kind::Twins; });
         QCOMPARE(twins.size(), 1U);
-        QCOMPARE(twins[0].firstName + ' ' + twins[0].secondName, "twin_a twin_b");
+        QCOMPARE(twins[0].first.title + ' ' + twins[0].second.title, "twin_a twin_b");
         QVERIFY(!checkpoint->tensors.find("twin_b")->isAlias());
     }
 

@@ -43,6 +43,54 @@ private slots:
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", run_ / "truth.safetensors", DType::F16));
     }
 
+    void anExportsWarningsAreKept() {
+        const Scratch scratch;
+        saveWeights(scratch / "in.bin", {{"a", {2}, noise(1)}});
+        writeFile(scratch / "config.json", "{}");
+        writeFile(scratch / "out/model.safetensors", "earlier");
+        const shardlens::Checkpoint checkpoint(scratch / "in.bin");
+        QVERIFY(checkpoint.warnings().empty());
+        checkpoint.exportTo(scratch / "out/pytorch_model.bin");
+        checkpoint.exportTo(scratch / "folder", {.modelFolder = true, .excludeFrozen = true});
+        QCOMPARE(checkpoint.warnings().size(), 2U);
+        VERIFY_SAYS(checkpoint.warnings()[0], "pytorch_model.bin", "also holds model.safetensors");
+        VERIFY_SAYS(checkpoint.warnings()[1], "may lack some of the model's tensors");
+    }
+
+    void remediesAreWordedForThisInterface() {
+        const Scratch scratch;
+        writeFile(scratch / "out/model.safetensors", "earlier");
+        try {
+            shardlens::Checkpoint(run_).exportTo(scratch / "out");
+            QFAIL("it replaced the earlier export");
+        } catch (const shardlens::Error& error) {
+            VERIFY_SAYS(error.what(), "ExportOptions::overwrite");
+        }
+    }
+
+    void failuresOfOtherLibrariesAreTranslated() {
+        const Scratch scratch;
+        const shardlens::Checkpoint checkpoint(run_);
+        const fs::path before = fs::current_path();
+        fs::create_directory(scratch / "gone");
+        fs::current_path(scratch / "gone");
+        fs::remove(scratch / "gone");  // std::filesystem now throws for any relative path
+        const auto comeBack = qScopeGuard([&] { fs::current_path(before); });
+        QVERIFY_THROWS_EXCEPTION(shardlens::Error, shardlens::Checkpoint("relative"));
+        QVERIFY_THROWS_EXCEPTION(shardlens::Error, checkpoint.exportTo("relative"));
+    }
+
+    void theCallersOwnExceptionComesOutAsItIs() {
+        const Scratch scratch;
+        const auto throwing = [](int64_t done, int64_t) {
+            if (done > 0) throw std::domain_error("mine");
+            return true;
+        };
+        QVERIFY_THROWS_EXCEPTION(
+            std::domain_error, shardlens::Checkpoint(run_).exportTo(scratch / "out", {.progress = throwing}));
+        QVERIFY(!fs::exists(scratch / "out"));
+    }
+
     void failsWithItsOwnError() {
         const Scratch scratch;
         fs::remove(scratch.copyOf("z3-bf16-w3") / "global_step2" / kRank1);

@@ -14,7 +14,7 @@ class ExportTest : public QObject {
         const CheckpointPtr written = opened(path);
         for (const Tensor& tensor : written->tensors) names.push_back(tensor.name);
         std::ranges::sort(names);
-        return join(names, " ");
+        return separatedBy(names, " ");
     }
 
 private slots:
@@ -51,9 +51,10 @@ private slots:
             exportNow(realCheckpoint("llama-z3-bf16-w2"), options);
             const CheckpointPtr written = opened(options.destination);
             const Tensor* head = written->tensors.find("lm_head.weight");
-            return std::string(head == nullptr ? "dropped" : head->isAlias() ? "tied" : "copied");
+            if (head == nullptr) return std::string("dropped");
+            return std::string(head->isAlias() ? "tied" : "copied");
         };
-        QCOMPARE(headIn({.format = Format::Bin, .maxShardBytes = 2000}), "tied");
+        QCOMPARE(headIn({.format = "bin", .maxShardBytes = 2000}), "tied");
         QCOMPARE(headIn({}), "copied");
         QCOMPARE(headIn({.ties = TiePolicy::Drop}), "dropped");
         QCOMPARE(headIn({.modelFolder = true}), "dropped");
@@ -72,7 +73,7 @@ private slots:
         const auto refusal = [&](NameRules rules) {
             return exportError(run, {.destination = scratch / "b", .names = std::move(rules)});
         };
-        VERIFY_SAYS(refusal({.include = {"gain", "block"}}), "--include 'block' matches no tensor");
+        VERIFY_SAYS(refusal({.include = {"gain", "block"}}), "include pattern 'block' matches no tensor");
         VERIFY_SAYS(refusal({.exclude = {"*"}}), "No tensor is left");
         VERIFY_SAYS(refusal({.stripPrefixes = {"model."}}), "starts no name");
         VERIFY_SAYS(refusal({.stripPrefixes = {"embed.", "head."}}), "embed.weight and head.weight collide");
@@ -110,7 +111,7 @@ private slots:
             writeFile(run / "checkpoint-4" / name, "text");
         writeFile(run / "chat_template.jinja", "text");
         exportNow(run, {.destination = scratch / "out", .dtype = DType::BF16, .modelFolder = true});
-        QCOMPARE(join(listFolder(scratch / "out"), " "),
+        QCOMPARE(separatedBy(listFolder(scratch / "out"), " "),
                  "additional_chat_templates chat_template.jinja config.json generation_config.json "
                  "model.safetensors modeling_mine.py tokenizer.json tokenizer_config.json");
         const std::string config = readWholeFile(scratch / "out/config.json");
@@ -136,10 +137,10 @@ private slots:
         exportNow(run, {.destination = scratch / "out", .maxShardBytes = 2000});
         writeFile(scratch / "out/notes.txt", "mine");
         const Snapshot before = snapshotOf(scratch / "out");
-        VERIFY_SAYS(exportError(run, {.destination = scratch / "out", .format = Format::Bin}), "--overwrite");
+        VERIFY_SAYS(exportError(run, {.destination = scratch / "out", .format = "bin"}), "--overwrite");
         QVERIFY(snapshotOf(scratch / "out") == before);
-        exportNow(run, {.destination = scratch / "out", .format = Format::Bin, .overwrite = true});
-        QCOMPARE(join(listFolder(scratch / "out"), " "), "notes.txt pytorch_model.bin");
+        exportNow(run, {.destination = scratch / "out", .format = "bin", .overwrite = true});
+        QCOMPARE(separatedBy(listFolder(scratch / "out"), " "), "notes.txt pytorch_model.bin");
     }
 
     void aFileThatHidesASingleFileIsNamed() {
@@ -156,7 +157,7 @@ private slots:
         fs::create_directory_symlink(scratch / "out", scratch / "link");
         const Snapshot before = snapshotOf(scratch / "");
         VERIFY_SAYS(exportError(scratch / "out",
-                                {.destination = scratch / "link", .format = Format::Bin, .overwrite = true}),
+                                {.destination = scratch / "link", .format = "bin", .overwrite = true}),
                     "model.safetensors is an input");
         VERIFY_SAYS(exportError(run, {.destination = run / "global_step2" / kRank1, .overwrite = true}),
                     "is an input");
@@ -180,7 +181,7 @@ private slots:
         const fs::path run = realCheckpoint("z3-bf16-w3");
         VERIFY_SAYS(exportError(run, {scratch / "file"}), "is a file, not a folder");
         VERIFY_SAYS(exportError(run, {scratch / "file/below"}), "Part of that path is a file");
-        VERIFY_SAYS(exportError(run, {.destination = scratch / "a.bin", .format = Format::Safetensors}),
+        VERIFY_SAYS(exportError(run, {.destination = scratch / "a.bin", .format = "safetensors"}),
                     "a.bin is not a name for the format");
     }
 };

@@ -229,8 +229,7 @@ private slots:
         QVERIFY(runWith([&](const std::string& call) {
             if (call == "sync_file_range")
                 refusal = errorOf([&] {
-                    exportNow(input(), {.destination = folder(), .format = Format::Bin, .overwrite = true},
-                              1);
+                    exportNow(input(), {.destination = folder(), .format = "bin", .overwrite = true}, 1);
                 });
             return 0;
         }));

@@ -1,6 +1,6 @@
 #include "core/base/limits.h"
 #include "core/formats/json.h"
-#include "core/formats/pickle.h"
+#include "core/formats/pickle_json.h"
 #include "core/formats/torch_writer.h"
 #include "core/formats/zip_reader.h"
 #include "core/io/output_file.h"
@@ -53,6 +53,32 @@ private slots:
         QVERIFY(!fs::exists(scratch / "ran"));
     }
 
+    /// The bytes are Python's `pickle.dumps((-1, 2**32 - 1, 2**32, 0.5, 0.0), 2)`.
+    void numbersOfEveryWidthAreKept() {
+        using namespace std::string_view_literals;
+        const auto document =
+            pickle::parse("\x80\x02(J\xff\xff\xff\xff\x8a\x05\xff\xff\xff\xff\0\x8a\x05\0\0\0\0\x01"
+                          "G?\xe0\0\0\0\0\0\0G\0\0\0\0\0\0\0\0tq\0."sv);
+        std::vector<double> numbers;
+        for (const pickle::Value& item : pickle::rootOf(*document).items())
+            numbers.push_back(item.number().value());
+        QVERIFY(numbers == std::vector<double>({-1, 4294967295, 4294967296, 0.5, 0}));
+    }
+
+    /// The pickles are Python's of `{"a": ({1}, None)}`, of a list that holds itself, and of `[nan]`.
+    void aPickleBecomesJsonExactlyOrNotAtAll() {
+        using namespace std::string_view_literals;
+        const auto exactly = [](std::string_view bytes) {
+            return pickle::toExactJson(pickle::rootOf(*pickle::parse(bytes))).dump();
+        };
+        QCOMPARE(exactly("\x80\x02}q\0X\x01\0\0\0aq\x01"
+                         "c__builtin__\nset\nq\x02]q\x03K\x01"
+                         "a\x85q\x04Rq\x05N\x86q\x06s."sv),
+                 R"({"a":[[1],null]})");
+        VERIFY_SAYS(errorOf([&] { exactly("\x80\x02]q\0h\0a."sv); }), "depth limit");
+        VERIFY_SAYS(errorOf([&] { exactly("\x80\x02]q\0G\x7f\xf8\0\0\0\0\0\0a."sv); }), "other than numbers");
+    }
+
     void limitsAreNamed() {
         const Scratch scratch;
         Py nested = Py::tensor({1}, noise(1));
@@ -83,6 +109,8 @@ private slots:
         QTest::newRow("negative shape") << one.arg("F32", "-2", "0,8") << 8;
         QTest::newRow("hole") << one.arg("F32", "1", "4,8") << 8;
         QTest::newRow("overflowing shape") << one.arg("F32", "4294967296,4294967296", "0,0") << 0;
+        QTest::newRow("Python's NaN") << R"({"__metadata__":{"loss":NaN}})" << 0;
+        QTest::newRow("too deep") << R"({"__metadata__":)" + QString(300, '[') + QString(300, ']') + "}" << 0;
         QTest::newRow("not JSON") << "{\"a\":" << 0;
     }
     void badSafetensorsAreRefused() {
@@ -90,7 +118,19 @@ private slots:
         QFETCH(int, dataBytes);
         const Scratch scratch;
         writeFile(scratch / "bad.safetensors", safetensorsWith(header.toStdString(), dataBytes));
-        VERIFY_SAYS(errorOf([&] { opened(scratch / "bad.safetensors"); }), "bad.safetensors");
+        const Finding refusal = refusalOf([&] { opened(scratch / "bad.safetensors"); }).value();
+        VERIFY_SAYS(refusal.message, "bad.safetensors");
+        QCOMPARE(refusal.code, Code::DamagedFile);
+        QCOMPARE(refusal.file, scratch / "bad.safetensors");
+    }
+
+    /// As in the safetensors library.
+    void theLastEntryOfANameCounts() {
+        const Scratch scratch;
+        const std::string header = R"({"a":{"dtype":"I32","shape":[2],"data_offsets":[0,8]},)"
+                                   R"("a":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]}})";
+        writeFile(scratch / "twice.safetensors", safetensorsWith(header, 8));
+        QCOMPARE(opened(scratch / "twice.safetensors")->tensors.find("a")->weights().shape(), Shape({1, 2}));
     }
 
     void everyTruncationOfAnArchiveIsRefused() {
@@ -130,6 +170,23 @@ private slots:
         QCOMPARE(entries[entries.size() - 2]->bytes(), sizes[0]);
         QCOMPARE(entries.back()->offset(), layout.dataOffsets[1]);
         QVERIFY(layout.dataOffsets[1] > sizes[0] && layout.dataOffsets[1] % 64 == 0);
+    }
+
+    /// The bytes are what Python's `"aé😀".encode("utf-16-le")` and `"utf-16-be"` give, after the mark.
+    void utf16IsDecodedOrRefused() {
+        using namespace std::string_literals;
+        const Scratch scratch;
+        const auto textIn = [&](const std::string& bytes) {
+            writeFile(scratch / "text", bytes);
+            return readTextFile(scratch / "text");
+        };
+        QCOMPARE(textIn("\xff\xfe\x61\0\xe9\0\x3d\xd8\0\xde"s), "aé😀");
+        QCOMPARE(textIn("\xfe\xff\0\x61\0\xe9\xd8\x3d\xde\0"s), "aé😀");
+        QCOMPARE(textIn("\xff\xfe\x61\0\n"s), "a");
+        QCOMPARE(textIn("\xff\xfe"s), "");
+        for (const std::string& halfAPair : {"\xff\xfe\x3d\xd8\x61\0"s, "\xff\xfe\x61\0\x3d\xd8"s}) {
+            VERIFY_SAYS(errorOf([&] { textIn(halfAPair); }), "starts as UTF-16", "Save it as UTF-8");
+        }
     }
 
     void jsonKeepsPythonsConstantsAndKeyOrder() {

@@ -66,6 +66,32 @@ private slots:
         }
     }
 
+    void aFindingCarriesItsRemedyAndNamesNoFlag() {
+        const Scratch scratch;
+        fs::remove(scratch.copyOf("z3-bf16-w3", "rank") / "global_step2" / kRank1);
+        SyntheticRun{.groups = {{{"trained", {6}, noise(1)}}},
+                     .frozen = {{"base", {8}, noise(2)}},
+                     .frozenDType = DType::I8}
+            .save(scratch / "codes");
+        for (const auto& [folder, remedy] :
+             {std::pair("rank", Remedy::AddFolder), std::pair("codes", Remedy::ExcludeFrozen)}) {
+            const Finding worst = opened(scratch / folder)->findings.at(0);
+            QVERIFY(worst.offers(remedy));
+            QVERIFY(worst.message.find(" --") == std::string::npos);
+        }
+    }
+
+    void aBareClauseIsCompletedWithTheCheckpoint() {
+        const Scratch scratch;
+        const Py shapes = Py::list({Py::dict({{"a", Py::size({-4})}})});
+        SyntheticRun{.groups = {{{"a", {4}, noise(1)}}}, .clientState = {{"param_shapes", shapes}}}.save(
+            scratch / "tag");
+        const Finding refusal = refusalOf([&] { opened(scratch / "tag"); }).value();
+        QCOMPARE(refusal.code, Code::DamagedFile);
+        QCOMPARE(refusal.file, scratch / "tag");
+        VERIFY_SAYS(refusal.message, "tag cannot be read: a tensor has the negative shape");
+    }
+
     void swappedRanksAreCaughtOnOpening() {
         const Scratch scratch;
         const fs::path tag = scratch.copyOf("z3-bf16-w3") / "global_step2";

@@ -157,7 +157,7 @@ private slots:
                 }
             }
             const CheckpointPtr checkpoint = opened(scratch / "tag");
-            QCOMPARE(checkpoint->grid.worldSize(), run.ranks * ranks * stages);
+            QCOMPARE(checkpoint->facts.grid.worldSize(), run.ranks * ranks * stages);
             QCOMPARE(checkpoint->tensors.find("tied_modules.shared.down")->copies.size(), 1U);
             Job job;
             QCOMPARE(countOf(check(*checkpoint, job), Severity::Error), 0);
@@ -227,6 +227,20 @@ private slots:
             faultAgainst(*opened(scratch / "tag", {.tensorParallelRules = scratch / "rules.json"}), {whole}));
     }
 
+    void widthsInAnObjectHaveNoOrderAndAreRefused() {
+        const Scratch scratch;
+        const Parameter half{"qkv", {2, 3}, noise(1)};
+        saveSlices(scratch / "tag", {{half}, {half}}, Py());
+        for (const char* widths : {R"([{"0": 1, "1": 1}, [1, 1]])", R"({"q": [1, 1], "k": [1, 1]})"}) {
+            writeFile(scratch / "rules.json",
+                      fmt::format(R"({{"sub_param_shard_widths": {{"qkv": {}}}, "parameter_with_sub_params":
+                                  [{{"patterns": ["qkv"], "shape": [[2, 2], -1], "partition_dim": 0}}]}})",
+                                  widths));
+            const auto checkpoint = opened(scratch / "tag", {.tensorParallelRules = scratch / "rules.json"});
+            QCOMPARE(std::ranges::count(checkpoint->findings, Code::TpRules, &Finding::code), 1);
+        }
+    }
+
     void averagedParametersAreAveraged() {
         const Scratch scratch;
         saveSlices(scratch / "tag", {{{"bias", {3}, constant(1)}}, {{"bias", {3}, constant(4)}}},
@@ -240,6 +254,42 @@ private slots:
                    rulesFor(2));
         VERIFY_SAYS(exportError(scratch / "tag", {scratch / "out"}), "norm differs",
                     "tensor-parallel rank 1");
+    }
+
+    void recordedRulesAreTakenExactly() {
+        const Scratch scratch;
+        const Parameter whole{"down", {2, 4}, noise(1)};
+        const std::string longPattern = std::string(5000, 'x') + "|down";
+        saveSlices(scratch / "tag", {{pick(whole, 1, {0, 1})}, {pick(whole, 1, {2, 3})}},
+                   Py::dict({{"parameter_with_row_parallelism_patterns", Py::list({"…", longPattern})},
+                             {"no_rule", Py::call("argparse", "Namespace", {})}}));
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "tag"), {whole}));
+    }
+
+    void unreadableRulesStopOnlyWhatNeedsThem() {
+        const Scratch scratch;
+        const Parameters slice{{"down", {2, 2}, noise(1)}};
+        const Py rules =
+            Py::dict({{"parameter_with_row_parallelism_patterns", Py::list({Py::tensor({1}, noise(2))})}});
+        saveSlices(scratch / "split", {slice, slice}, rules);
+        const Finding refusal = refusalOf([&] { opened(scratch / "split"); }).value();
+        QCOMPARE(refusal.code, Code::BadRules);
+        QVERIFY(refusal.offers(Remedy::ChooseRules));
+
+        writeFile(scratch / "rules.json", R"({"tp_replicated_parameter_patterns": ["down"]})");
+        VERIFY_NO_FAULT(
+            faultAgainst(*opened(scratch / "split", {.tensorParallelRules = scratch / "rules.json"}), slice));
+        saveSlices(scratch / "whole", {slice}, rules);
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "whole"), slice));
+    }
+
+    void aMistypedRulesFileIsMissingAndNoDamage() {
+        const OpenOptions options{.tensorParallelRules = "typo.json"};
+        const Finding refusal =
+            refusalOf([&] { opened(realCheckpoint("llama-z1-bf16-w4-tp2"), options); }).value();
+        QCOMPARE(refusal.code, Code::NotFound);
+        QCOMPARE(refusal.file, "typo.json");
+        QVERIFY(refusal.message.starts_with("typo.json is missing"));
     }
 
     void anAxisIsNeverGuessed() {

@@ -23,7 +23,7 @@ private slots:
                                      root / "global_step2" / kRank1, root / "global_step1/.."}) {
             QCOMPARE(opened(path)->location.path, root / "global_step2");
         }
-        QCOMPARE(opened(root, {.tag = "global_step1"})->step, 1);
+        QCOMPARE(opened(root, {.tag = "global_step1"})->facts.step, 1);
         QCOMPARE(opened(root)->location.steps.size(), 2U);
     }
 
@@ -44,7 +44,7 @@ private slots:
                                         "\xff\xfeg\0l\0o\0b\0a\0l\0_\0s\0t\0e\0p\0"
                                         "1\0"s}) {
             writeFile(root / "latest", text);
-            QCOMPARE(opened(root)->step, 1);
+            QCOMPARE(opened(root)->facts.step, 1);
         }
     }
 
@@ -121,6 +121,28 @@ private slots:
         fs::remove(scratch / "universal/bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt");
         fs::create_directory(scratch / "universal/zero");
         VERIFY_SAYS(errorOf([&] { opened(scratch / "universal"); }), "no folder's name");
+    }
+
+    void weightsStandInForDeletedShards() {
+        const Scratch scratch;
+        const fs::path root = scratch.copyOf("z3-bf16-w3");
+        for (const char* name : {"global_step1", "global_step2", "truth-moments.safetensors"})
+            fs::remove_all(root / name);
+        QCOMPARE(opened(root)->location.path, root / "truth.safetensors");
+        QVERIFY(holds(opened(root)->findings, Code::ShardsDeleted));
+
+        fs::remove(root / "truth.safetensors");
+        const Finding refusal = refusalOf([&] { opened(root); }).value();
+        QCOMPARE(refusal.code, Code::NoCheckpoint);
+        QCOMPARE(refusal.file, root / "latest");
+    }
+
+    void anUnknownTagOffersTheChoice() {
+        const Finding refusal =
+            refusalOf([] { opened(realCheckpoint("z3-bf16-w3"), {.tag = "best"}); }).value();
+        QCOMPARE(refusal.code, Code::UnclearTag);
+        QVERIFY(refusal.offers(Remedy::ChooseTag));
+        VERIFY_SAYS(refusal.message, "'best'", "global_step1, global_step2");
     }
 
     void whatIsNoCheckpointIsNamed() {

@@ -22,7 +22,7 @@ private slots:
     void exportsExactly_data() { addRows(); }
     void exportsExactly() {
         const Scratch scratch;
-        exportNow(current(), {.destination = scratch / "a", .format = Format::Bin, .verify = true});
+        exportNow(current(), {.destination = scratch / "a", .format = "bin", .verify = true});
         VERIFY_NO_FAULT(faultAgainst(scratch / "a", current() / "truth.safetensors"));
         exportNow(current(), {.destination = scratch / "b", .dtype = DType::BF16, .maxShardBytes = 2000});
         VERIFY_NO_FAULT(faultAgainst(scratch / "b", current() / "truth.safetensors", DType::BF16));
@@ -32,9 +32,9 @@ private slots:
     void isDescribedAsItWasTrained() {
         const Json truth = readJsonFile(current() / "truth.json");
         const CheckpointPtr checkpoint = opened(current());
-        QCOMPARE(checkpoint->stage.value_or(-1), truth["stage"].get<int>());
-        QCOMPARE(checkpoint->grid.worldSize(), truth["world_size"].get<int>());
-        QCOMPARE(std::string(nameOf(*checkpoint->precision)), truth["precision"].get<std::string>());
+        QCOMPARE(checkpoint->facts.zeroStage.value_or(-1), truth["stage"].get<int>());
+        QCOMPARE(checkpoint->facts.grid.worldSize(), truth["world_size"].get<int>());
+        QCOMPARE(std::string(nameOf(*checkpoint->facts.precision)), truth["precision"].get<std::string>());
         for (const Tensor& tensor : checkpoint->tensors) {
             QCOMPARE(tensor.owner, truth["ties"].value(tensor.name, ""));
             const auto isIn = [&](const char* list) {
@@ -75,9 +75,9 @@ private slots:
     }
 
     void theGridIsKnown() {
-        QCOMPARE(opened(realCheckpoint("moe-z2-bf16-w4-ep2"))->grid.expert, 2);
-        QCOMPARE(opened(realCheckpoint("pipe-z1-bf16-w4-pp2"))->grid.pipeline, 2);
-        QCOMPARE(opened(realCheckpoint("llama-z1-bf16-w4-tp2"))->grid.tensor, 2);
+        QCOMPARE(opened(realCheckpoint("moe-z2-bf16-w4-ep2"))->facts.grid.expert, 2);
+        QCOMPARE(opened(realCheckpoint("pipe-z1-bf16-w4-pp2"))->facts.grid.pipeline, 2);
+        QCOMPARE(opened(realCheckpoint("llama-z1-bf16-w4-tp2"))->facts.grid.tensor, 2);
     }
 
     void whatWasNotSavedIsSaid() {

@@ -1,4 +1,4 @@
-#include "core/layouts/ordered_match.h"
+#include "core/layouts/deepspeed/ordered_match.h"
 #include "core/model/value_reader.h"
 #include "tests/support/helpers.h"
 
@@ -53,7 +53,7 @@ private slots:
             run.hasMoments = false;
             run.groups[0].push_back({"large", {701, 1013}, noise(round)});  // several pieces, ending mid-row
             run.save(scratch / "tag");
-            ExportOptions options{.format = round % 2 == 0 ? Format::Bin : Format::Safetensors,
+            ExportOptions options{.format = round % 2 == 0 ? "bin" : "safetensors",
                                   .maxShardBytes = 1 + static_cast<int64_t>(random() % 4'000'000)};
             for (const int threads : {1, 2, 7}) {
                 options.destination = scratch / std::to_string(threads);
@@ -70,7 +70,7 @@ private slots:
             .ranks = 2, .groups = {{{"a", {5, 3}, noise(1)}}}, .clientState = {{"dp_world_size", 8}}};
         run.save(scratch / "tag");
         VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "tag"), run.groups[0]));
-        QCOMPARE(opened(scratch / "tag")->grid.worldSize(), 8);
+        QCOMPARE(opened(scratch / "tag")->facts.grid.worldSize(), 8);
     }
 
     void sequenceParallelRanksFormOneSet() {
@@ -88,6 +88,7 @@ private slots:
     }
 
     void unnamedEntriesMatchOnlyWhereOneOrderFits() {
+        using deepspeed::matchInOrder;
         using Matches = std::vector<std::vector<std::optional<size_t>>>;
         QVERIFY(matchInOrder({{{1, 4}, {2}, {1, 4}}}) == Matches({{1, 2, 4}}));
         QVERIFY(matchInOrder({{{1, 4}}, {{1, 4}}}) == Matches({{std::nullopt}, {std::nullopt}}));

@@ -110,13 +110,45 @@ private slots:
                      static_cast<float>(flatIndex({(1990 + i) % 2000, (1990 + i) / 2000}, {2000, 1500})));
     }
 
+    /// Large enough for several tiles, and for gaps that are skipped.
+    void anyRangeOfAPermutedViewMatchesItsStrides() {
+        ValueReader reader;
+        for (int round = 0; round < 60; ++round) {
+            Shape shape(2 + below(3));
+            std::ranges::generate(shape, [this] { return 1 + below(6); });
+            shape[below(std::ssize(shape))] = 1 + below(300);
+            shape[below(std::ssize(shape))] = 1 + below(2'000'000 / 4 / elementCount(shape));
+
+            std::vector<size_t> order(shape.size());
+            std::iota(order.begin(), order.end(), 0);
+            std::ranges::shuffle(order, random_);
+            StoredTensor view{storage_, DType::F32, shape, Shape(shape.size()), below(100)};
+            const size_t thinned = order[below(std::ssize(shape))];
+            int64_t stride = 1;
+            for (const size_t axis : order) {
+                view.strides[axis] = axis == thinned ? stride * below(5) : stride;
+                stride = std::max(stride, view.strides[axis] * shape[axis]);
+            }
+            view.validate();
+
+            const int64_t first = below(elementCount(shape));
+            const Range range{first, 1 + below(elementCount(shape) - first)};
+            const auto values = reader.values<float>(*stored(view), range);
+            for (int64_t i = 0; i<range.count; i += range.count - i> 40 ? 1 + below(40) : 1) {
+                const Shape at = unravel(first + i, shape);
+                QCOMPARE(static_cast<int64_t>(values[i]),
+                         std::inner_product(at.begin(), at.end(), view.strides.begin(), view.offset));
+            }
+        }
+    }
+
     void onlyRangesThatTouchALossAreLost() {
-        const SourcePtr joined =
-            concat({randomView({4}).source,
-                    missing(std::make_shared<Loss>(Loss{"gone", "rank 1 is gone"}), DType::F32, {4})},
-                   0);
-        QVERIFY(window(joined, 1, {3})->firstLoss() == nullptr);
-        QCOMPARE(errorOf([&] { valuesOf(*window(joined, 1, {4})); }), "rank 1 is gone");
+        const SourcePtr joined = concat(
+            {randomView({4}).source,
+             missing(std::make_shared<Loss>(Loss{Code::MissingRank, "rank 1 is gone"}), DType::F32, {4})},
+            0);
+        QVERIFY(excerpt(joined, 1, {3})->firstLoss() == nullptr);
+        QCOMPARE(refusalOf([&] { valuesOf(*excerpt(joined, 1, {4})); }).value().message, "rank 1 is gone");
     }
 };
 

@@ -1,4 +1,5 @@
 // Before Qt, whose `slots` macro breaks these headers.
+#include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/histc.h>
 #include <ATen/ops/mm.h>
@@ -71,11 +72,20 @@ private slots:
         QCOMPARE(census.beyondFp16, tensor.to(at::kHalf).isinf().sum().item<int64_t>() - census.infinities);
     }
 
+    void theProgramsOwnThreadCountIsLeftAlone() {
+        at::set_num_threads(3);
+        chosenArithmetic().arithmetic.moments(weights(100'000, 1));
+        QCOMPARE(at::get_num_threads(), 3);
+        int onAnotherThread = 0;
+        std::thread([&] { onAnotherThread = at::get_num_threads(); }).join();
+        QCOMPARE(onAnotherThread, 3);
+    }
+
     void bothArithmeticsAgree() {
-        QVERIFY(torchArithmetic() != nullptr);
+        QCOMPARE(chosenArithmetic().whyNotLibtorch, "");
         std::vector<float> left = weights(40 * 8, 2);
         std::vector<float> right = weights(30 * 8, 3);
-        for (const Arithmetic* backend : {torchArithmetic(), &plainArithmetic()}) {
+        for (const Arithmetic* backend : {&chosenArithmetic().arithmetic, &plainArithmetic()}) {
             std::vector<float> sum = weights(40 * 30, 4);
             const at::Tensor before = borrowed(sum, at::kFloat).to(at::kDouble);
             const Moments moments = backend->moments(sum);

@@ -53,6 +53,7 @@ struct ExportOptions {
     bool overwrite = false;
     bool verify = false;
     /// Called on a worker thread, one call at a time. Returning false cancels the export, which then throws.
+    /// So does throwing, and that exception is the one that comes out.
     std::function<bool(int64_t doneBytes, int64_t totalBytes)> progress;
 };
 
@@ -66,11 +67,13 @@ public:
     std::optional<int> stage() const;
     int worldSize() const;
     std::vector<TensorInfo> tensors() const;
-    /// Damage, and anything else that a user should be told.
+    /// Damage, and anything else that a user should be told: what opening found, and after that what the
+    /// reads
+    /// and exports so far have found.
     std::vector<std::string> warnings() const;
 
-    /// The most precise copy that was saved, cast to kFloat, kHalf or kBFloat16. Integers and bools stay as
-    /// they are.
+    /// The most precise copy that was saved, cast to kFloat, kHalf or kBFloat16. Integers, bools and
+    /// quantized codes stay as they are.
     at::Tensor read(const std::string& name, at::ScalarType dtype = at::kFloat) const;
     /// The whole state dict. Tied names share one tensor.
     std::map<std::string, at::Tensor> readAll(at::ScalarType dtype = at::kFloat) const;

@@ -1,0 +1,33 @@
+#include "app/cli/remedies.h"
+
+namespace lens::cli {
+namespace {
+
+std::string flagsFor(Remedy remedy) {
+    switch (remedy) {
+        case Remedy::AddFolder:
+            return "If each node saved to its own disk, add the other nodes' folders with --also.";
+        case Remedy::ChooseTag: return "--tag chooses a tag.";
+        case Remedy::ChooseRules: return "--tp-rules FILE says how to join tensor-parallel slices.";
+        case Remedy::ChooseBase: return "--base names the base model's folder.";
+        case Remedy::ChooseLoraMode: return "Add --lora merge for a full model, or use --lora adapter.";
+        case Remedy::ExtractAdapter: return "--lora adapter exports the adapter alone.";
+        case Remedy::LeaveLoraAlone: return "Without --lora, every tensor is exported as it was trained.";
+        case Remedy::ExportModuleCopy: return "--state module exports the 16-bit copy.";
+        case Remedy::ExcludeFrozen: return "--exclude-frozen leaves frozen parameters out.";
+        case Remedy::ExcludeTensor: return "Leave it out with --exclude.";
+        case Remedy::ChooseBinFormat: return "Use --format bin.";
+        case Remedy::ChooseSmallerShards: return "Choose a smaller --max-shard-size.";
+        case Remedy::Overwrite: return "--overwrite replaces an earlier export.";
+        case Remedy::AllowOverflow: return "--allow-overflow lets them become Inf.";
+    }
+    return {};
+}
+
+}  // namespace
+
+std::string messageWithFlags(const Finding& finding) {
+    return finding.describe(flagsFor);
+}
+
+}  // namespace lens::cli

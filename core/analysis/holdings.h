@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+
+#include "core/base/job.h"
+#include "core/model/checkpoint.h"
+
+namespace lens {
+
+// Which files store which tensors: their weights, and a 16-bit copy that is other data. Tensors and files go
+// by their places in the checkpoint's lists, and only the tensors `among` count. Nothing is read.
+
+/// One for each of the checkpoint's files.
+std::vector<FileShare> sharesOfFiles(const Checkpoint& checkpoint, std::span<const int> among,
+                                     const Job& job);
+
+std::vector<Slice> slicesInFile(const Checkpoint& checkpoint, int file, std::span<const int> among,
+                                const Job& job);
+
+/// Those of which any of the files stores something.
+std::vector<int> tensorsInFiles(const Checkpoint& checkpoint, std::span<const int> files,
+                                std::span<const int> among, const Job& job);
+
+}  // namespace lens

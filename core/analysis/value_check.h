@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/base/job.h"
+#include "core/model/checkpoint.h"
+
+namespace lens {
+
+/// Reads every weight and its 16-bit copy: NaN and Inf, masters that do not round to their copies, and more.
+Findings checkValues(const Checkpoint& checkpoint, Job& job);
+
+}  // namespace lens

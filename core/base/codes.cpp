@@ -1,0 +1,114 @@
+#include "core/base/codes.h"
+
+#include <array>
+
+namespace lens {
+namespace {
+
+constexpr CodeInfo::Weight kNote{Severity::Note, false};
+constexpr CodeInfo::Weight kWarning{Severity::Warning, false};
+constexpr CodeInfo::Weight kError{Severity::Error, false};
+constexpr CodeInfo::Weight kBlocks{Severity::Error, true};
+
+using enum Code;
+
+/// docs/codes.md is generated from this table. A name that was released stays.
+constexpr auto kCodes = std::to_array<CodeInfo>({
+    {DamagedFile, "damaged-file", kBlocks, "A file is empty, truncated, corrupt, or not what its name says"},
+    {MissingRank, "missing-rank", kBlocks, "A rank's file is absent", Remedy::AddFolder},
+    {MissingLayer, "missing-layer", kBlocks, "A pipeline layer's file is absent", Remedy::AddFolder},
+    {MissingExpert, "missing-expert", kBlocks, "An expert's file is absent", Remedy::AddFolder},
+    {UnsupportedTensor, "unsupported-tensor", kBlocks, "A tensor is sparse, or otherwise no plain array"},
+    {Placeholders, "placeholders", kBlocks, "A weights file holds only ZeRO-3's empty placeholders"},
+    {RenamedRank, "renamed-rank", kError, "A rank's file was saved under another name"},
+    {ForeignRank, "foreign-rank", kError, "A rank's file is from another run"},
+    {OtherStep, "other-step", kError, "A rank's file is from another step"},
+    {Scrambled, "scrambled", kError, "DeepSpeed's converter scrambled a universal checkpoint"},
+    {TpRules, "tp-rules", kError, "No rule says how to join a tensor's slices", Remedy::ChooseRules},
+    {Quantized, "quantized", kWarning, "Weights are quantized codes: copied, or lost without their scales"},
+    {SixteenBitOnly, "16-bit-only", kWarning, "Trained parameters have no fp32 master"},
+    {UnmatchedMasters, "unmatched-masters", kWarning, "Unnamed masters could not be matched to tensors"},
+    {FrozenNotSaved, "frozen-not-saved", kWarning, "The run was saved without its frozen parameters"},
+    {NotSaved, "not-saved", kWarning, "ZeRO-3 saved no data for some names"},
+    {LeftoverFiles, "leftover-files", kWarning, "Files of an earlier run were ignored"},
+    {OtherPrecision, "other-precision", kWarning, "The optimizer files are named for another precision"},
+    {NoLatest, "no-latest", kWarning, "There is no `latest`, so the highest step was taken"},
+    {ShardsDeleted, "shards-deleted", kWarning, "The shards are gone, so plain weights were opened"},
+    {LoneShard, "lone-shard", kWarning, "One shard of a model was opened without its index"},
+    {BadConfig, "bad-config", kWarning, "A config or another text file cannot be parsed"},
+    {TieConflict, "tie-conflict", kWarning, "config.json and the checkpoint disagree on a tie"},
+    {OtherValues, "other-values", kNote, "The file also holds values that are no tensors"},
+
+    {Checksum, "checksum", kError, "Data does not match the CRC that was saved with it"},
+    {NonFinite, "non-finite", kError, "Parameters hold NaN or Inf"},
+    {MasterMismatch, "master-mismatch", kError, "Masters do not round to their 16-bit copy"},
+    {DriftedTie, "drifted-tie", kError, "Copies that should be equal differ"},
+    {NoChecksums, "no-checksums", kNote, "Some files have no checksums"},
+    {NonFiniteBuffer, "non-finite-buffer", kNote, "Buffers hold NaN or Inf"},
+    {AllZero, "all-zero", kNote, "Parameters are all zero"},
+    {BeyondFp16, "beyond-fp16", kNote, "Values lie beyond fp16's range"},
+    {EqualTensors, "equal-tensors", kNote, "Two tensors are equal, and nothing ties them"},
+
+    {Overflow, "overflow", kWarning, "Finite values become Inf in the chosen dtype"},
+    {StateNotSaved, "state-not-saved", kWarning, "Tensors lack the chosen state"},
+    {PartialModel, "partial-model", kWarning, "The model folder may lack tensors"},
+    {Resized, "resized", kWarning, "A trained tensor has another shape than the base's"},
+    {Untied, "untied", kWarning, "An adapter changed one end of a tie, so the config is untied"},
+    {RivalFile, "rival-file", kWarning, "A loader would prefer another file in the folder"},
+    {PlainArithmetic, "plain-arithmetic", kNote, "A merge is computed without libtorch"},
+    {NoTokenizer, "no-tokenizer", kNote, "The model folder gets no tokenizer", Remedy::ChooseBase},
+    {StrippedPrefix, "stripped-prefix", kNote, "A wrapper's prefix was removed from the names"},
+    {DroppedTies, "dropped-ties", kNote, "Tied names were left out"},
+    {NotResumed, "not-resumed", kNote, "Kept shards did not fit, so the export started over"},
+
+    {BadUsage, "bad-usage", kBlocks, "The request is malformed, whatever the checkpoint holds"},
+    {NotFound, "not-found", kBlocks, "A path or a tensor does not exist"},
+    {NoCheckpoint, "no-checkpoint", kBlocks, "The path leads to no checkpoint"},
+    {UnclearTag, "unclear-tag", kBlocks, "The tag does not exist, or none is clearly the newest",
+     Remedy::ChooseTag},
+    {MixedRuns, "mixed-runs", kBlocks, "The folder holds files of two runs"},
+    {UnsupportedLayout, "unsupported-layout", kBlocks, "The checkpoint is of a kind that cannot be rebuilt"},
+    {BadRules, "bad-rules", kBlocks, "The tensor-parallel rules cannot be used", Remedy::ChooseRules},
+    {PastLimit, "past-limit", kBlocks, "A file is larger than any real one of its kind"},
+    {ChangedInput, "changed-input", kBlocks, "A file was deleted or rewritten after it was opened"},
+    {LostData, "lost-data", kBlocks, "Tensors that are needed cannot be read"},
+    {BadSelection, "bad-selection", kBlocks, "A pattern or prefix fits no name, or leaves none or two alike"},
+    {BadAdapter, "bad-adapter", kBlocks, "There is no LoRA adapter, or it does not fit its config"},
+    {CannotMerge, "cannot-merge", kBlocks, "The adapter is of a kind that cannot be merged",
+     Remedy::ExtractAdapter},
+    {WrongBase, "wrong-base", kBlocks, "The base model is absent, or not the adapter's", Remedy::ChooseBase},
+    {NoModelFolder, "no-model-folder", kBlocks, "transformers could not load the folder that was asked for"},
+    {FormatCannotHold, "format-cannot-hold", kBlocks, "The output format cannot hold a tensor or its name"},
+    {BadDestination, "bad-destination", kBlocks,
+     "The destination is an input, or in a state that is not safe to change"},
+    {WouldReplace, "would-replace", kBlocks, "The destination holds an earlier export", Remedy::Overwrite},
+    {OtherExport, "other-export", kBlocks, "Another export is using the destination"},
+    {NoSpace, "no-space", kBlocks, "The disk is too full"},
+    {ReadBack, "read-back", kBlocks, "A written file did not read back the same"},
+    {System, "system", kBlocks, "The operating system refused or failed"},
+});
+
+constexpr bool hasEachCodeInItsPlace() {
+    for (size_t index = 0; index < kCodes.size(); ++index) {
+        if (kCodes[index].code != static_cast<Code>(index)) return false;
+    }
+    return kCodes.back().code == System;
+}
+static_assert(hasEachCodeInItsPlace());
+
+}  // namespace
+
+std::span<const CodeInfo> allCodes() {
+    return kCodes;
+}
+
+const CodeInfo& infoOf(Code code) {
+    return kCodes[static_cast<size_t>(code)];
+}
+
+std::string_view nameOf(Severity severity) {
+    constexpr std::array<std::string_view, 3> kNames{"note", "warning", "error"};
+    return kNames[static_cast<size_t>(severity)];
+}
+
+}  // namespace lens

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace lens {
+
+enum class Severity { Note, Warning, Error };
+
+/// An option that would help. A message never names one, as each front end has its own words for it: a flag
+/// on the command line, a control in the window.
+enum class Remedy {
+    AddFolder,
+    ChooseTag,
+    ChooseRules,
+    ChooseBase,
+    ChooseLoraMode,
+    ExtractAdapter,
+    LeaveLoraAlone,
+    ExportModuleCopy,
+    ExcludeFrozen,
+    ExcludeTensor,
+    ChooseBinFormat,
+    ChooseSmallerShards,
+    Overwrite,
+    AllowOverflow,
+};
+
+/// Every kind of finding and error, in the order of the table in codes.cpp.
+enum class Code {
+    // What opening finds
+    DamagedFile,
+    MissingRank,
+    MissingLayer,
+    MissingExpert,
+    UnsupportedTensor,
+    Placeholders,
+    RenamedRank,
+    ForeignRank,
+    OtherStep,
+    Scrambled,
+    TpRules,
+    Quantized,
+    SixteenBitOnly,
+    UnmatchedMasters,
+    FrozenNotSaved,
+    NotSaved,
+    LeftoverFiles,
+    OtherPrecision,
+    NoLatest,
+    ShardsDeleted,
+    LoneShard,
+    BadConfig,
+    TieConflict,
+    OtherValues,
+
+    // What a check finds
+    Checksum,
+    NonFinite,
+    MasterMismatch,
+    DriftedTie,
+    NoChecksums,
+    NonFiniteBuffer,
+    AllZero,
+    BeyondFp16,
+    EqualTensors,
+
+    // What an export reports
+    Overflow,
+    StateNotSaved,
+    PartialModel,
+    Resized,
+    Untied,
+    RivalFile,
+    PlainArithmetic,
+    NoTokenizer,
+    StrippedPrefix,
+    DroppedTies,
+    NotResumed,
+
+    // What stops a job
+    BadUsage,
+    NotFound,
+    NoCheckpoint,
+    UnclearTag,
+    MixedRuns,
+    UnsupportedLayout,
+    BadRules,
+    PastLimit,
+    ChangedInput,
+    LostData,
+    BadSelection,
+    BadAdapter,
+    CannotMerge,
+    WrongBase,
+    NoModelFolder,
+    FormatCannotHold,
+    BadDestination,
+    WouldReplace,
+    OtherExport,
+    NoSpace,
+    ReadBack,
+    System,
+};
+
+struct CodeInfo {
+    struct Weight {
+        Severity severity;
+        bool blocksExport;
+    };
+
+    Code code;
+    std::string_view name;  // scripts depend on it
+    Weight usual;
+    std::string_view meaning;
+    std::optional<Remedy> remedy;
+};
+
+std::span<const CodeInfo> allCodes();
+const CodeInfo& infoOf(Code code);
+
+inline std::string_view nameOf(Code code) {
+    return infoOf(code).name;
+}
+std::string_view nameOf(Severity severity);
+
+}  // namespace lens

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "core/base/job.h"
+#include "core/model/checkpoint.h"
+#include "core/transform/lora_config.h"
+#include "core/values/export_options.h"
+
+namespace lens {
+
+/// All that an export is made from.
+struct ExportInputs {
+    CheckpointPtr checkpoint;
+    CheckpointPtr base;                       // only of a merge that was given one
+    std::optional<LoraConfig> adapterConfig;  // of any LoRA export
+
+    std::vector<InputFilePtr> files() const;
+};
+
+/// Opens what the options call for besides the checkpoint. Throws if it is absent or unfit.
+ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options, Job& job);
+
+}  // namespace lens

@@ -1,0 +1,75 @@
+#include "core/export/package.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/export/model_folder.h"
+#include "core/formats/model_config.h"
+#include "core/formats/weight_names.h"
+
+namespace lens {
+namespace {
+
+class SingleFile final : public Package {
+public:
+    explicit SingleFile(std::string name) : name_(std::move(name)) {}
+
+    std::string weightsName(const OutputFormat& /*format*/) const override { return name_; }
+    bool mayBeSharded() const override { return false; }
+    bool supersedes(const std::string& /*name*/) const override { return false; }
+
+    std::vector<std::string_view> rivals() const override {
+        const auto* own = std::ranges::find(kEntryFiles, name_);
+        if (own == kEntryFiles.end() || name_.starts_with("adapter_")) return {};
+        return {kEntryFiles.begin(), own};
+    }
+
+private:
+    std::string name_;
+};
+
+/// What PEFT saves.
+class Adapter final : public Package {
+public:
+    std::string weightsName(const OutputFormat& format) const override {
+        return fmt::format("adapter_model{}", format.extensions[0]);
+    }
+
+    bool mayBeSharded() const override { return false; }
+
+    Extras extrasFor(const ExportInputs& inputs, const ExportOptions& options,
+                     const StateDict& /*items*/) const override {
+        return {.files = {SideFile::with(kAdapterConfigFile, formatJson(inputs.adapterConfig->json()))},
+                .loadingCode = fmt::format("model = peft.PeftModel.from_pretrained(base_model, {})",
+                                           pythonLiteral(options.destination))};
+    }
+};
+
+}  // namespace
+
+std::string Package::weightsName(const OutputFormat& format) const {
+    return fmt::format("{}{}", format.modelStem, format.extensions[0]);
+}
+
+bool Package::supersedes(const std::string& name) const {
+    return std::ranges::any_of(outputFormats(), [&](const OutputFormat& format) {
+        const std::string whole = weightsName(format);
+        const bool isIndexOrShard =
+            name == whole + std::string(kIndexSuffix) || wholeNameOfShard(name) == whole;
+        return name == whole || (mayBeSharded() && isIndexOrShard);
+    });
+}
+
+std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile) {
+    if (isSingleFile) return std::make_shared<SingleFile>(options.destination.filename());
+    if (options.lora == LoraMode::Adapter) return std::make_shared<Adapter>();
+    if (options.modelFolder) return std::make_shared<ModelFolder>();
+    return std::make_shared<Package>();
+}
+
+std::string pythonLiteral(const fs::path& path) {
+    return Json(path.native()).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace lens

@@ -1,0 +1,38 @@
+#include "core/export/preview.h"
+
+#include "core/base/error.h"
+#include "core/export/destination.h"
+#include "core/export/staging.h"
+
+namespace lens {
+
+Findings findingsBeforeExport(const ExportPlan& plan) {
+    Findings findings;
+    for (const Finding& finding : plan.inputs.checkpoint->findings) {
+        findings.push_back(finding.severity == Severity::Error ? finding.asWarning() : finding);
+    }
+    append(findings, plan.findings);
+    return findings;
+}
+
+ExportPreview previewOf(const ExportPlan& plan) {
+    ExportPreview preview{.contents = plan.contents(), .findings = findingsBeforeExport(plan)};
+    preview.names.reserve(preview.contents.tensorCount);
+    for (int file = 0; file < std::ssize(plan.shards); ++file) {
+        for (const auto& [item, aliases] : plan.shards[file].entries) {
+            preview.names.push_back({item.name, item.source->shape(), item.dtype(), file});
+            for (const std::string& alias : aliases) {
+                preview.names.push_back({alias, item.source->shape(), item.dtype(), file, /*isAlias=*/true});
+            }
+        }
+    }
+    try {
+        preview.replaced = namesToReplace(plan);
+        requireFreeSpace(plan.target.folder, preview.contents.totalBytes() - Staging::bytesLeftBehind(plan));
+    } catch (const Error& error) {
+        preview.obstacle = error.finding();
+    }
+    return preview;
+}
+
+}  // namespace lens

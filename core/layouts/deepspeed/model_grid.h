@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/layouts/deepspeed/model_file.h"
+#include "core/layouts/deepspeed/rank_files.h"
+#include "core/layouts/reading.h"
+
+namespace lens::deepspeed {
+
+/// The model file of each model rank, which is `pipeline stage * tensor ranks + tensor rank`.
+struct ModelGrid {
+    const ModelFile& first() const { return *readable().front(); }
+    std::vector<const ModelFile*> readable() const;
+
+    std::vector<std::unique_ptr<const ModelFile>> models;  // null if lost; one at least is not
+    int tensorRanks = 1;
+    bool isSequenceParallel = false;
+};
+
+/// Reports the model ranks that are lost, and takes out of `files` those that lie outside the grid.
+ModelGrid readModelGrid(Reading& reading, RankFiles& files);
+
+}  // namespace lens::deepspeed

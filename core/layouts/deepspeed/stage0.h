@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/layouts/deepspeed/experts.h"
+#include "core/layouts/deepspeed/model_rank.h"
+#include "core/layouts/deepspeed/unnamed_entries.h"
+
+namespace lens::deepspeed {
+
+/// Whether the model rank saved an unsharded optimizer: plain, fused or unfused.
+bool hasUnshardedOptimizer(const ModelRank& rank);
+
+/// Finds the tensors of an unsharded optimizer's entries, for the pipeline stages of one table in turn.
+class Stage0Reader {
+public:
+    /// `expertRanks` is as many as other model ranks have shown.
+    explicit Stage0Reader(int expertRanks) : expertRanks_(expertRanks) {}
+
+    /// Returns whether the optimizer had entries, and every one so far found its tensor.
+    bool addMasters(const ModelRank& rank, const Experts& experts);
+
+    int expertRanks() const { return expertRanks_; }
+
+    /// After all pipeline stages: entries that no tensor accounts for betray a missing layer file.
+    void reportUnclaimed(const ModelRank& rank) const;
+
+private:
+    void addOptimizer(const ModelRank& rank, const Experts& experts, const TorchArchive& archive,
+                      int expertRank);
+    void tally(const ModelRank& rank, const std::vector<UnnamedEntry>& entries);
+    void reportMissingExpertRanks(const ModelRank& rank, const std::vector<RankFile>& present);
+
+    int expertRanks_;
+    std::map<Shape, std::set<std::string>> distinctEntries_;  // samples, so that a tie counts once
+    int64_t withoutTensor_ = 0;
+    bool isComplete_ = true;
+};
+
+}  // namespace lens::deepspeed

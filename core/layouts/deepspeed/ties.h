@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "core/layouts/deepspeed/model_rank.h"
+#include "core/model/checkpoint.h"
+
+namespace lens::deepspeed {
+
+/// Makes aliases of the names that `shared_params` or a shared storage in `module` ties to another.
+std::vector<Tie> resolveTies(const ModelRank& rank);
+
+}  // namespace lens::deepspeed

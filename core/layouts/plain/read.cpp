@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/formats/container.h"
+#include "core/formats/json.h"
+#include "core/formats/weight_names.h"
+#include "core/io/folder.h"
+#include "core/io/text_file.h"
+#include "core/layouts/plain/plain.h"
+#include "core/layouts/saved_tensors.h"
+#include "core/model/nodes.h"
+
+namespace lens::plain {
+namespace {
+
+void reportWhatIsNoWeight(Reading& reading, const FoundTensors& found, const fs::path& path) {
+    reportUnsupported(reading, found, path);
+    if (holdsPlaceholders(found.tensors)) {
+        const std::string message =
+            fmt::format("{} holds only ZeRO-3's empty placeholders, not weights. "
+                        "The weights are in the global_step folder of that run: open that.",
+                        path.string());
+        reading.report({Code::Placeholders, message, path});
+    }
+    if (!found.otherValues.empty()) {
+        const std::string message =
+            fmt::format("An export leaves out what is no tensor: {}.", listNames(found.otherValues));
+        reading.report({Code::OtherValues, message, path});
+    }
+}
+
+void addWeightsFile(Reading& reading, const fs::path& path, Contents& contents) {
+    const InputFilePtr file = reading.open(path);
+    reading.list({.path = path, .role = "weights"});
+    const FoundTensors found = tensorsInFile(file);
+    contents.facts.layout = detectContainer(*file) == Container::Safetensors ? "safetensors" : "torch file";
+    reportWhatIsNoWeight(reading, found, path);
+
+    const std::vector<size_t> firsts = firstEqualViews(found.tensors);
+    for (size_t index = 0; index < found.tensors.size(); ++index) {
+        const auto& [name, view] = found.tensors[index];
+        Tensor& tensor = contents.tensors[name];
+        if (tensor.states[State::Weights]) {
+            throw Error(Code::DamagedFile,
+                        "{} holds a second tensor under the name {}. Rename one, or remove the stale shard.",
+                        path.string(), name)
+                .inFile(path)
+                .onTensors({name});
+        }
+        tensor.kind = isFloating(view.dtype) ? TensorKind::Parameter : TensorKind::Buffer;
+        if (firsts[index] == index) {
+            tensor.states[State::Weights] = stored(view);
+            tensor.states[State::Module] = tensor.states[State::Weights];  // a plain file is the module
+        } else {
+            tensor.owner = found.tensors[firsts[index]].name;
+            tensor.states = contents.tensors.find(tensor.owner)->states;
+            contents.ties.push_back({name, tensor.owner, {"Both names use one storage in the file."}});
+        }
+    }
+}
+
+std::map<std::string, std::vector<std::string>> namesByShard(const fs::path& index) {
+    const std::string text = readTextFile(index);
+    std::map<std::string, std::vector<std::string>> shards;
+    try {
+        const JsonTable root = parseJsonTable(text);
+        const auto map = root.find("weight_map");
+        if (map == root.end() || !map->is_object() || map->empty()) throw Malformed("it has no weight_map");
+        for (const auto& entry : map->items()) {
+            if (!entry.value().is_string() || !isPlainName(entry.value().get<std::string>())) {
+                throw Malformed("the file of {} is not a plain name in the same folder", entry.key());
+            }
+            shards[entry.value()].push_back(entry.key());
+        }
+    } catch (const Malformed& fault) {
+        throw Error(Code::DamagedFile, "{} is not a usable index: {}. Copy it again.", index.string(),
+                    fault.what())
+            .inFile(index);
+    }
+    return shards;
+}
+
+void addShard(Reading& reading, const fs::path& path, std::vector<std::string> promised, Contents& contents) {
+    try {
+        addWeightsFile(reading, path, contents);
+    } catch (const Error& error) {
+        reading.report({Code::DamagedFile, damageIn(path, error).message, path, std::move(promised)});
+        return;
+    }
+    std::erase_if(promised, [&](const std::string& name) { return contents.tensors.find(name) != nullptr; });
+    if (promised.empty()) return;
+    const std::string message = fmt::format(
+        "{} lacks tensors that its index promises. Copy both again from one export.", path.string());
+    reading.report({Code::DamagedFile, message, path, std::move(promised)});
+}
+
+/// The dtype of most of the parameters' elements.
+std::optional<DType> precisionOf(const TensorTable& tensors) {
+    std::map<DType, int64_t> elements;
+    for (const Tensor& tensor : tensors) {
+        if (tensor.kind == TensorKind::Parameter) {
+            elements[tensor.weights().dtype()] += tensor.weights().count();
+        }
+    }
+    if (elements.empty()) return std::nullopt;
+    return std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+}  // namespace
+
+Contents read(Reading& reading, const Location& location, const OpenOptions& /*options*/) {
+    const fs::path& path = location.path;
+    Contents contents;
+    if (path.native().ends_with(kIndexSuffix)) {
+        contents.facts.layout = "sharded weights";  // until a shard tells its format
+        reading.open(path);
+        for (auto& [shard, names] : namesByShard(path)) {
+            reading.job().throwIfCancelled();
+            addShard(reading, location.folder / shard, std::move(names), contents);
+        }
+    } else {
+        addWeightsFile(reading, path, contents);
+    }
+    if (contents.tensors.size() == 0 && !reading.hasErrors()) {
+        throw Error(Code::NoCheckpoint,
+                    "{} holds no tensors. If ZeRO-3 training saved it, "
+                    "the weights are in that run's global_step folder: open that.",
+                    path.string())
+            .inFile(path);
+    }
+    contents.facts.precision = precisionOf(contents.tensors);
+    return contents;
+}
+
+}  // namespace lens::plain

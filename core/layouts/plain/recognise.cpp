@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/formats/weight_names.h"
+#include "core/io/folder.h"
+#include "core/layouts/plain/plain.h"
+
+namespace lens::plain {
+namespace {
+
+bool isIndex(const std::string& name) {
+    return name.ends_with(kIndexSuffix);
+}
+
+bool mayHoldWeights(const std::string& name) {
+    const bool isTrainerState =
+        name == "training_args.bin" || name == "scheduler.pt" || name.starts_with("rng_state");
+    return name[0] != '.' && !isTrainerState && (hasWeightsExtension(name) || isIndex(name));
+}
+
+/// Empty if there are none.
+fs::path weightsIn(const fs::path& folder) {
+    for (const std::string_view name : kEntryFiles) {
+        if (nameExists(folder / name)) return folder / name;
+    }
+    std::vector<std::string> names = listFolder(folder);
+    std::erase_if(names,
+                  [&](const std::string& name) { return !mayHoldWeights(name) || !isFile(folder / name); });
+    if (std::ranges::any_of(names, isIndex)) {
+        std::erase_if(names, [](const std::string& name) { return indexOfShard(name).has_value(); });
+    }
+    if (names.empty()) return {};
+    if (const auto index = indexOfShard(names[0])) {
+        throw Error(Code::NoCheckpoint,
+                    "{} holds shards such as {} but not their index, {}: "
+                    "the export or copy is unfinished. Run it again.",
+                    folder.string(), names[0], *index)
+            .inFile(folder / *index);
+    }
+    if (names.size() > 1) {
+        throw Error(Code::NoCheckpoint, "{} holds several weights files: {}. Open one of them.",
+                    folder.string(), listNames(names))
+            .inFile(folder);
+    }
+    return folder / names[0];
+}
+
+}  // namespace
+
+Match recognise(const fs::path& path) {
+    if (isFolder(path)) return {weightsIn(path)};
+
+    const std::string name = path.filename();
+    const auto index = indexOfShard(name);
+    if (!index) return {path};
+    if (isFile(path.parent_path() / *index)) return {path.parent_path() / *index};
+    const std::string message = fmt::format(
+        "{} is one shard of a model, and its index is missing: only its own tensors are here.", name);
+    return {path, {Finding(Code::LoneShard, message, path)}};
+}
+
+}  // namespace lens::plain

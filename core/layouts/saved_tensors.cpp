@@ -1,0 +1,56 @@
+#include "core/layouts/saved_tensors.h"
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+#include <tuple>
+
+#include "core/formats/container.h"
+#include "core/formats/safetensors.h"
+
+namespace lens {
+
+FoundTensors tensorsInFile(const InputFilePtr& file) {
+    if (detectContainer(*file) == Container::Safetensors) return {readSafetensors(file)};
+    const TorchArchive archive(file);
+    return findTensors(archive, archive.root());
+}
+
+bool holdsPlaceholders(const std::vector<NamedTensor>& tensors) {
+    int64_t weights = 0;
+    int64_t empty = 0;
+    for (const auto& [name, tensor] : tensors) {
+        if (!name.ends_with(".weight")) continue;
+        ++weights;
+        if (tensor.shape == Shape{0}) ++empty;
+    }
+    return 2 * empty > weights;
+}
+
+std::vector<size_t> firstEqualViews(const std::vector<NamedTensor>& tensors) {
+    const auto viewOf = [&](size_t index) {
+        const StoredTensor& view = tensors[index].tensor;
+        return std::tie(view.storage, view.dtype, view.offset, view.shape, view.strides);
+    };
+    std::vector<size_t> firsts(tensors.size());
+    std::iota(firsts.begin(), firsts.end(), 0);
+
+    std::vector<size_t> sorted = firsts;
+    std::ranges::stable_sort(sorted, [&](size_t a, size_t b) { return viewOf(a) < viewOf(b); });
+    for (size_t i = 1; i < sorted.size(); ++i) {
+        if (viewOf(sorted[i]) == viewOf(sorted[i - 1])) firsts[sorted[i]] = firsts[sorted[i - 1]];
+    }
+    return firsts;
+}
+
+void reportUnsupported(Reading& reading, const FoundTensors& found, const fs::path& file) {
+    if (found.unsupported.empty()) return;
+    std::vector<std::string> names;
+    names.reserve(found.unsupported.size());
+    for (const auto& unsupported : found.unsupported) names.push_back(unsupported.name);
+    const std::string message = fmt::format("{} in {} cannot be read: {}. Save it as a plain dense tensor.",
+                                            names[0], file.string(), found.unsupported[0].reason);
+    reading.report({Code::UnsupportedTensor, message, file, std::move(names)});
+}
+
+}  // namespace lens

@@ -1,0 +1,24 @@
+// What every family asks of the tensors that one file holds.
+
+#pragma once
+
+#include <vector>
+
+#include "core/formats/tensor_walk.h"
+#include "core/layouts/reading.h"
+
+namespace lens {
+
+/// Of a torch or a safetensors file.
+FoundTensors tensorsInFile(const InputFilePtr& file);
+
+/// Under ZeRO-3, a model that is saved without gathering has the shape (0,) for nearly every weight.
+bool holdsPlaceholders(const std::vector<NamedTensor>& tensors);
+
+/// For each tensor, the index of the first that is the same view of the same storage: its own, unless it is
+/// tied to an earlier one.
+std::vector<size_t> firstEqualViews(const std::vector<NamedTensor>& tensors);
+
+void reportUnsupported(Reading& reading, const FoundTensors& found, const fs::path& file);
+
+}  // namespace lens

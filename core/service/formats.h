@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "core/values/export_report.h"
+
+namespace lens {
+
+/// What an export can write, for menus and help. The default is first.
+std::vector<FormatInfo> exportFormats();
+
+/// The format that a destination's extension calls for; nothing if it is a folder's name.
+std::optional<FormatInfo> formatOfDestination(const fs::path& destination);
+
+}  // namespace lens

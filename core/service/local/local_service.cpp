@@ -1,0 +1,148 @@
+#include <map>
+#include <mutex>
+
+#include "core/analysis/check.h"
+#include "core/analysis/diff.h"
+#include "core/analysis/holdings.h"
+#include "core/analysis/picture.h"
+#include "core/analysis/shared_weights.h"
+#include "core/analysis/statistics.h"
+#include "core/base/error.h"
+#include "core/export/exporter.h"
+#include "core/export/preview.h"
+#include "core/layouts/open.h"
+#include "core/model/derived.h"
+#include "core/service/local/describe.h"
+#include "core/service/local/read_values.h"
+#include "core/service/service.h"
+
+namespace lens {
+namespace {
+
+class LocalService final : public Service {
+public:
+    explicit LocalService(Host host) : host_(std::move(host)) {}
+
+    CheckpointInfo open(const fs::path& path, const OpenOptions& options, Job& job) override {
+        const CheckpointPtr checkpoint = openCheckpoint(path, options, job);
+        const std::scoped_lock lock(mutex_);
+        ++opened_;
+        CheckpointInfo info = describe(*checkpoint, CheckpointId{opened_}, options);
+        checkpoints_[info.id] = checkpoint;
+        return info;
+    }
+
+    void close(CheckpointId id) noexcept override {
+        const std::scoped_lock lock(mutex_);
+        checkpoints_.erase(id);
+    }
+
+    std::vector<TensorInfo> listTensors(CheckpointId id, Job& /*job*/) override {
+        const CheckpointPtr checkpoint = find(id);
+        std::vector<TensorInfo> tensors;
+        tensors.reserve(checkpoint->tensors.size());
+        for (const Tensor& tensor : checkpoint->tensors) tensors.push_back(describe(tensor));
+        return tensors;
+    }
+
+    std::vector<FileShare> fileShares(CheckpointId id, const std::vector<int>& among, Job& job) override {
+        return sharesOfFiles(*find(id), among, job);
+    }
+
+    std::vector<Slice> slicesIn(CheckpointId id, int file, const std::vector<int>& among, Job& job) override {
+        return slicesInFile(*find(id), file, among, job);
+    }
+
+    std::vector<int> tensorsIn(CheckpointId id, const std::vector<int>& files, const std::vector<int>& among,
+                               Job& job) override {
+        return tensorsInFiles(*find(id), files, among, job);
+    }
+
+    Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) override {
+        const SourcePtr whole = sourceOf(tensor);
+        const SourcePtr source = mayBeSampled ? thinnedOut(whole) : whole;
+        const Statistics statistics = statisticsOf(*source, job);
+        return {statistics, histogramOf(*source, statistics, job), source != whole};
+    }
+
+    Picture picture(const Subject& subject, const PictureRequest& request, Job& job) override {
+        const CheckpointPtr checkpoint = find(subject.tensor.checkpoint);
+        const SourcePtr& source = checkpoint->sourceOf(subject.tensor.key);
+        if (!subject.minus) return pictureOf(*source, request, job, checkpoint->files);
+
+        const SourcePtr subtracted = sourceOf(*subject.minus);
+        if (subtracted->shape() != source->shape()) {
+            throw Error(Code::BadUsage, "Tensors of the shapes {} and {} have no difference to show.",
+                        formatShape(source->shape()), formatShape(subtracted->shape()));
+        }
+        return pictureOf(*difference(subtracted, source), request, job);
+    }
+
+    Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) override {
+        return readIntoMemory(*find(id), requests, job);
+    }
+
+    std::vector<SharedPair> declaredPairs(CheckpointId id, Job& /*job*/) override {
+        return lens::declaredPairs(*find(id));
+    }
+
+    PairSurvey surveyPairs(CheckpointId id, Job& job) override { return lens::surveyPairs(*find(id), job); }
+
+    Verdict judge(CheckpointId id, const SharedPair& pair, Job& job) override {
+        return lens::judge(pair.kind, *sourceOf({id, pair.first.key}), *sourceOf({id, pair.second.key}), job);
+    }
+
+    Findings check(CheckpointId id, Job& job) override { return lens::check(*find(id), job); }
+
+    Diff diff(CheckpointId first, CheckpointId second, Job& job) override {
+        return lens::diff(*find(first), *find(second), job);
+    }
+
+    ExportPreview previewExport(CheckpointId id, const ExportOptions& options, Job& job) override {
+        return previewOf(planExport(find(id), options, job));
+    }
+
+    ExportReport runExport(CheckpointId id, const ExportOptions& options, Job& job,
+                           const std::function<void(const Findings&)>& beforeWriting) override {
+        const ExportPlan plan = planExport(find(id), options, job);
+        if (beforeWriting) beforeWriting(findingsBeforeExport(plan));
+        ExportReport report{.contents = plan.contents(), .ties = plan.ties};
+        report.result = lens::runExport(plan, job, host_);
+        return report;
+    }
+
+    std::vector<std::string> examineTies(const ExportReport& report, Job& job) override {
+        if (report.ties.empty()) return {};
+        const CheckpointPtr written =
+            openCheckpoint(report.contents.folder / report.contents.entryFile, {}, job);
+        std::vector<std::string> sentences;
+        sentences.reserve(report.ties.size());
+        for (const ExportedTie& tie : report.ties)
+            sentences.push_back(describeTieInExport(*written, tie.alias, tie.owner, job));
+        return sentences;
+    }
+
+private:
+    CheckpointPtr find(CheckpointId id) {
+        const std::scoped_lock lock(mutex_);
+        const auto entry = checkpoints_.find(id);
+        if (entry == checkpoints_.end())
+            throw Error(Code::NotFound, "That checkpoint is no longer open. Open it again.");
+        return entry->second;
+    }
+
+    SourcePtr sourceOf(const TensorRef& tensor) { return find(tensor.checkpoint)->sourceOf(tensor.key); }
+
+    Host host_;
+    std::mutex mutex_;
+    std::map<CheckpointId, CheckpointPtr> checkpoints_;
+    int opened_ = 0;
+};
+
+}  // namespace
+
+ServicePtr makeLocalService(Host host) {
+    return std::make_shared<LocalService>(std::move(host));
+}
+
+}  // namespace lens

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "core/base/job.h"
+#include "core/values/checkpoint_info.h"
+#include "core/values/diff.h"
+#include "core/values/export_options.h"
+#include "core/values/export_report.h"
+#include "core/values/host.h"
+#include "core/values/picture.h"
+#include "core/values/shared_pair.h"
+#include "core/values/statistics.h"
+
+namespace lens {
+
+/// What a picture shows: a tensor, or how it differs from another of its shape.
+struct Subject {
+    TensorRef tensor;
+    std::optional<TensorRef> minus;
+};
+
+/// Memory for all of a tensor's weights, in their own dtype or one that an export could cast them to.
+struct ValuesRequest {
+    std::string name;
+    DType dtype = DType::F32;
+    std::span<std::byte> into;
+};
+
+/// The only door to the core: questions in, plain values out. Any thread may ask, several at once.
+///
+/// A question with a Job may take long, reports progress and can be cancelled. Failures are thrown as Error.
+/// Tensors and files that are numbers go by their places in `listTensors` and `CheckpointInfo::files`.
+class Service {
+public:
+    virtual ~Service() = default;
+
+    /// Anything that a user would point at. Damage becomes findings; it throws only if nothing can be listed.
+    virtual CheckpointInfo open(const fs::path& path, const OpenOptions& options, Job& job) = 0;
+    /// Questions that are under way still finish.
+    virtual void close(CheckpointId id) noexcept = 0;
+
+    virtual std::vector<TensorInfo> listTensors(CheckpointId id, Job& job) = 0;
+
+    /// What each file stores of the tensors `among`; the same in detail for one file; and the reverse.
+    virtual std::vector<FileShare> fileShares(CheckpointId id, const std::vector<int>& among, Job& job) = 0;
+    virtual std::vector<Slice> slicesIn(CheckpointId id, int file, const std::vector<int>& among,
+                                        Job& job) = 0;
+    virtual std::vector<int> tensorsIn(CheckpointId id, const std::vector<int>& files,
+                                       const std::vector<int>& among, Job& job) = 0;
+
+    /// With `mayBeSampled`, a large tensor is only sampled.
+    virtual Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) = 0;
+    virtual Picture picture(const Subject& subject, const PictureRequest& request, Job& job) = 0;
+    /// Holds the weights to an export's proofs, and returns the warnings.
+    virtual Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) = 0;
+
+    /// The ties, and the copies that other ranks keep, with no verdicts yet.
+    virtual std::vector<SharedPair> declaredPairs(CheckpointId id, Job& job) = 0;
+    virtual PairSurvey surveyPairs(CheckpointId id, Job& job) = 0;
+    virtual Verdict judge(CheckpointId id, const SharedPair& pair, Job& job) = 0;
+
+    /// Reads everything. Returns the findings of opening and its own, worst first.
+    virtual Findings check(CheckpointId id, Job& job) = 0;
+    virtual Diff diff(CheckpointId first, CheckpointId second, Job& job) = 0;
+
+    virtual ExportPreview previewExport(CheckpointId id, const ExportOptions& options, Job& job) = 0;
+    /// `beforeWriting` gets the findings that a preview would have. If this throws, the destination's own
+    /// files are as they were.
+    virtual ExportReport runExport(CheckpointId id, const ExportOptions& options, Job& job,
+                                   const std::function<void(const Findings&)>& beforeWriting) = 0;
+    /// For each of the report's ties, a sentence on what the written files make of it.
+    virtual std::vector<std::string> examineTies(const ExportReport& report, Job& job) = 0;
+};
+
+using ServicePtr = std::shared_ptr<Service>;
+
+/// Answers in this process.
+ServicePtr makeLocalService(Host host = {});
+
+}  // namespace lens

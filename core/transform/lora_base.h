@@ -1,0 +1,34 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/transform/lora_factors.h"
+
+namespace lens {
+
+/// The model that the adapters are added to, under its final names.
+class BaseModel {
+public:
+    /// The base's tensors, if there is a base, and in their place whatever the run trained.
+    static BaseModel assemble(const Checkpoint* base, const std::vector<LoraItem>& run, Findings& findings);
+
+    /// Throws if neither the base nor the run has it.
+    Item& weightOf(const std::string& module);
+    StateDict takeItems() { return std::move(items_); }
+
+private:
+    explicit BaseModel(const Checkpoint* base) : base_(base) {}
+
+    void addBase();
+    void addFromRun(const Item& item, const LoraName& name, Findings& findings);
+    const Item* embeddingEqualTo(const Item& head) const;
+    [[noreturn]] void throwNotInBase(const std::string& name) const;
+    Item* find(const std::string& name);
+    void add(Item item);
+
+    const Checkpoint* base_;
+    StateDict items_;
+    std::unordered_map<std::string, size_t> indices_;
+};
+
+}  // namespace lens

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/transform/state_dict.h"
+#include "core/values/export_options.h"
+
+namespace lens {
+
+/// Removes the prefixes that torch.compile, DDP and Lightning put before every name.
+Transform stripWrappers();
+
+/// Filters, then renames. A glob may match the name in the checkpoint or the final one. Throws if a rule
+/// matches nothing, if nothing is left, or if two names collide.
+Transform applyNameRules(const NameRules& rules);
+
+/// For a format that cannot tie names: leaves out those that the policy lets go. The rest are written again.
+Transform dropTiedNames(TiePolicy policy, bool configTiesHead);
+
+}  // namespace lens

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "core/values/run.h"
+#include "core/values/tensor_info.h"
+
+namespace lens {
+
+/// How questions name a checkpoint that the service has open.
+enum class CheckpointId : int {};
+
+struct TensorRef {
+    CheckpointId checkpoint{};
+    TensorKey key;
+};
+
+/// Tied names count once.
+struct Totals {
+    int64_t tensors = 0;  // names, tied ones too
+    int64_t parameters = 0;
+    int64_t weightBytes = 0;
+    int64_t momentBytes = 0;
+    int64_t diskBytes = 0;
+    std::vector<int64_t> groupElements;
+    std::optional<DType> masterDType;
+};
+
+/// Which of an export's options mean something for a checkpoint.
+struct ExportChoices {
+    bool hasModelConfig = false;
+    bool hasLora = false;
+    bool hasLoraBase = false;  // the frozen weights that a merge needs
+    bool hasFrozen = false;
+    bool hasTies = false;
+    std::vector<State> states;
+};
+
+/// All that opening tells, but for the list of tensors, which may be long.
+struct CheckpointInfo {
+    CheckpointId id{};
+    OpenOptions openedWith;
+    Location location;
+    RunFacts facts;
+    Totals totals;
+    ExportChoices choices;
+    std::vector<Group> groups;
+    std::vector<CheckpointFile> files;
+    Findings findings;
+
+    /// The phrases of the summary line: "ZeRO stage 3", "8 ranks", "1.24 B parameters" and so on.
+    std::vector<std::string> summary() const;
+};
+
+}  // namespace lens

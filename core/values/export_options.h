@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/dtype.h"
+#include "core/base/finding.h"
+#include "core/values/tensor_info.h"
+
+namespace lens {
+
+enum class TiePolicy { Auto, Copy, Drop };
+enum class LoraMode { None, Adapter, Merge };
+enum class OverflowPolicy { Fail, Warn };
+
+/// This process's place among those that share one export.
+struct Task {
+    int64_t index = 0;
+    int64_t count = 1;
+
+    bool operator==(const Task&) const = default;
+};
+
+struct NameRules {
+    bool excludeFrozen = false;
+    std::vector<std::string> include;  // globs
+    std::vector<std::string> exclude;
+    std::vector<std::string> stripPrefixes;
+
+    bool operator==(const NameRules&) const = default;
+};
+
+/// A glob that matches only that name.
+std::string globForName(const std::string& name);
+
+inline constexpr std::array kOutputDTypes{DType::F32, DType::F16, DType::BF16};
+
+constexpr int64_t kDefaultShardBytes = 5'000'000'000;
+constexpr int64_t kNoShardLimit = std::numeric_limits<int64_t>::max();
+
+/// What the dialog, the command line and the library fill in. Only the planner validates it.
+struct ExportOptions {
+    fs::path destination;  // a folder, or one file if it has a weights file's extension
+    DType dtype = DType::F32;
+    std::string format;  // a name from the table of formats; by default a single file's, else the first
+    int64_t maxShardBytes = kDefaultShardBytes;
+    TiePolicy ties = TiePolicy::Auto;
+    State state = State::Weights;
+    NameRules names;
+
+    bool modelFolder = false;
+    LoraMode lora = LoraMode::None;
+    fs::path base;
+
+    OverflowPolicy overflow = OverflowPolicy::Fail;  // for parameters; a buffer only ever warns
+    bool verify = false;
+    bool overwrite = false;
+    bool sync = true;
+    bool resume = false;
+    std::optional<Task> task;
+
+    bool operator==(const ExportOptions&) const = default;
+};
+
+std::string_view nameOf(TiePolicy policy);
+std::string_view nameOf(LoraMode mode);
+
+/// These throw an error that lists what is accepted.
+DType parseOutputDType(std::string_view text);
+int64_t parseShardSize(std::string_view text);
+
+}  // namespace lens

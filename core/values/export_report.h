@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/dtype.h"
+#include "core/base/finding.h"
+#include "core/base/shape.h"
+
+namespace lens {
+
+/// A choice for `ExportOptions::format`.
+struct FormatInfo {
+    std::string_view name;   // "bin"
+    std::string_view title;  // "pytorch_model.bin"
+    bool canTie = false;     // whether several names can load as one tensor
+};
+
+/// What an export writes.
+struct ExportContents {
+    struct File {
+        std::string name;
+        int64_t bytes = 0;
+    };
+
+    fs::path folder;
+    std::string entryFile;  // what a loader opens first: the index, or the only shard
+    std::vector<File> files;
+    DType dtype = DType::F32;
+    int64_t tensorCount = 0;
+    std::string loadingCode;  // Python
+
+    int64_t totalBytes() const {
+        int64_t bytes = 0;
+        for (const File& file : files) bytes += file.bytes;
+        return bytes;
+    }
+};
+
+/// What an export would do. Nothing was written.
+struct ExportPreview {
+    struct Name {
+        std::string name;
+        Shape shape;
+        DType dtype = DType::F32;
+        int file = 0;
+        bool isAlias = false;  // of the name before it
+    };
+
+    ExportContents contents;
+    std::vector<Name> names;  // file by file
+    Findings findings;        // all that the user should know first
+    std::vector<std::string> replaced;
+    std::optional<Finding> obstacle;  // why the destination cannot take it
+};
+
+/// How an export went.
+struct ExportResult {
+    /// Only a distributed task ends without publishing.
+    enum class Outcome { Published, LeftToOtherTasks, AlreadyPublished };
+
+    Outcome outcome = Outcome::Published;
+    int64_t shardsWritten = 0;
+    int64_t shardsKept = 0;  // from an interrupted run
+    std::vector<std::string> replaced;
+    Findings findings;  // those that only writing brought to light
+    double seconds = 0;
+};
+
+/// One of the checkpoint's ties, under the names that an export gave its two ends.
+struct ExportedTie {
+    std::string aliasInCheckpoint;
+    std::string alias;
+    std::string owner;
+};
+
+struct ExportReport {
+    ExportContents contents;
+    ExportResult result;
+    std::vector<ExportedTie> ties;
+};
+
+}  // namespace lens

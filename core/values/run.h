@@ -1,0 +1,91 @@
+// What is known of a checkpoint as a whole.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/dtype.h"
+#include "core/base/finding.h"
+
+namespace lens {
+
+struct OpenOptions {
+    std::string tag;
+    std::vector<fs::path> alsoFolders;  // other nodes' share of the ranks
+    fs::path tensorParallelRules;
+
+    /// What holds for a whole run, and so for another of its steps or the other side of a comparison.
+    OpenOptions forAnotherStep() const { return {.tensorParallelRules = tensorParallelRules}; }
+    bool operator==(const OpenOptions&) const = default;
+};
+
+/// Where a checkpoint lies.
+struct Location {
+    struct Step {
+        std::string label;
+        fs::path path;
+    };
+
+    fs::path path;                      // the folder of the ranks' files; or the weights file or its index
+    fs::path folder;                    // where a config.json would be
+    fs::path runFolder;                 // the folder of a Trainer's checkpoint-N folders, if there is one
+    std::vector<fs::path> sideFolders;  // where configs and tokenizers may be, nearest first
+    std::vector<Step> steps;            // this one and its siblings, oldest first
+
+    /// "checkpoint-2000 / global_step2000".
+    std::string title() const;
+};
+
+struct ParallelGrid {
+    int data = 1;
+    int tensor = 1;
+    int pipeline = 1;
+    int expert = 1;  // divides `data`
+
+    int worldSize() const { return data * tensor * pipeline; }
+};
+
+/// What the files say of the run that saved them. Outside its reader, nothing asks which family they are of.
+struct RunFacts {
+    std::string layout;  // "ZeRO stage 3", "safetensors"
+    /// Saved by the ranks of a trainer, not as plain weights: it has a grid, may have optimizer state, and
+    /// stores tied names once.
+    bool isTrainingState = false;
+    std::optional<int> zeroStage;  // only to be shown
+    ParallelGrid grid;
+    std::optional<int64_t> step;
+    std::string framework;  // "DeepSpeed"
+    std::string version;
+    std::optional<DType> precision;  // of training
+    std::string configJson;
+    std::string clientStateJson;
+};
+
+/// One of the optimizer's parameter groups.
+struct Group {
+    int index = 0;
+    std::string name;
+    std::optional<double> learningRate;
+    std::optional<double> weightDecay;
+
+    /// "lr 0.0001, decay 0.1".
+    std::string settings() const;
+    bool operator==(const Group&) const = default;
+};
+
+struct CheckpointFile {
+    fs::path path;
+    std::string role;  // "optimizer shard"
+    int64_t bytes = 0;
+    int rank = -1;                    // data-parallel
+    int modelRank = -1;               // pipeline and tensor-parallel
+    bool isRaw = false;               // bare numbers with no container
+    std::vector<int64_t> flatGroups;  // the element counts of the master shards that it holds
+
+    /// "rank 3", or the file's name.
+    std::string holder() const;
+};
+
+}  // namespace lens

@@ -1,0 +1,34 @@
+#include "core/values/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace lens {
+
+void Moments::merge(const Moments& other) {
+    if (other.count == 0) return;
+    const double otherShare = static_cast<double>(other.count) / static_cast<double>(count + other.count);
+    const double step = other.mean - mean;
+    squaredDeviations += other.squaredDeviations + step * static_cast<double>(count) * otherShare * step;
+    mean += step * otherShare;
+    count += other.count;
+    min = std::min(min, other.min);
+    max = std::max(max, other.max);
+}
+
+double Moments::deviation() const {
+    return count > 0 ? std::sqrt(squaredDeviations / static_cast<double>(count)) : 0;
+}
+
+double Moments::norm() const {
+    return std::hypot(std::sqrt(squaredDeviations), mean * std::sqrt(static_cast<double>(count)));
+}
+
+void Census::merge(const Census& other) {
+    zeros += other.zeros;
+    nans += other.nans;
+    infinities += other.infinities;
+    beyondFp16 += other.beyondFp16;
+}
+
+}  // namespace lens

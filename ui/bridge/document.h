@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/service/open_checkpoint.h"
+
+namespace lens::ui {
+
+/// A tensor to ask the service about, with what a widget must know of it at once.
+struct TensorHandle {
+    OpenCheckpointPtr checkpoint;
+    TensorKey key;
+    TensorForm form;
+
+    TensorRef ref() const { return {checkpoint->id(), key}; }
+};
+
+/// The open checkpoint as the pages see it: the answers that they all need, fetched once.
+class Document {
+public:
+    /// For a worker.
+    static std::shared_ptr<const Document> load(OpenCheckpointPtr checkpoint, Job& job);
+
+    const OpenCheckpointPtr& checkpoint() const { return checkpoint_; }
+    Service& service() const { return checkpoint_->service(); }
+    CheckpointId id() const { return checkpoint_->id(); }
+    const CheckpointInfo& info() const { return checkpoint_->info(); }
+
+    const std::vector<TensorInfo>& tensors() const { return tensors_; }
+    /// Null for an unknown name.
+    const TensorInfo* find(const std::string& name) const;
+    const std::vector<SharedPair>& declaredPairs() const { return declaredPairs_; }
+
+private:
+    OpenCheckpointPtr checkpoint_;
+    std::vector<TensorInfo> tensors_;
+    std::vector<const TensorInfo*> byName_;
+    std::vector<SharedPair> declaredPairs_;
+};
+
+using DocumentPtr = std::shared_ptr<const Document>;
+
+}  // namespace lens::ui

@@ -1,0 +1,47 @@
+#include "ui/bridge/remedies.h"
+
+#include <QObject>
+#include <algorithm>
+
+#include "ui/bridge/strings.h"
+
+namespace lens::ui {
+namespace {
+
+QString controlFor(Remedy remedy) {
+    switch (remedy) {
+        case Remedy::AddFolder:
+            return QObject::tr(
+                "If each node saved to its own disk, choose File ▸ Add another node's folder.");
+        case Remedy::ChooseTag: return QObject::tr("Open the folder of the step that you want.");
+        case Remedy::ChooseRules:
+            return QObject::tr(
+                "File ▸ Choose tensor-parallel rules takes a file that says how to join slices.");
+        case Remedy::ChooseBase: return QObject::tr("Give its folder under Base model.");
+        case Remedy::ChooseLoraMode:
+            return QObject::tr("Under LoRA, choose the merged model or the adapter.");
+        case Remedy::ExtractAdapter: return QObject::tr("Under LoRA, choose “The adapter alone”.");
+        case Remedy::LeaveLoraAlone: return QObject::tr("Under LoRA, choose “Every tensor, as trained”.");
+        case Remedy::ExportModuleCopy:
+            return QObject::tr("Under More options ▸ State, choose “Their 16-bit copy”.");
+        case Remedy::ExcludeFrozen:
+            return QObject::tr("When you export, tick “Leave out frozen parameters” under More options.");
+        case Remedy::ExcludeTensor: return QObject::tr("Leave it out under More options ▸ Exclude.");
+        case Remedy::ChooseBinFormat: return QObject::tr("Choose the format pytorch_model.bin.");
+        case Remedy::ChooseSmallerShards: return QObject::tr("Choose a smaller shard size.");
+        case Remedy::Overwrite: return QObject::tr("Export again, and you will be asked whether to replace.");
+        case Remedy::AllowOverflow:
+            return QObject::tr("Or tick “Let values beyond fp16 become Inf” under More options.");
+    }
+    return {};
+}
+
+}  // namespace
+
+QString messageWithControls(const Finding& finding, std::initializer_list<Remedy> onButtons) {
+    return toQt(finding.describe([&](Remedy remedy) {
+        return std::ranges::count(onButtons, remedy) > 0 ? std::string() : controlFor(remedy).toStdString();
+    }));
+}
+
+}  // namespace lens::ui

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <QString>
+
+#include "core/base/finding.h"
+
+namespace lens::ui {
+
+/// The finding's message, and under it the controls that would help, but for those that stand beside it as
+/// buttons.
+QString messageWithControls(const Finding& finding, std::initializer_list<Remedy> onButtons = {});
+
+}  // namespace lens::ui
