@@ -8,7 +8,7 @@
   <description>
     <p>
       Shardlens opens the files that DeepSpeed's ZeRO scatters a model over. It shows the parameter groups, draws and
-      checks the weights, and exports them as safetensors or pytorch_model.bin, without Python and in constant memory.
+      checks the weights, and exports them as safetensors or pytorch_model.bin, without Python and a piece at a time.
     </p>
   </description>
   <launchable type="desktop-id">shardlens.desktop</launchable>
