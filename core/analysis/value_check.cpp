@@ -50,10 +50,7 @@ std::vector<Health> healthOneByOne(std::span<const ScanTarget> targets,
         try {
             healths[i] = healthOf(targets.subspan(i, 1), job)[0];
         } catch (const Error& error) {
-            const Finding unreadable(Code::DamagedFile, error.what(), error.finding().file);
-            auto known = std::ranges::find(findings, unreadable.file, &Finding::file);
-            if (known == findings.end()) known = findings.insert(known, unreadable);
-            known->tensors.push_back(tensors[i]->name);
+            findings.push_back({Code::DamagedFile, error.what(), error.finding().file, {tensors[i]->name}});
         }
     }
     return healths;

@@ -1,3 +1,4 @@
+#include "core/analysis/check.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 #include "tests/support/helpers.h"
@@ -90,6 +91,18 @@ private slots:
         QCOMPARE(refusal.code, Code::DamagedFile);
         QCOMPARE(refusal.file, scratch / "tag");
         VERIFY_SAYS(refusal.message, "tag cannot be read: a tensor has the negative shape");
+    }
+
+    void aFileThatFailsDuringACheckIsOneFindingWithAllItsTensors() {
+        const Scratch scratch;
+        saveWeights(scratch / "in.bin", {{"a", {4}, noise(1)}, {"b", {5}, noise(2)}, {"c", {6}, noise(3)}});
+        const CheckpointPtr checkpoint = opened(scratch / "in.bin");
+        fs::resize_file(scratch / "in.bin", 10);
+        Job job;
+        const Findings findings = check(*checkpoint, job);
+        QCOMPARE(findings.size(), 1U);
+        QCOMPARE(findings[0].code, Code::DamagedFile);
+        QCOMPARE(separatedBy(findings[0].tensors, " "), "a b c");
     }
 
     void swappedRanksAreCaughtOnOpening() {
