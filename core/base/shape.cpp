@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
@@ -30,6 +32,11 @@ int64_t elementCount(const Shape& shape) {
         product *= std::max<int64_t>(size, 1);
     }
     return std::ranges::count(shape, 0) > 0 ? 0 : product;
+}
+
+int64_t flatStride(const Shape& shape, size_t axis) {
+    return std::reduce(shape.begin() + static_cast<int64_t>(axis) + 1, shape.end(), int64_t{1},
+                       std::multiplies{});
 }
 
 Shape unravel(int64_t index, const Shape& shape) {

@@ -23,6 +23,9 @@ Range clampedTo(Range range, int64_t size);
 /// Throws for a shape that is negative or past the limits.
 int64_t elementCount(const Shape& shape);
 
+/// The elements that one step along `axis` spans.
+int64_t flatStride(const Shape& shape, size_t axis);
+
 /// The position of a flat index, one number per dimension.
 Shape unravel(int64_t index, const Shape& shape);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "core/base/buffer.h"
 #include "core/base/checked.h"
@@ -11,12 +10,6 @@
 
 namespace lens {
 namespace {
-
-/// The elements that one step along `axis` spans.
-int64_t stepOf(const Shape& shape, size_t axis) {
-    return std::reduce(shape.begin() + static_cast<int64_t>(axis) + 1, shape.end(), int64_t{1},
-                       std::multiplies{});
-}
 
 /// The same columns of every row of a matrix: how an input lies in a whole that is cut along any one axis.
 struct Band {
@@ -79,7 +72,7 @@ public:
     Concat(std::vector<SourcePtr> inputs, size_t axis, Shape combined)
         : Source(inputs[0]->dtype(), std::move(combined), std::ranges::any_of(inputs, &Source::mayBeLost)),
           inputs_(std::move(inputs)) {
-        const int64_t step = stepOf(shape(), axis);
+        const int64_t step = flatStride(shape(), axis);
         int64_t column = 0;
         for (const SourcePtr& input : inputs_) {
             bands_.push_back({shape()[axis] * step, {column, input->shape()[axis] * step}});
@@ -249,7 +242,7 @@ SourcePtr slice(SourcePtr source, size_t axis, Range kept) {
         throw Malformed("dimension {} of shape {} has no entries {} to {}", axis, formatShape(shape),
                         kept.first, kept.end());
     }
-    const int64_t step = stepOf(shape, axis);
+    const int64_t step = flatStride(shape, axis);
     const Band band{shape[axis] * step, {kept.first * step, kept.count * step}};
     shape[axis] = kept.count;
     if (band.rowLength == source->count())

@@ -165,11 +165,6 @@ private:
     ReadBatch reads_;
 };
 
-/// The flat distance between neighbours along a dimension.
-int64_t flatStride(const Shape& shape, size_t axis) {
-    return elementCount({shape.begin() + static_cast<int64_t>(axis) + 1, shape.end()});
-}
-
 }  // namespace
 
 void readStrided(const StoredTensor& view, Range range, std::byte* out) {
