@@ -7,15 +7,6 @@
 #include "core/model/nodes.h"
 
 namespace lens {
-namespace {
-
-struct Checksum {
-    uint32_t crc = 0;
-
-    void merge(const Checksum& share) { crc ^= share.crc; }
-};
-
-}  // namespace
 
 std::vector<const Storage*> findCorruptStorages(const std::vector<const Storage*>& storages, Job& job) {
     std::vector<const Storage*> protectedOnes;
@@ -28,10 +19,10 @@ std::vector<const Storage*> findCorruptStorages(const std::vector<const Storage*
         asBytes.push_back(stored(StoredTensor::contiguous(borrowed, DType::U8, {storage->bytes()})));
         targets.push_back({asBytes.back().get()});
     }
-    const auto checksums = scan<Checksum>(targets, job, [&](const Piece& piece, WorkerBuffers& /*scratch*/) {
+    const auto checksums = scan<CrcSum>(targets, job, [&](const Piece& piece, WorkerBuffers& /*scratch*/) {
         const int64_t bytesAfter = protectedOnes[piece.target]->bytes() - piece.first - piece.elements.count;
         job.advance(piece.elements.count);
-        return Checksum{crc32Share(piece.elements.bytes(), bytesAfter)};
+        return CrcSum{crc32Share(piece.elements.bytes(), bytesAfter)};
     });
 
     std::vector<const Storage*> corrupt;

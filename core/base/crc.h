@@ -14,6 +14,13 @@ uint32_t crc32Of(std::string_view bytes);
 /// A chunk's share in the CRC of a longer run. The XOR of all shares, in any order, is that CRC.
 uint32_t crc32Share(std::span<const std::byte> chunk, int64_t bytesAfterChunk);
 
+/// Such shares, added up.
+struct CrcSum {
+    uint32_t crc = 0;
+
+    void merge(const CrcSum& other) { crc ^= other.crc; }
+};
+
 /// Tells accidentally different texts apart; no defence against a forger.
 uint64_t digestOf(std::string_view bytes, uint64_t previous = 0);
 

@@ -12,12 +12,6 @@
 namespace lens {
 namespace {
 
-struct Written {
-    uint32_t crc = 0;
-
-    void merge(const Written& share) { crc ^= share.crc; }
-};
-
 struct Mismatch : std::exception {};
 
 }  // namespace
@@ -49,7 +43,7 @@ void ShardWriter::produce(const Shard& shard, const Sink& sink) {
     std::vector<ScanTarget> targets;
     targets.reserve(shard.entries.size());
     for (const ShardEntry& entry : shard.entries) targets.push_back({entry.item.source.get()});
-    const auto written = scan<Written>(targets, job_, [&](const Piece& piece, WorkerBuffers& scratch) {
+    const auto written = scan<CrcSum>(targets, job_, [&](const Piece& piece, WorkerBuffers& scratch) {
         const Item& item = shard.entries[piece.target].item;
         const Elements& in = piece.elements;
         const Elements out = in.castTo(item.dtype(), scratch[0]);
@@ -58,11 +52,11 @@ void ShardWriter::produce(const Shard& shard, const Sink& sink) {
         sink(shard.layout.dataOffsets[piece.target] + piece.first * width, out.bytes());
         job_.advance(out.count * width);
         const int64_t bytesAfter = (item.source->count() - piece.first - out.count) * width;
-        return Written{shard.layout.needsCrcs ? crc32Share(out.bytes(), bytesAfter) : 0};
+        return CrcSum{shard.layout.needsCrcs ? crc32Share(out.bytes(), bytesAfter) : 0};
     });
 
     std::vector<uint32_t> crcs(written.size());
-    std::ranges::transform(written, crcs.begin(), &Written::crc);
+    std::ranges::transform(written, crcs.begin(), &CrcSum::crc);
     shard.layout.writeFraming(crcs, [&](int64_t offset, std::string_view bytes) {
         job_.throwIfCancelled();
         sink(offset, std::as_bytes(std::span(bytes)));
