@@ -188,7 +188,7 @@ private:
                                 (folder_ / shard->name).string());
                 }
             }
-            if (options_.resume || options_.task) verifyInputsUnchanged();
+            if (options_.resume || options_.task) plan_.inputs.verifyUnchanged();
             movePath(path, staging_.finishedPath(shard->name));
             ++result_.shardsWritten;
         }
@@ -211,17 +211,13 @@ private:
             makeFolder(path.parent_path());
             writeWholeFile(path, contentOf(file), staging_.durability());
         }
-        verifyInputsUnchanged();
+        plan_.inputs.verifyUnchanged();
         result_.replaced = namesToReplace(plan_);
         requireConsent(plan_, result_.replaced);
         append(result_.findings, findRivals(plan_));
         job_.throwIfCancelled();  // the last chance
         staging_.publish(result_.replaced);
         result_.outcome = ExportResult::Outcome::Published;
-    }
-
-    void verifyInputsUnchanged() const {
-        for (const InputFilePtr& input : plan_.inputs.files()) input->verifyUnchanged();
     }
 
     static std::string contentOf(const SideFile& file) {

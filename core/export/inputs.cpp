@@ -44,6 +44,11 @@ std::vector<InputFilePtr> ExportInputs::files() const {
     return all;
 }
 
+void ExportInputs::verifyUnchanged() const {
+    checkpoint->verifyUnchanged();
+    if (base) base->verifyUnchanged();
+}
+
 ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options, Job& job) {
     refuseIncomplete(checkpoint->findings);
     ExportInputs inputs{std::move(checkpoint)};

@@ -16,6 +16,7 @@ struct ExportInputs {
     std::optional<LoraConfig> adapterConfig;  // of any LoRA export
 
     std::vector<InputFilePtr> files() const;
+    void verifyUnchanged() const;
 };
 
 /// Opens what the options call for besides the checkpoint. Throws if it is absent or unfit.
