@@ -1,3 +1,4 @@
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -25,10 +26,10 @@ public:
 
     CheckpointInfo open(const fs::path& path, const OpenOptions& options, Job& job) override {
         const CheckpointPtr checkpoint = openCheckpoint(path, options, job);
+        const CheckpointId id{++opened_};
+        CheckpointInfo info = describe(*checkpoint, id, options);
         const std::scoped_lock lock(mutex_);
-        ++opened_;
-        CheckpointInfo info = describe(*checkpoint, CheckpointId{opened_}, options);
-        checkpoints_[info.id] = checkpoint;
+        checkpoints_[id] = checkpoint;
         return info;
     }
 
@@ -136,7 +137,7 @@ private:
     Host host_;
     std::mutex mutex_;
     std::map<CheckpointId, CheckpointPtr> checkpoints_;
-    int opened_ = 0;
+    std::atomic<int> opened_ = 0;
 };
 
 }  // namespace
