@@ -76,12 +76,8 @@ Snapshot snapshotOf(const fs::path& folder) {
 }
 
 std::string errorOf(const std::function<void()>& action) {
-    try {
-        action();
-    } catch (const Error& error) {
-        return cli::messageWithFlags(error.finding());
-    }
-    return "nothing was thrown";
+    const std::optional<Finding> refusal = refusalOf(action);
+    return refusal ? cli::messageWithFlags(*refusal) : "nothing was thrown";
 }
 
 std::optional<Finding> refusalOf(const std::function<void()>& action) {

@@ -73,7 +73,7 @@ private slots:
         user.waitForPreview();
         cli::Arguments parsed = parsedBack(user.textOf("command"));
         user.click("startExport");
-        QTRY_VERIFY(user.textOf("exportOutcome").starts_with("Exported"));
+        QVERIFY(user.outcomeOfExport().starts_with("Exported"));
 
         QCOMPARE(parsed.options.destination, scratch / "it's out");
         parsed.options.destination = scratch / "again";

@@ -93,6 +93,11 @@ void Driver::waitForPreview() {
     waitUntil([&] { return get<QPushButton>("startExport").isEnabled(); }, "the preview");
 }
 
+std::string Driver::outcomeOfExport() {
+    waitUntil([&] { return !textOf("exportOutcome").empty(); }, "the export");
+    return textOf("exportOutcome");
+}
+
 void Driver::click(const char* name) {
     auto& button = get<QAbstractButton>(name);
     QTest::mouseClick(&button, Qt::LeftButton, {}, {8, button.height() / 2});

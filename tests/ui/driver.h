@@ -23,6 +23,7 @@ public:
     /// Opens the export dialog and waits for its preview.
     void beginExport(const fs::path& destination);
     void waitForPreview();
+    std::string outcomeOfExport();
     static void waitUntil(const std::function<bool()>& condition, const char* what);
 
     template <class Widget>

@@ -24,11 +24,6 @@ class ExportingTest : public QObject {
         return scratch / "large.safetensors";
     }
 
-    static std::string outcomeOf(Driver& user) {
-        Driver::waitUntil([&] { return !user.textOf("exportOutcome").empty(); }, "the export");
-        return user.textOf("exportOutcome");
-    }
-
 private slots:
     void theMainJob() {
         const Scratch scratch;
@@ -50,7 +45,7 @@ private slots:
         const QSignalSpy progress(user.get<QWidget>("exportProgress").findChild<QProgressBar*>(),
                                   &QProgressBar::valueChanged);
         user.click("startExport");
-        VERIFY_SAYS(outcomeOf(user), "Exported 20 tensors as fp16", "verified");
+        VERIFY_SAYS(user.outcomeOfExport(), "Exported 20 tensors as fp16", "verified");
         QVERIFY(progress.contains({1000}));
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", run / "truth.safetensors", DType::F16));
         for (const std::string& name : listFolder(scratch / "out")) VERIFY_SAYS(planned, name + '\n');
@@ -68,7 +63,7 @@ private slots:
         user.click("startExport");
         QVERIFY(user.get<QWidget>("tree").isEnabled() && !user.get<QWidget>("export").isEnabled());
         user.clickText("Cancel");
-        VERIFY_SAYS(outcomeOf(user), "cancelled");
+        VERIFY_SAYS(user.outcomeOfExport(), "cancelled");
         QVERIFY(!fs::exists(scratch / "out") && user.get<QWidget>("export").isEnabled());
     }
 
@@ -93,7 +88,7 @@ private slots:
         user.click("startExport");
         QVERIFY(!user.get<QWidget>("exportProgress").isVisible());
         user.click("replace");
-        VERIFY_SAYS(outcomeOf(user), "Exported");
+        VERIFY_SAYS(user.outcomeOfExport(), "Exported");
         QVERIFY(listFolder(scratch / "out") == std::vector<std::string>{"model.safetensors"});
     }
 
@@ -127,7 +122,7 @@ private slots:
         user.beginExport(scratch / "out");
         VERIFY_SAYS(user.textOf("command"), "--model-folder --lora merge");
         user.click("startExport");
-        VERIFY_SAYS(outcomeOf(user), "AutoModelForCausalLM.from_pretrained");
+        VERIFY_SAYS(user.outcomeOfExport(), "AutoModelForCausalLM.from_pretrained");
         QVERIFY(opened(scratch / "out")->tensors.find("model.layers.0.self_attn.q_proj.weight") != nullptr);
     }
 
