@@ -33,7 +33,6 @@ public:
     explicit Job(std::stop_token stop = {}, Listener listener = {}, int threads = 0);
 
     int threads() const { return threads_; }
-    const std::stop_token& stopToken() const { return stop_; }
     void throwIfCancelled() const;
 
     void beginPhase(std::string activity, int64_t totalBytes);

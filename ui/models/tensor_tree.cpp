@@ -82,8 +82,8 @@ void TensorTree::addTensor(int parent, const TensorInfo& tensor, size_t nameStar
 }
 
 void TensorTree::groupByOptimizer() {
-    std::map<std::pair<int, int>, std::vector<const TensorInfo*>>
-        branches;  // the groups, then the other kinds
+    // The groups, then the other kinds.
+    std::map<std::pair<int, int>, std::vector<const TensorInfo*>> branches;
     for (const int number : shown_) {
         const TensorInfo& tensor = document_->tensors()[number];
         branches[{tensor.group >= 0 ? -1 : static_cast<int>(tensor.kind), tensor.group}].push_back(&tensor);

@@ -134,7 +134,8 @@ private slots:
             const int64_t first = below(elementCount(shape));
             const Range range{first, 1 + below(elementCount(shape) - first)};
             const auto values = reader.values<float>(*stored(view), range);
-            for (int64_t i = 0; i<range.count; i += range.count - i> 40 ? 1 + below(40) : 1) {
+            const auto stepFrom = [&](int64_t i) { return range.count - i > 40 ? 1 + below(40) : 1; };
+            for (int64_t i = 0; i < range.count; i += stepFrom(i)) {
                 const Shape at = unravel(first + i, shape);
                 QCOMPARE(static_cast<int64_t>(values[i]),
                          std::inner_product(at.begin(), at.end(), view.strides.begin(), view.offset));

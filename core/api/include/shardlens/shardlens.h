@@ -67,9 +67,8 @@ public:
     std::optional<int> stage() const;
     int worldSize() const;
     std::vector<TensorInfo> tensors() const;
-    /// Damage, and anything else that a user should be told: what opening found, and after that what the
-    /// reads
-    /// and exports so far have found.
+    /// Damage, and anything else that a user should be told: what opening found, and after that what
+    /// the reads and exports so far have found.
     std::vector<std::string> warnings() const;
 
     /// The most precise copy that was saved, cast to kFloat, kHalf or kBFloat16. Integers, bools and
