@@ -47,12 +47,13 @@ public:
             return std::nullopt;
         } catch (const CLI::ParseError& error) {
             if (!app_.get_subcommands().empty()) {
-                throw Error(Code::BadUsage, "{}\nSee shardlens-cli {} --help.", error.what(),
-                            app_.get_subcommands()[0]->get_name());
+                throw Error(Code::BadUsage, "{}", error.what())
+                    .withLines(
+                        fmt::format("See shardlens-cli {} --help.", app_.get_subcommands()[0]->get_name()));
             }
-            throw Error(Code::BadUsage, "{}\n\n{}",
-                        argc > 1 ? fmt::format("'{}' is not a command.", argv[1]) : "Name a command.",
-                        app_.help());
+            throw Error(Code::BadUsage, "{}",
+                        argc > 1 ? fmt::format("'{}' is not a command.", argv[1]) : "Name a command.")
+                .withLines('\n' + app_.help());
         }
         if (distributed_) arguments_.options.task = taskFromLauncher();
         return arguments_;

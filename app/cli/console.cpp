@@ -16,6 +16,13 @@ void put(std::FILE* stream, std::string_view text) {
     std::fwrite(text.data(), 1, text.size(), stream);
 }
 
+std::string linesOf(const Finding& finding, size_t mostTensors) {
+    std::string text = fmt::format("{}: {}\n", nameOf(finding.severity), messageWithFlags(finding));
+    if (finding.tensors.empty()) return text;
+    return text + fmt::format("  {}: {}\n", plural(std::ssize(finding.tensors), "tensor"),
+                              printable(listNames(finding.tensors, mostTensors)));
+}
+
 }  // namespace
 
 Console::Console() : isTerminal_(isatty(STDERR_FILENO) != 0) {}
@@ -24,15 +31,25 @@ void Console::print(std::string_view line) {
     printJson(printable(line) + '\n');
 }
 
+void Console::print(const Finding& finding, size_t mostTensors) {
+    printJson(linesOf(finding, mostTensors));
+}
+
 void Console::printJson(std::string_view text) {
     clearBar();
     put(stdout, text);
 }
 
 void Console::printDiagnostic(std::string_view line) {
-    clearBar();
-    std::fflush(stdout);
-    put(stderr, printable(line) + '\n');
+    putDiagnostic(printable(line) + '\n');
+}
+
+void Console::printDiagnostic(const Finding& finding) {
+    putDiagnostic(linesOf(finding, 5));
+}
+
+void Console::printFailure(const Finding& finding) {
+    putDiagnostic(fmt::format("error: {}\n", messageWithFlags(finding)));
 }
 
 void Console::show(const Progress& progress) {
@@ -56,12 +73,10 @@ bool Console::finish() {
     return std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
 }
 
-std::string Console::describe(const Finding& finding, size_t mostTensors) {
-    std::string text = fmt::format("{}: {}", nameOf(finding.severity), messageWithFlags(finding));
-    if (!finding.tensors.empty())
-        text += fmt::format("\n  {}: {}", plural(std::ssize(finding.tensors), "tensor"),
-                            listNames(finding.tensors, mostTensors));
-    return text;
+void Console::putDiagnostic(std::string_view text) {
+    clearBar();
+    std::fflush(stdout);
+    put(stderr, text);
 }
 
 void Console::clearBar() {

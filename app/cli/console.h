@@ -13,10 +13,14 @@ class Console {
 public:
     Console();
 
+    /// One line, whatever it holds.
     void print(std::string_view line);
+    void print(const Finding& finding, size_t mostTensors = 5);
     void printJson(std::string_view text);
     void printDiagnostic(std::string_view line);
-    void printDiagnostic(const Finding& finding) { printDiagnostic(describe(finding)); }
+    void printDiagnostic(const Finding& finding);
+    /// What ended the command.
+    void printFailure(const Finding& finding);
 
     /// A bar on a terminal, and otherwise a line now and then.
     void show(const Progress& progress);
@@ -24,9 +28,8 @@ public:
     /// False if standard output could not take everything.
     bool finish();
 
-    static std::string describe(const Finding& finding, size_t mostTensors = 5);
-
 private:
+    void putDiagnostic(std::string_view text);
     void clearBar();
 
     bool isTerminal_;

@@ -9,9 +9,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// A name that is not UTF-8 must not cost the whole report.
+/// A name that is not UTF-8 must not cost the whole report, nor may its C1 controls reach a terminal.
 std::string textOf(const Json& report) {
-    return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+    return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
 std::string_view keyOf(TensorDiff::Status status) {

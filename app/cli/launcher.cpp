@@ -60,10 +60,10 @@ Task taskFromLauncher() {
     if (!inStep && !inArray) {
         throw Error(
             Code::BadUsage,
-            "--distributed shares an export among the tasks of a launcher, and none started this one. Use\n"
-            "  srun -n 8 shardlens-cli export ... --distributed\n"
-            "  mpirun -n 8 shardlens-cli export ... --distributed\n"
-            "or a Slurm job array, with the destination on a shared file system.");
+            "--distributed shares an export among the tasks of a launcher, and none started this one. Use")
+            .withLines("  srun -n 8 shardlens-cli export ... --distributed\n"
+                       "  mpirun -n 8 shardlens-cli export ... --distributed\n"
+                       "or a Slurm job array, with the destination on a shared file system.");
     }
     const Task inner = inStep.value_or(Task{});
     const Task outer = inArray.value_or(Task{});

@@ -1,7 +1,6 @@
 #include <cerrno>
 
 #include "app/cli/commands.h"
-#include "app/cli/remedies.h"
 #include "app/process/interrupts.h"
 #include "app/process/setup.h"
 #include "core/base/error.h"
@@ -28,7 +27,7 @@ int main(int argc, char** argv) {
         return cli::kInterrupted;
     } catch (const std::exception& error) {
         const Finding failure = findingOf(error);
-        console.printDiagnostic("error: " + cli::messageWithFlags(failure));
+        console.printFailure(failure);
         return failure.code == Code::BadUsage ? cli::kBadUsage : cli::kFailed;
     }
 }

@@ -21,7 +21,8 @@ void printTensors(Console& console, const std::string& heading, const std::vecto
     if (tensors.empty()) return;
     int64_t elements = 0;
     for (const TensorInfo* tensor : tensors) elements += tensor->isAlias() ? 0 : tensor->count();
-    console.print(fmt::format("\n{}: {}, {} elements", heading, plural(std::ssize(tensors), "tensor"),
+    console.print("");
+    console.print(fmt::format("{}: {}, {} elements", heading, plural(std::ssize(tensors), "tensor"),
                               formatCount(elements)));
     for (const TensorInfo* tensor : tensors) {
         const std::string line = fmt::format(
@@ -67,8 +68,9 @@ void printInspection(Console& console, const CheckpointInfo& checkpoint,
     }
     for (size_t kind = 0; kind < byKind.size(); ++kind)
         printTensors(console, kKinds[kind], byKind[kind], nameWidth);
-    console.print(fmt::format("\nFindings: {}", summarize(checkpoint.findings)));
-    for (const Finding& finding : checkpoint.findings) console.print(Console::describe(finding));
+    console.print("");
+    console.print(fmt::format("Findings: {}", summarize(checkpoint.findings)));
+    for (const Finding& finding : checkpoint.findings) console.print(finding);
 }
 
 void printRanks(Console& console, const CheckpointInfo& checkpoint) {
@@ -94,7 +96,7 @@ void printCheck(Console& console, const CheckpointInfo& checkpoint, const Findin
     printSummary(console, checkpoint);
     for (const Finding& finding : findings) {
         const size_t mostTensors = finding.severity == Severity::Error ? 50 : 5;
-        console.print(Console::describe(finding, mostTensors));
+        console.print(finding, mostTensors);
     }
     console.print(fmt::format("Checked {} in {}: {}.", plural(checkpoint.totals.tensors, "tensor"),
                               plural(std::ssize(checkpoint.files), "file"), summarize(findings)));
@@ -102,7 +104,8 @@ void printCheck(Console& console, const CheckpointInfo& checkpoint, const Findin
 
 void printDiff(Console& console, const CheckpointInfo& first, const CheckpointInfo& second,
                const Diff& diff) {
-    console.print(fmt::format("A: {}\nB: {}", first.location.path.string(), second.location.path.string()));
+    console.print("A: " + first.location.path.string());
+    console.print("B: " + second.location.path.string());
     for (const TensorDiff& tensor : diff.tensors) {
         if (tensor.status == TensorDiff::Status::Same) continue;
         console.print(fmt::format("  {}: {}", tensor.name, tensor.describe()));
@@ -155,7 +158,9 @@ void printReport(Console& console, const ExportReport& report, const ExportOptio
     if (contents.files.size() > kMostFiles)
         console.print(fmt::format("  and {} more", contents.files.size() - kMostFiles));
     if (!result.replaced.empty()) console.print(fmt::format("Replaced {}.", listNames(result.replaced)));
-    if (!contents.loadingCode.empty()) console.print("Load it with:\n  " + contents.loadingCode);
+    if (contents.loadingCode.empty()) return;
+    console.print("Load it with:");
+    console.print("  " + contents.loadingCode);
 }
 
 }  // namespace lens::cli

@@ -111,7 +111,8 @@ struct Checkpoint::Opened {
             if (finding.severity == lens::Severity::Note) continue;
             if (std::ranges::count(known, finding.message, &lens::Finding::message) > 0) continue;
             std::string text = occasion + ": " + finding.describe(optionFor);
-            if (!finding.tensors.empty()) text += "\nIt affects " + lens::listNames(finding.tensors) + '.';
+            if (!finding.tensors.empty())
+                text += "\nIt affects " + lens::printable(lens::listNames(finding.tensors)) + '.';
             if (std::ranges::count(warnings, text) == 0) warnings.push_back(text);
         }
     }

@@ -23,6 +23,7 @@ public:
     Error inFile(fs::path file) const;
     Error onTensors(std::vector<std::string> names) const;
     Error withRemedy(Remedy remedy) const { return Error(finding_.withRemedy(remedy)); }
+    Error withLines(std::string_view text) const { return Error(finding_.withLines(text)); }
 
     const Finding& finding() const { return finding_; }
     Code code() const { return finding_.code; }

@@ -1,6 +1,7 @@
 #include "core/base/finding.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -34,10 +35,20 @@ bool Finding::offers(Remedy remedy) const {
     return std::ranges::count(remedies, remedy) > 0;
 }
 
+Finding Finding::withLines(std::string_view text) const {
+    Finding longer = *this;
+    std::istringstream lines{std::string(text)};
+    for (std::string line; std::getline(lines, line);) longer.details.push_back(line);
+    return longer;
+}
+
 std::string Finding::describe(const std::function<std::string(Remedy)>& wordsFor) const {
     std::vector<std::string> lines{message};
-    for (const Remedy remedy : remedies) lines.push_back(wordsFor(remedy));
-    std::erase(lines, "");
+    lines.insert(lines.end(), details.begin(), details.end());
+    for (const Remedy remedy : remedies) {
+        if (std::string words = wordsFor(remedy); !words.empty()) lines.push_back(std::move(words));
+    }
+    std::ranges::transform(lines, lines.begin(), printable);
     return separatedBy(lines, "\n");
 }
 
@@ -66,13 +77,17 @@ std::string summarize(const Findings& findings) {
     return counts.empty() ? "no problems" : separatedBy(counts, ", ");
 }
 
+void refuseFor(Finding finding) {
+    if (!finding.tensors.empty()) {
+        finding.details.insert(finding.details.begin(),
+                               fmt::format("It affects {}.", listNames(finding.tensors)));
+    }
+    throw Error(std::move(finding));
+}
+
 void refuseIncomplete(const Findings& findings) {
     const auto blocking = std::ranges::find_if(findings, &Finding::blocksExport);
-    if (blocking == findings.end()) return;
-    Finding refusal = *blocking;
-    if (!refusal.tensors.empty())
-        refusal.message += fmt::format("\nIt affects {}.", listNames(refusal.tensors));
-    throw Error(std::move(refusal));
+    if (blocking != findings.end()) refuseFor(*blocking);
 }
 
 }  // namespace lens

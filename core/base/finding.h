@@ -20,8 +20,10 @@ struct Finding {
     Finding asWarning() const;
     Finding withRemedy(Remedy remedy) const;
     bool offers(Remedy remedy) const;
+    /// Adds each line of a text to the details. A name in it could forge a line, so it must be quoted.
+    Finding withLines(std::string_view text) const;
 
-    /// The message, and under it a line for each remedy that the front end has words for.
+    /// A line each for the message, its details, and the remedies that the front end has words for.
     std::string describe(const std::function<std::string(Remedy)>& wordsFor) const;
 
     bool operator==(const Finding&) const = default;
@@ -33,6 +35,7 @@ struct Finding {
     fs::path file;
     std::vector<std::string> tensors;
     std::vector<Remedy> remedies;
+    std::vector<std::string> details;  // further lines, as a line break in the message can only be a name's
 };
 
 using Findings = std::vector<Finding>;
@@ -45,6 +48,8 @@ void sortWorstFirst(Findings& findings);
 /// "no problems", "1 error, 2 warnings".
 std::string summarize(const Findings& findings);
 
+/// Throws the finding, with a line on its tensors.
+[[noreturn]] void refuseFor(Finding finding);
 /// Throws the first finding that blocks an export.
 void refuseIncomplete(const Findings& findings);
 

@@ -119,11 +119,15 @@ std::string printable(std::string_view text) {
     for (size_t at = 0; at < text.size(); ++at) {
         const auto byte = static_cast<unsigned char>(text[at]);
         const auto next = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : '\0');
-        if ((byte < 0x20 && byte != '\n') || byte == 0x7f) {
+        if (byte < 0x20 || byte == 0x7f) {
             safe += fmt::format("\\x{:02x}", byte);
         } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // the C1 controls, in UTF-8
             safe += fmt::format("\\u00{:02x}", next);
             ++at;
+        } else if (const std::string_view three = text.substr(at, 3);
+                   three == "\u2028" || three == "\u2029") {
+            safe += three == "\u2028" ? "\\u2028" : "\\u2029";  // Python's splitlines breaks at these too
+            at += 2;
         } else {
             safe += text[at];
         }

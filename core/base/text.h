@@ -37,7 +37,8 @@ std::optional<int64_t> parseDigits(std::string_view text);
 /// Orders "layers.9" before "layers.10".
 bool naturalLess(std::string_view a, std::string_view b);
 
-/// Spells out control characters other than line breaks, so that a checkpoint cannot drive a terminal.
+/// Spells out control characters and line breaks, so that a name can neither drive a terminal nor forge a
+/// line.
 std::string printable(std::string_view text);
 
 /// One word for a POSIX shell.

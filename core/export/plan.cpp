@@ -95,15 +95,18 @@ void refuseLostData(const StateDict& items, const Checkpoint& checkpoint) {
     }
     if (lost.empty()) return;
 
-    Finding refusal(Code::LostData, {}, causes[0].file, lost);
+    Finding refusal(Code::LostData, causes[0].message, causes[0].file, lost);
     for (const Finding& cause : causes) {
-        refusal.message += cause.message + '\n';
+        if (&cause != causes.data()) refusal.details.push_back(cause.message);
+        if (cause.details != causes[0].details || &cause == causes.data())
+            refusal.details.insert(refusal.details.end(), cause.details.begin(), cause.details.end());
         for (const Remedy remedy : cause.remedies) refusal = refusal.withRemedy(remedy);
     }
-    refusal.message += fmt::format("This costs {}: {}.", plural(std::ssize(lost), "tensor"), listNames(lost));
+    refusal.details.push_back(
+        fmt::format("This costs {}: {}.", plural(std::ssize(lost), "tensor"), listNames(lost)));
     if (copiesSurvive) {
-        refusal.message += fmt::format("\nTheir {} copy is whole.",
-                                       nameOf(checkpoint.facts.precision.value_or(DType::BF16)));
+        refusal.details.push_back(
+            fmt::format("Their {} copy is whole.", nameOf(checkpoint.facts.precision.value_or(DType::BF16))));
         refusal = refusal.withRemedy(Remedy::ExportModuleCopy);
     }
     throw Error(std::move(refusal));

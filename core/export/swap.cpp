@@ -52,10 +52,9 @@ void Swap::run(const std::vector<std::string>& installed, std::vector<std::strin
         try {
             undo(installed);
         } catch (const Error&) {
-            throw Error(
-                error.code(),
-                "{}\nThe earlier files are safe in {}; the next export to this folder puts them back.",
-                error.what(), old_.string());
+            throw Error(error.code(),
+                        "{} The earlier files are safe in {}; the next export to this folder puts them back.",
+                        error.what(), old_.string());
         }
         throw;
     }

@@ -10,8 +10,9 @@ namespace {
 
 [[noreturn]] void throwUnusable(const fs::path& file, const Malformed& fault) {
     throw Error(Code::BadRules,
-                "The tensor-parallel rules in {} cannot be used: {}. A file of rules looks like this:\n{}",
-                file.string(), fault.what(), kExampleRules)
+                "The tensor-parallel rules in {} cannot be used: {}. A file of rules looks like this:",
+                file.string(), fault.what())
+        .withLines(kExampleRules)
         .inFile(file);
 }
 

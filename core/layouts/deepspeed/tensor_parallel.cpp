@@ -110,10 +110,11 @@ Tensor asLost(Tensor tensor, LossPtr loss) {
 }
 
 Finding cannotJoin(const fs::path& folder, size_t ranks, std::string_view reason) {
-    return {Code::TpRules,
-            fmt::format("{} is split over {} tensor-parallel ranks, and a tensor cannot be joined: {}. "
-                        "A file of rules can say how, like this:\n{}",
-                        folder.string(), ranks, reason, kExampleRules)};
+    const std::string message =
+        fmt::format("{} is split over {} tensor-parallel ranks, and a tensor cannot be joined: {}. "
+                    "A file of rules can say how, like this:",
+                    folder.string(), ranks, reason);
+    return Finding(Code::TpRules, message).withLines(kExampleRules);
 }
 
 }  // namespace
