@@ -149,6 +149,11 @@ private:
                 [this](const std::string& text) { arguments_.options.maxShardBytes = parseShardSize(text); });
     }
 
+    void addAllowDamage(CLI::App& command) {
+        command.add_flag("--allow-damage", arguments_.options.allowDamage,
+                         "Export even if a proof fails, with a warning");
+    }
+
     void addExport() {
         CLI::App& command = addCommand("export", "Write the weights as safetensors or pytorch_model.bin",
                                        Arguments::Command::Export);
@@ -182,6 +187,7 @@ private:
         command.option_defaults()->group("How");
         command.add_flag("--dry-run", arguments_.dryRun, "Print the plan and write nothing");
         command.add_flag("--verify", options.verify, "Check the inputs' CRCs and read the output back");
+        addAllowDamage(command);
         command.add_flag("--overwrite", options.overwrite, "Replace an earlier export, whole");
         command.add_flag_callback(
             "--allow-overflow", [&options] { options.overflow = OverflowPolicy::Warn; },
@@ -204,6 +210,7 @@ private:
             "Write safetensors, not .bin");
         command.add_flag("--exclude_frozen_parameters", options.names.excludeFrozen,
                          "Leave out frozen parameters");
+        addAllowDamage(command);
         command.final_callback([&options] {
             if (options.format.empty() && !formatOfDestination(options.destination)) options.format = "bin";
             options.overwrite = true;

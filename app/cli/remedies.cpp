@@ -20,6 +20,7 @@ std::string flagsFor(Remedy remedy) {
         case Remedy::ChooseSmallerShards: return "Choose a smaller --max-shard-size.";
         case Remedy::Overwrite: return "--overwrite replaces an earlier export.";
         case Remedy::AllowOverflow: return "--allow-overflow lets them become Inf.";
+        case Remedy::AllowDamage: return "--allow-damage exports the weights as they are, right or not.";
     }
     return {};
 }

@@ -25,6 +25,7 @@ enum class Remedy {
     ChooseSmallerShards,
     Overwrite,
     AllowOverflow,
+    AllowDamage,
 };
 
 /// Every kind of finding and error, in the order of the table in codes.cpp.
@@ -40,12 +41,15 @@ enum class Code {
     ForeignRank,
     OtherStep,
     Scrambled,
+    OneSlice,
     TpRules,
+    WrongShape,
     Quantized,
     SixteenBitOnly,
     UnmatchedMasters,
     FrozenNotSaved,
     NotSaved,
+    ExtraState,
     LeftoverFiles,
     OtherPrecision,
     NoLatest,
@@ -73,6 +77,7 @@ enum class Code {
     Resized,
     Untied,
     RivalFile,
+    StaleFile,
     PlainArithmetic,
     NoTokenizer,
     StrippedPrefix,

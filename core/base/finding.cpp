@@ -85,9 +85,10 @@ void refuseFor(Finding finding) {
     throw Error(std::move(finding));
 }
 
-void refuseIncomplete(const Findings& findings) {
-    const auto blocking = std::ranges::find_if(findings, &Finding::blocksExport);
-    if (blocking != findings.end()) refuseFor(*blocking);
+void refuseIncomplete(const Findings& findings, bool allowDamage) {
+    for (const Finding& finding : findings) {
+        if (finding.blocksExport && !(allowDamage && finding.offers(Remedy::AllowDamage))) refuseFor(finding);
+    }
 }
 
 }  // namespace lens

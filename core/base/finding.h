@@ -50,7 +50,7 @@ std::string summarize(const Findings& findings);
 
 /// Throws the finding, with a line on its tensors.
 [[noreturn]] void refuseFor(Finding finding);
-/// Throws the first finding that blocks an export.
-void refuseIncomplete(const Findings& findings);
+/// Throws the first finding that blocks an export, other than those that `allowDamage` waives.
+void refuseIncomplete(const Findings& findings, bool allowDamage = false);
 
 }  // namespace lens

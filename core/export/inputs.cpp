@@ -50,7 +50,7 @@ void ExportInputs::verifyUnchanged() const {
 }
 
 ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options, Job& job) {
-    refuseIncomplete(checkpoint->findings);
+    refuseIncomplete(checkpoint->findings, options.allowDamage);
     ExportInputs inputs{std::move(checkpoint)};
     if (options.lora != LoraMode::None)
         inputs.adapterConfig = findAdapterConfig(*inputs.checkpoint, options.base);

@@ -112,6 +112,17 @@ void refuseLostData(const StateDict& items, const Checkpoint& checkpoint) {
     throw Error(std::move(refusal));
 }
 
+void refuseDistrustedFiles(const StateDict& items, const Findings& findings) {
+    for (const Finding& doubt : findings) {
+        if (!doubt.offers(Remedy::AllowDamage)) continue;
+        for (const Item& item : items) {
+            item.source->visitParts(item.source->whole(), [&](const Part& part) {
+                if (part.storage != nullptr && part.storage->file().path() == doubt.file) refuseFor(doubt);
+            });
+        }
+    }
+}
+
 std::vector<ExportedTie> tiesUnderFinalNames(const std::vector<Tie>& ties, const StateDict& items) {
     std::unordered_map<std::string_view, std::string_view> finalNames;
     for (const Tie& tie : ties) {
@@ -165,6 +176,7 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     const Package& package = *target.package;
 
     refuseLostData(draft.items, *inputs.checkpoint);
+    if (!options.allowDamage) refuseDistrustedFiles(draft.items, inputs.checkpoint->findings);
     draft.apply(castFloats(options.dtype));
     std::vector<ExportedTie> ties = tiesUnderFinalNames(inputs.checkpoint->ties, draft.items);
     Extras extras = package.extrasFor(inputs, options, draft.items);

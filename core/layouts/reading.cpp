@@ -10,15 +10,17 @@
 namespace lens {
 namespace {
 
+void addOnce(std::vector<std::string>& names, const std::string& name) {
+    if (names.empty() || names.back() != name) names.push_back(name);
+}
+
 std::unordered_map<const Loss*, std::vector<std::string>> namesByLoss(const TensorTable& tensors) {
     std::unordered_map<const Loss*, std::vector<std::string>> costs;
     for (const Tensor& tensor : tensors) {
         const Source& weights = tensor.weights();
         if (!weights.mayBeLost()) continue;
         weights.visitParts(weights.whole(), [&](const Part& part) {
-            if (part.loss == nullptr) return;
-            std::vector<std::string>& names = costs[part.loss];
-            if (names.empty() || names.back() != tensor.name) names.push_back(tensor.name);
+            if (part.loss != nullptr) addOnce(costs[part.loss], tensor.name);
         });
     }
     return costs;
@@ -44,6 +46,11 @@ LossPtr Reading::lose(Loss loss) {
     return losses_.back();
 }
 
+void Reading::distrust(const Finding& finding) {
+    const std::scoped_lock lock(mutex_);
+    doubts_.push_back(finding.withRemedy(Remedy::AllowDamage));
+}
+
 int Reading::groupNumber(const Group& group) {
     const auto number = std::ranges::find(groups_, group) - groups_.begin();
     if (number == std::ssize(groups_)) groups_.push_back(group);
@@ -52,6 +59,7 @@ int Reading::groupNumber(const Group& group) {
 
 void Reading::moveInto(Checkpoint& checkpoint) {
     reportLosses(checkpoint.tensors);
+    reportDoubts(checkpoint.tensors);
     sortWorstFirst(findings_);
     checkpoint.inputs = std::move(inputs_);
     checkpoint.files = std::move(files_);
@@ -74,6 +82,25 @@ void Reading::reportLosses(const TensorTable& tensors) {
             finding.severity = Severity::Error;
         }
         report(std::move(finding));
+    }
+}
+
+void Reading::reportDoubts(const TensorTable& tensors) {
+    if (doubts_.empty()) return;
+    std::unordered_map<std::string, std::vector<std::string>> namesInFile;
+    for (const Finding& doubt : doubts_) namesInFile[doubt.file];
+    for (const Tensor& tensor : tensors) {
+        tensor.weights().visitParts(tensor.weights().whole(), [&](const Part& part) {
+            if (part.storage == nullptr) return;
+            const auto names = namesInFile.find(part.storage->file().path().native());
+            if (names != namesInFile.end()) addOnce(names->second, tensor.name);
+        });
+    }
+    std::ranges::stable_sort(doubts_, naturalLess,
+                             [](const Finding& doubt) { return std::string_view(doubt.file.native()); });
+    for (Finding& doubt : doubts_) {
+        if (doubt.tensors.empty()) doubt.tensors = namesInFile[doubt.file];
+        report(std::move(doubt));
     }
 }
 

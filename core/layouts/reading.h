@@ -11,7 +11,7 @@
 namespace lens {
 
 /// Collects what turns up while a checkpoint is opened: its files, findings, losses and groups.
-/// `open` and `lose` may be called from several threads.
+/// `open`, `lose` and `distrust` may be called from several threads.
 class Reading {
 public:
     explicit Reading(Job& job) : job_(job) {}
@@ -30,6 +30,11 @@ public:
     /// For a fault that costs data but no names. It is reported at the end, with the tensors that it costs.
     LossPtr lose(Loss loss);
 
+    /// For a file that can be read, but records that it belongs elsewhere. Its data is used as usual. An
+    /// export that reads the file refuses, or any export if the finding blocks, unless the user allows
+    /// damage.
+    void distrust(const Finding& finding);
+
     /// The number of that group among the checkpoint's, adding it if it is new.
     int groupNumber(const Group& group);
     bool hasGroups() const { return !groups_.empty(); }
@@ -39,6 +44,7 @@ public:
 
 private:
     void reportLosses(const TensorTable& tensors);
+    void reportDoubts(const TensorTable& tensors);
 
     Job& job_;
     std::mutex mutex_;
@@ -46,6 +52,7 @@ private:
     std::vector<CheckpointFile> files_;
     Findings findings_;
     std::vector<LossPtr> losses_;
+    Findings doubts_;
     std::vector<Group> groups_;
 };
 

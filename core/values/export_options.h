@@ -56,6 +56,7 @@ struct ExportOptions {
 
     OverflowPolicy overflow = OverflowPolicy::Fail;  // for parameters; a buffer only ever warns
     bool verify = false;
+    bool allowDamage = false;  // a proof that fails only warns
     bool overwrite = false;
     bool sync = true;
     bool resume = false;

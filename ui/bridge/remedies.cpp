@@ -32,6 +32,9 @@ QString controlFor(Remedy remedy) {
         case Remedy::Overwrite: return QObject::tr("Export again, and you will be asked whether to replace.");
         case Remedy::AllowOverflow:
             return QObject::tr("Or tick “Let values beyond fp16 become Inf” under More options.");
+        case Remedy::AllowDamage:
+            return QObject::tr(
+                "To export the weights as they are, tick “Export even if damaged” under More options.");
     }
     return {};
 }

@@ -78,7 +78,7 @@ void addLayerFiles(const ModelRank& rank, int tensorRank) {
         rank.reading.job().throwIfCancelled();
         rank.reading.list(file.listed());
         try {
-            const TorchArchive archive(rank.reading.open(file.path));
+            const TorchArchive archive = openRankFile(rank.reading, file);
             const std::string prefix = fmt::format("{}.", file.layer);
             rank.addModuleTensors(findTensors(archive, archive.root()), file.path, prefix);
         } catch (const Error& error) {

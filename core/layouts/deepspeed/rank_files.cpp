@@ -66,6 +66,10 @@ std::string fileNameOf(const RankFile& file) {
     return model;
 }
 
+TorchArchive openRankFile(Reading& reading, const RankFile& file) {
+    return TorchArchive(reading.open(file.path));
+}
+
 bool holdsRankFiles(const fs::path& folder) {
     return std::ranges::any_of(listFolder(folder),
                                [](const std::string& name) { return parseRankFileName(name).has_value(); });

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/formats/torch_archive.h"
 #include "core/layouts/reading.h"
 
 namespace lens::deepspeed {
@@ -29,6 +30,8 @@ std::optional<RankFile> parseRankFileName(const std::string& name);
 
 /// The name that DeepSpeed gives such a file, to say which one is missing.
 std::string fileNameOf(const RankFile& file);
+
+TorchArchive openRankFile(Reading& reading, const RankFile& file);
 
 bool holdsRankFiles(const fs::path& folder);
 
