@@ -33,6 +33,7 @@ std::map<std::string, LoraFactors> factorsByModule(const std::vector<LoraItem>& 
         if (name.role == LoraName::Role::A) factors.a = item->source;
         if (name.role == LoraName::Role::B) factors.b = item->source;
         factors.isEmbedding = name.isEmbedding;
+        factors.origins.push_back(item->origin);
     }
     for (const auto& [module, factors] : modules) {
         if (!factors.a || !factors.b || factors.a->shape().empty()) {

@@ -21,6 +21,7 @@ struct LoraFactors {
     SourcePtr a;  // rank x inputs
     SourcePtr b;  // outputs x rank
     bool isEmbedding = false;
+    std::vector<const Tensor*> origins;
 };
 
 /// Throws unless every module has both, with the rank that the config gives it.

@@ -122,6 +122,7 @@ Transform mergeAdapter(const LoraConfig& config, CheckpointPtr base, const Arith
         for (const auto& [module, factors] : factorsByModule(parsed, config)) {
             Item& weight = model.weightOf(module);
             weight.source = mergeModule(module, weight, factors, config, choice.arithmetic);
+            weight.addends = factors.origins;
         }
         if (!choice.whyNotLibtorch.empty()) {
             findings.emplace_back(

@@ -17,6 +17,8 @@ struct Item {
     /// have one origin.
     const Tensor* origin = nullptr;
     std::optional<DType> cast;  // left to the writer, which also watches for overflow
+    /// The other tensors that went into it, such as the factors of a LoRA merge. An export proves them too.
+    std::vector<const Tensor*> addends;
 
     DType dtype() const { return cast.value_or(source->dtype()); }
 };
