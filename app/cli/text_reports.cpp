@@ -152,7 +152,8 @@ void printReport(Console& console, const ExportReport& report, const ExportOptio
 
     constexpr size_t kMostFiles = 20;
     console.print(fmt::format("Wrote {} in {}{}", describeOutput(contents), formatDuration(result.seconds),
-                              options.verify ? ", verified" : ""));
+                              areVerified(result.proofs) ? ", verified" : ""));
+    console.print(describeProofs(result.proofs));
     for (size_t i = 0; i < std::min(contents.files.size(), kMostFiles); ++i)
         printFile(console, contents.files[i]);
     if (contents.files.size() > kMostFiles)

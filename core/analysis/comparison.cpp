@@ -124,6 +124,19 @@ Comparison compare(const Source& first, const Source& second, Job& job) {
     return compare(std::array{ScanTarget{&first, &second}}, job)[0];
 }
 
+const Source* witnessOf(const Tensor& tensor) {
+    if (!tensor.hasSeparateModuleCopy() || tensor.averaged) return nullptr;
+    const Source* copy = tensor.states[State::Module].get();
+    return copy->firstLoss() == nullptr ? copy : nullptr;
+}
+
+RoundingFault RoundingFault::in(const Piece& piece, WorkerBuffers& scratch) {
+    if (piece.counterpart.count == 0 || roundsTo(piece.elements, piece.counterpart, scratch)) return {};
+    int64_t index = 0;
+    while (roundsTo(piece.elements.from(index, 1), piece.counterpart.from(index, 1), scratch)) ++index;
+    return {piece.first + index};
+}
+
 bool roundsTo(const Elements& wide, const Elements& narrow, WorkerBuffers& scratch) {
     const bool canCast = isFloating(wide.dtype) && isCastTarget(narrow.dtype);
     const Elements rounded = canCast ? wide.castTo(narrow.dtype, scratch[0]) : wide;

@@ -147,11 +147,12 @@ private:
 
 }  // namespace
 
-void scanInBatches(std::span<const ScanTarget> targets, Job& job, const BatchWork& work) {
+void scanInBatches(std::span<const ScanTarget> targets, Job& job, const BatchWork& work, ReadTap* tap) {
     BatchQueue queue(targets, job.threads());
     OrderedMerges merges;
     const int64_t workers = std::min<int64_t>(job.threads(), ceilDivide(bytesOf(targets), limits::kMiB));
     job.parallelFor(workers, [&](int64_t /*index*/, int /*worker*/) {
+        const ReadTap::OnThisThread tapped(tap);
         BatchReader reader;
         WorkerBuffers scratch;
         try {

@@ -40,19 +40,24 @@ using WorkerBuffers = std::array<Buffer, 2>;
 /// Works on a batch, and returns how to merge the outcome. Merges run one at a time, in the batches' order.
 using BatchWork = std::function<std::function<void()>(std::span<const Piece> batch, WorkerBuffers& scratch)>;
 
-void scanInBatches(std::span<const ScanTarget> targets, Job& job, const BatchWork& work);
+void scanInBatches(std::span<const ScanTarget> targets, Job& job, const BatchWork& work,
+                   ReadTap* tap = nullptr);
 
 /// For each target, a `Result` into which `measure(piece, scratch)` of each of its pieces was merged in turn.
 template <class Result, class Measure>
-std::vector<Result> scan(std::span<const ScanTarget> targets, Job& job, Measure measure) {
+std::vector<Result> scan(std::span<const ScanTarget> targets, Job& job, Measure measure,
+                         ReadTap* tap = nullptr) {
     std::vector<Result> totals(targets.size());
-    scanInBatches(targets, job, [&](std::span<const Piece> batch, WorkerBuffers& scratch) {
-        std::vector<std::pair<size_t, Result>> results;
-        for (const Piece& piece : batch) results.emplace_back(piece.target, measure(piece, scratch));
-        return [&totals, results = std::move(results)] {
-            for (const auto& [target, result] : results) totals[target].merge(result);
-        };
-    });
+    scanInBatches(
+        targets, job,
+        [&](std::span<const Piece> batch, WorkerBuffers& scratch) {
+            std::vector<std::pair<size_t, Result>> results;
+            for (const Piece& piece : batch) results.emplace_back(piece.target, measure(piece, scratch));
+            return [&totals, results = std::move(results)] {
+                for (const auto& [target, result] : results) totals[target].merge(result);
+            };
+        },
+        tap);
     return totals;
 }
 

@@ -19,11 +19,6 @@ struct Health {
     }
 };
 
-/// Null if there is no copy that the weights must round to.
-const Source* witnessOf(const Tensor& tensor) {
-    return tensor.hasSeparateModuleCopy() && !tensor.averaged ? tensor.states[State::Module].get() : nullptr;
-}
-
 bool hasWitnessOfOtherShape(const Tensor& tensor) {
     const Source* witness = witnessOf(tensor);
     return witness != nullptr && witness->shape() != tensor.weights().shape();

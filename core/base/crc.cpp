@@ -5,16 +5,16 @@
 
 namespace lens {
 
-uint32_t crc32Of(std::span<const std::byte> bytes) {
-    return libdeflate_crc32(0, bytes.data(), bytes.size());  // several times as fast as zlib's
+uint32_t crc32Of(std::span<const std::byte> bytes, uint32_t before) {
+    return libdeflate_crc32(before, bytes.data(), bytes.size());  // several times as fast as zlib's
 }
 
 uint32_t crc32Of(std::string_view bytes) {
     return crc32Of(std::as_bytes(std::span(bytes)));
 }
 
-uint32_t crc32Share(std::span<const std::byte> chunk, int64_t bytesAfterChunk) {
-    return static_cast<uint32_t>(crc32_combine(crc32Of(chunk), 0, bytesAfterChunk));
+uint32_t crc32Share(uint32_t crcOfChunk, int64_t bytesAfterChunk) {
+    return static_cast<uint32_t>(crc32_combine(crcOfChunk, 0, bytesAfterChunk));
 }
 
 uint64_t digestOf(std::string_view bytes, uint64_t previous) {

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/analysis/checksums.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/export/destination.h"
 #include "core/export/fingerprint.h"
-#include "core/export/preflight.h"
+#include "core/export/prover.h"
 #include "core/export/shard_writer.h"
 #include "core/export/staging.h"
 #include "core/io/folder.h"
@@ -34,18 +35,20 @@ public:
           folder_(plan.target.folder),
           job_(job),
           staging_(plan, job, host),
-          writer_(plan.options.overflow, job),
           own_(ownShardsOf(plan)) {}
 
     ExportResult run() {
         staging_.enter();
+        prover_.emplace(*plan_.inputs.checkpoint, plan_.evidence, options_, job_);
+        writer_.emplace(*prover_, options_.overflow, job_);
         result_.outcome = ExportResult::Outcome::LeftToOtherTasks;
         if (takeUp(/*mayBegin=*/!options_.task) || takeUpUnlessPublished()) {
             runPreflight();
             writeShards();
             publishIfComplete();
         }
-        const std::set<std::string>& overflowed = writer_.overflowed();
+        const std::set<std::string>& overflowed = writer_->overflowed();
+        append(result_.findings, prover_->warnings());
         if (!overflowed.empty()) {
             const std::string message =
                 fmt::format("Values too large for {} became Inf.", nameOf(options_.dtype));
@@ -91,7 +94,7 @@ private:
         job_.beginPhase("Comparing the kept shards", bytesOf(finished));
         for (const Shard* shard : finished) {
             const fs::path path = staging_.finishedPath(shard->name);
-            if (writer_.matches(*shard, path)) continue;
+            if (writer_->rehearse(*shard) == crcOfFile(path, job_)) continue;
             if (options_.task) refuseOtherTasksExport();  // its task has ended, so none would write it again
             removeTree(path);
         }
@@ -145,27 +148,18 @@ private:
             }
         }
         job_.beginPhase("Comparing with the existing export", bytesOf(own_));
-        return std::ranges::all_of(
-            own_, [&](const Shard* shard) { return writer_.matches(*shard, folder_ / shard->name); });
+        return std::ranges::all_of(own_, [&](const Shard* shard) {
+            return writer_->rehearse(*shard) == crcOfFile(folder_ / shard->name, job_);
+        });
     }
 
     /// Reads what must be read before the unfinished shards can be trusted.
     void runPreflight() {
-        std::vector<const Source*> sources;
-        std::vector<const Tensor*> tensors;
-        std::unordered_set<const Tensor*> seen;
+        std::vector<const Item*> items;
         for (const Shard* shard : unfinished_) {
-            for (const ShardEntry& entry : shard->entries) {
-                const Item& item = entry.item;
-                sources.push_back(item.source.get());
-                const Tensor* tensor = &plan_.inputs.checkpoint->ownerOf(*item.origin);
-                if (!needsProof(*tensor) || seen.contains(tensor)) continue;
-                seen.insert(tensor);
-                tensors.push_back(tensor);
-            }
+            for (const ShardEntry& entry : shard->entries) items.push_back(&entry.item);
         }
-        if (options_.verify) verifyChecksums(sources, job_);
-        if (options_.state != State::Module) append(result_.findings, proveWeights(tensors, job_));
+        prover_->proveFirst(items);
     }
 
     void writeShards() {
@@ -177,11 +171,11 @@ private:
                 plan_.shards.size() > 1 ? fmt::format(" shard {} of {}", index + 1, plan_.shards.size()) : "";
             job_.setActivity("Exporting" + which);
             const fs::path path = staging_.workPath(*shard);
-            writer_.write(*shard, path, staging_.durability());
+            const uint32_t crc = writer_->write(*shard, path, staging_.durability());
             if (options_.verify) {
                 job_.setActivity("Reading back" + which);
                 dropFromCache(path);
-                if (!writer_.matches(*shard, path)) {
+                if (crcOfFile(path, job_) != crc) {
                     throw Error(Code::ReadBack,
                                 "{} did not read back as it was written: the disk or the memory is faulty. "
                                 "Try another disk.",
@@ -212,6 +206,8 @@ private:
             writeWholeFile(path, contentOf(file), staging_.durability());
         }
         plan_.inputs.verifyUnchanged();
+        prover_->settleChecksums();
+        result_.proofs = plan_.evidence.proofs(options_.verify, prover_->failed());
         result_.replaced = namesToReplace(plan_);
         requireConsent(plan_, result_.replaced);
         append(result_.findings, findRivals(plan_));
@@ -235,7 +231,8 @@ private:
     const fs::path& folder_;
     Job& job_;
     Staging staging_;
-    ShardWriter writer_;
+    std::optional<Prover> prover_;
+    std::optional<ShardWriter> writer_;
     std::vector<const Shard*> own_;
     std::vector<const Shard*> unfinished_;
     ExportResult result_;

@@ -25,9 +25,9 @@ LoraConfig findAdapterConfig(const Checkpoint& checkpoint, const fs::path& base)
         .inFile(checkpoint.location.folder / kAdapterConfigFile);
 }
 
-CheckpointPtr openBase(const fs::path& path, Job& job) {
-    CheckpointPtr base = openCheckpoint(path, {}, job);
-    refuseIncomplete(base->findings);
+CheckpointPtr openBase(const ExportOptions& options, Job& job) {
+    CheckpointPtr base = openCheckpoint(options.base, {}, job);
+    refuseIncomplete(base->findings, options.allowDamage);
     if (hasLora(*base)) {
         throw Error(Code::WrongBase, "{} is an adapter, not a base model. Supply the full model.",
                     base->location.path.string())
@@ -37,6 +37,11 @@ CheckpointPtr openBase(const fs::path& path, Job& job) {
 }
 
 }  // namespace
+
+std::vector<const Checkpoint*> ExportInputs::checkpoints() const {
+    if (base) return {checkpoint.get(), base.get()};
+    return {checkpoint.get()};
+}
 
 std::vector<InputFilePtr> ExportInputs::files() const {
     std::vector<InputFilePtr> all = checkpoint->inputs;
@@ -54,7 +59,7 @@ ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options
     ExportInputs inputs{std::move(checkpoint)};
     if (options.lora != LoraMode::None)
         inputs.adapterConfig = findAdapterConfig(*inputs.checkpoint, options.base);
-    if (options.lora == LoraMode::Merge && !options.base.empty()) inputs.base = openBase(options.base, job);
+    if (options.lora == LoraMode::Merge && !options.base.empty()) inputs.base = openBase(options, job);
     return inputs;
 }
 

@@ -15,6 +15,8 @@ struct ExportInputs {
     CheckpointPtr base;                       // only of a merge that was given one
     std::optional<LoraConfig> adapterConfig;  // of any LoRA export
 
+    /// The run, and the base if there is one.
+    std::vector<const Checkpoint*> checkpoints() const;
     std::vector<InputFilePtr> files() const;
     void verifyUnchanged() const;
 };

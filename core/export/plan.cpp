@@ -112,17 +112,6 @@ void refuseLostData(const StateDict& items, const Checkpoint& checkpoint) {
     throw Error(std::move(refusal));
 }
 
-void refuseDistrustedFiles(const StateDict& items, const Findings& findings) {
-    for (const Finding& doubt : findings) {
-        if (!doubt.offers(Remedy::AllowDamage)) continue;
-        for (const Item& item : items) {
-            item.source->visitParts(item.source->whole(), [&](const Part& part) {
-                if (part.storage != nullptr && part.storage->file().path() == doubt.file) refuseFor(doubt);
-            });
-        }
-    }
-}
-
 std::vector<ExportedTie> tiesUnderFinalNames(const std::vector<Tie>& ties, const StateDict& items) {
     std::unordered_map<std::string_view, std::string_view> finalNames;
     for (const Tie& tie : ties) {
@@ -176,12 +165,14 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     const Package& package = *target.package;
 
     refuseLostData(draft.items, *inputs.checkpoint);
-    if (!options.allowDamage) refuseDistrustedFiles(draft.items, inputs.checkpoint->findings);
     draft.apply(castFloats(options.dtype));
     std::vector<ExportedTie> ties = tiesUnderFinalNames(inputs.checkpoint->ties, draft.items);
     Extras extras = package.extrasFor(inputs, options, draft.items);
     append(draft.findings, extras.findings);
     if (!format.info.canTie) draft.apply(dropTiedNames(options.ties, extras.configTiesHead));
+
+    Evidence evidence = gatherEvidence(draft.items, options.state, inputs.checkpoints());
+    if (!evidence.doubts.empty() && !options.allowDamage) refuseFor(evidence.doubts[0]);
 
     std::string entryFile = package.weightsName(format);
     const int64_t mostBytes = package.mayBeSharded() ? options.maxShardBytes : kNoShardLimit;
@@ -197,6 +188,7 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     return {.options = std::move(options),
             .inputs = std::move(inputs),
             .target = std::move(target),
+            .evidence = std::move(evidence),
             .history = std::move(draft.history),
             .shards = std::move(shards),
             .sideFiles = std::move(extras.files),

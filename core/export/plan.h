@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/export/evidence.h"
 #include "core/export/package.h"
 #include "core/export/shards.h"
 
@@ -18,6 +19,7 @@ struct ExportPlan {
     ExportOptions options;
     ExportInputs inputs;
     ExportTarget target;
+    Evidence evidence;
     std::vector<std::string> history;  // the transforms' descriptions
     std::vector<Shard> shards;
     std::vector<SideFile> sideFiles;

@@ -8,8 +8,11 @@ namespace lens {
 
 Findings findingsBeforeExport(const ExportPlan& plan) {
     Findings findings;
-    for (const Finding& finding : plan.inputs.checkpoint->findings) {
-        findings.push_back(finding.severity == Severity::Error ? finding.asWarning() : finding);
+    for (const Checkpoint* checkpoint : plan.inputs.checkpoints()) {
+        for (const Finding& finding : checkpoint->findings) {
+            findings.push_back(finding.severity == Severity::Error ? finding.asWarning() : finding);
+            std::erase(findings.back().remedies, Remedy::AllowDamage);  // it is allowed, or not in the way
+        }
     }
     append(findings, plan.findings);
     return findings;

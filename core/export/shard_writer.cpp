@@ -1,10 +1,6 @@
 #include "core/export/shard_writer.h"
 
-#include <algorithm>
-#include <cstring>
-
-#include "core/analysis/scan.h"
-#include "core/base/buffer.h"
+#include "core/analysis/comparison.h"
 #include "core/base/crc.h"
 #include "core/base/error.h"
 #include "core/numeric/cast.h"
@@ -12,55 +8,71 @@
 namespace lens {
 namespace {
 
-struct Mismatch : std::exception {};
+struct WrittenTensor {
+    CrcSum sum;
+    RoundingFault fault;
+
+    void merge(const WrittenTensor& later) {
+        sum.merge(later.sum);
+        fault.merge(later.fault);
+    }
+};
 
 }  // namespace
 
-void ShardWriter::write(const Shard& shard, const fs::path& path, Durability durability) {
+uint32_t ShardWriter::write(const Shard& shard, const fs::path& path, Durability durability) {
     OutputFile file(path, shard.layout.fileBytes, durability);
-    produce(shard, [&](int64_t offset, std::span<const std::byte> bytes) { file.write(offset, bytes); });
+    const uint32_t crc =
+        produce(shard, [&](int64_t offset, std::span<const std::byte> bytes) { file.write(offset, bytes); });
     file.finish();
+    return crc;
 }
 
-bool ShardWriter::matches(const Shard& shard, const fs::path& path) {
-    const InputFile file(path);
-    if (file.size() != shard.layout.fileBytes) return false;
-    try {
-        produce(shard, [&](int64_t offset, std::span<const std::byte> bytes) {
-            thread_local Buffer buffer;
-            const auto found = buffer.take(std::ssize(bytes));
-            file.read(offset, found);
-            if (!bytes.empty() && std::memcmp(found.data(), bytes.data(), bytes.size()) != 0)
-                throw Mismatch();
-        });
-    } catch (const Mismatch&) {
-        return false;
-    }
-    return true;
+uint32_t ShardWriter::rehearse(const Shard& shard) {
+    return produce(shard, [](int64_t /*offset*/, std::span<const std::byte> /*bytes*/) {});
 }
 
-void ShardWriter::produce(const Shard& shard, const Sink& sink) {
+uint32_t ShardWriter::produce(const Shard& shard, const Sink& sink) {
+    const FileLayout& layout = shard.layout;
     std::vector<ScanTarget> targets;
     targets.reserve(shard.entries.size());
-    for (const ShardEntry& entry : shard.entries) targets.push_back({entry.item.source.get()});
-    const auto written = scan<CrcSum>(targets, job_, [&](const Piece& piece, WorkerBuffers& scratch) {
+    for (const ShardEntry& entry : shard.entries) {
+        targets.push_back({entry.item.source.get(), prover_.witnessInStep(entry.item)});
+    }
+    const auto writePiece = [&](const Piece& piece, WorkerBuffers& scratch) {
         const Item& item = shard.entries[piece.target].item;
         const Elements& in = piece.elements;
         const Elements out = in.castTo(item.dtype(), scratch[0]);
         const int64_t width = sizeOf(out.dtype);
         if (castOverflowed(in.dtype, in.data, out.dtype, out.data, in.count)) noteOverflow(item);
-        sink(shard.layout.dataOffsets[piece.target] + piece.first * width, out.bytes());
-        job_.advance(out.count * width);
         const int64_t bytesAfter = (item.source->count() - piece.first - out.count) * width;
-        return CrcSum{shard.layout.needsCrcs ? crc32Share(out.bytes(), bytesAfter) : 0};
-    });
+        const uint32_t share = crc32Share(crc32Of(out.bytes()), bytesAfter);
+        sink(layout.dataOffsets[piece.target] + piece.first * width, out.bytes());
+        job_.advance(out.count * width);
 
-    std::vector<uint32_t> crcs(written.size());
-    std::ranges::transform(written, crcs.begin(), &CrcSum::crc);
-    shard.layout.writeFraming(crcs, [&](int64_t offset, std::string_view bytes) {
+        // In the copy's own dtype, the cast is done already.
+        const Elements& master = out.dtype == piece.counterpart.dtype ? out : in;
+        return WrittenTensor{
+            {share}, RoundingFault::in({piece.target, piece.first, master, piece.counterpart}, scratch)};
+    };
+    const auto written = scan<WrittenTensor>(targets, job_, writePiece, &prover_.ledger());
+
+    uint32_t crcOfShard = 0;
+    std::vector<uint32_t> crcs;
+    crcs.reserve(written.size());
+    for (size_t i = 0; i < written.size(); ++i) {
+        const Item& item = shard.entries[i].item;
+        prover_.judge(item, written[i].fault.position);
+        crcs.push_back(written[i].sum.crc);
+        crcOfShard ^=
+            crc32Share(crcs.back(), layout.fileBytes - layout.dataOffsets[i] - shard.entries[i].bytes());
+    }
+    layout.writeFraming(crcs, [&](int64_t offset, std::string_view bytes) {
         job_.throwIfCancelled();
         sink(offset, std::as_bytes(std::span(bytes)));
+        crcOfShard ^= crc32Share(crc32Of(bytes), layout.fileBytes - offset - std::ssize(bytes));
     });
+    return crcOfShard;
 }
 
 void ShardWriter::noteOverflow(const Item& item) {

@@ -3,21 +3,22 @@
 #include <set>
 
 #include "core/base/job.h"
+#include "core/export/prover.h"
 #include "core/export/shards.h"
 #include "core/io/output_file.h"
-#include "core/values/export_options.h"
 
 namespace lens {
 
-/// A scan that casts each piece and writes it to its place in a shard.
+/// A scan that casts each piece and writes it to its place in a shard, with the proofs riding along.
 class ShardWriter {
 public:
-    ShardWriter(OverflowPolicy overflow, Job& job) : overflow_(overflow), job_(job) {}
+    ShardWriter(Prover& prover, OverflowPolicy overflow, Job& job)
+        : prover_(prover), overflow_(overflow), job_(job) {}
 
-    void write(const Shard& shard, const fs::path& path, Durability durability);
-
-    /// Whether the file is, byte for byte, what `write` gives.
-    bool matches(const Shard& shard, const fs::path& path);
+    /// Returns the file's CRC.
+    uint32_t write(const Shard& shard, const fs::path& path, Durability durability);
+    /// The same, with no file.
+    uint32_t rehearse(const Shard& shard);
 
     /// The tensors in which a finite value became infinite.
     const std::set<std::string>& overflowed() const { return overflowed_; }
@@ -25,9 +26,10 @@ public:
 private:
     using Sink = std::function<void(int64_t offset, std::span<const std::byte> bytes)>;
 
-    void produce(const Shard& shard, const Sink& sink);
+    uint32_t produce(const Shard& shard, const Sink& sink);
     void noteOverflow(const Item& item);
 
+    Prover& prover_;
     OverflowPolicy overflow_;
     Job& job_;
     std::mutex mutex_;

@@ -9,13 +9,9 @@
 namespace lens {
 namespace {
 
-int64_t bytesOf(const ShardEntry& entry) {
-    return entry.item.source->count() * sizeOf(entry.item.dtype());
-}
-
 int64_t bytesOf(const std::vector<ShardEntry>& entries) {
     int64_t bytes = 0;
-    for (const ShardEntry& entry : entries) bytes = checkedAdd(bytes, bytesOf(entry));
+    for (const ShardEntry& entry : entries) bytes = checkedAdd(bytes, entry.bytes());
     return bytes;
 }
 
@@ -50,7 +46,7 @@ std::vector<Shard> pack(std::vector<ShardEntry> entries, int64_t mostBytes) {
     Shard open;
     int64_t openBytes = 0;
     for (ShardEntry& entry : entries) {
-        const int64_t bytes = bytesOf(entry);
+        const int64_t bytes = entry.bytes();
         if (bytes > mostBytes) {
             shards.push_back({.entries = {std::move(entry)}});
             continue;

@@ -9,6 +9,8 @@ namespace lens {
 struct ShardEntry {
     Item item;
     std::vector<std::string> aliases;  // further names, where the format can tie them
+
+    int64_t bytes() const { return item.source->count() * sizeOf(item.dtype()); }
 };
 
 /// One weights file, with every byte's place.

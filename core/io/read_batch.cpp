@@ -1,20 +1,31 @@
 #include "core/io/read_batch.h"
 
 #include <algorithm>
-#include <array>
 #include <climits>
+#include <utility>
 
 namespace lens {
+namespace {
+
+thread_local ReadTap* tapOfThisThread = nullptr;
+
+}  // namespace
+
+ReadTap::OnThisThread::OnThisThread(ReadTap* tap) : before_(std::exchange(tapOfThisThread, tap)) {}
+
+ReadTap::OnThisThread::~OnThisThread() {
+    tapOfThisThread = before_;
+}
 
 void ReadBatch::add(const InputFile& file, int64_t offset, std::span<std::byte> into) {
     constexpr size_t kMostPending = 1 << 17;
-    if (!into.empty()) requests_.push_back({&file, offset, into});
+    if (!into.empty()) requests_.push_back({&file, {offset, into}});
     if (requests_.size() >= kMostPending) run();
 }
 
 void ReadBatch::run() {
     std::sort(requests_.begin(), requests_.end(), [](const Request& a, const Request& b) {
-        return a.file == b.file ? a.offset < b.offset : std::less{}(a.file, b.file);
+        return a.file == b.file ? a.wanted.offset < b.wanted.offset : std::less{}(a.file, b.file);
     });
     for (auto first = requests_.begin(); first != requests_.end();) {
         const auto last =
@@ -26,24 +37,37 @@ void ReadBatch::run() {
 }
 
 void ReadBatch::readFromOneFile(std::span<const Request> requests) {
-    std::array<std::byte, 4096> skipped;  // reading over a small gap is cheaper than another call
+    constexpr int64_t kCheapGap = 4096;  // reading over it costs less than another call
+    constexpr size_t kMostNeighbours = IOV_MAX / 2;
     const InputFile::Reader reader(*requests[0].file);
-    std::vector<iovec> buffers;
-    int64_t start = requests[0].offset;
-    int64_t end = start;
-    for (const Request& request : requests) {
-        const int64_t gap = request.offset - end;
-        if (gap < 0 || gap > std::ssize(skipped) || buffers.size() + 2 > IOV_MAX) {
-            reader.read(start, buffers);
-            buffers.clear();
-            start = request.offset;
-        } else if (gap > 0) {
-            buffers.push_back({skipped.data(), static_cast<size_t>(gap)});
+    while (!requests.empty()) {
+        size_t count = 1;
+        int64_t gapBytes = 0;
+        for (; count < std::min(requests.size(), kMostNeighbours); ++count) {
+            const int64_t gap = requests[count].wanted.offset - requests[count - 1].wanted.end();
+            if (gap < 0 || gap > kCheapGap) break;
+            gapBytes += gap;
         }
-        buffers.push_back({request.into.data(), request.into.size()});
-        end = request.offset + std::ssize(request.into);
+        readNeighbours(reader, requests.first(count), gapBytes);
+        requests = requests.subspan(count);
     }
-    reader.read(start, buffers);
+}
+
+void ReadBatch::readNeighbours(const InputFile::Reader& reader, std::span<const Request> requests,
+                               int64_t gapBytes) {
+    std::span<std::byte> spare = gaps_.take(gapBytes);
+    run_.clear();
+    for (const Request& request : requests) {
+        if (const int64_t gap = run_.empty() ? 0 : request.wanted.offset - run_.back().end(); gap > 0) {
+            run_.push_back({run_.back().end(), spare.first(gap)});
+            spare = spare.subspan(gap);
+        }
+        run_.push_back(request.wanted);
+    }
+    buffers_.clear();
+    for (const FileBytes& part : run_) buffers_.push_back({part.bytes.data(), part.bytes.size()});
+    reader.read(run_[0].offset, buffers_);
+    if (tapOfThisThread != nullptr) tapOfThisThread->see(*requests[0].file, run_);
 }
 
 }  // namespace lens

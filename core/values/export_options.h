@@ -62,6 +62,9 @@ struct ExportOptions {
     bool resume = false;
     std::optional<Task> task;
 
+    /// Whether finished shards outlive this process.
+    bool keepsShards() const { return resume || task; }
+
     bool operator==(const ExportOptions&) const = default;
 };
 

@@ -7,6 +7,7 @@
 #include "core/base/dtype.h"
 #include "core/base/finding.h"
 #include "core/base/shape.h"
+#include "core/values/proof.h"
 
 namespace lens {
 
@@ -64,7 +65,8 @@ struct ExportResult {
     int64_t shardsWritten = 0;
     int64_t shardsKept = 0;  // from an interrupted run
     std::vector<std::string> replaced;
-    Findings findings;  // those that only writing brought to light
+    Findings findings;          // those that only writing brought to light
+    std::vector<Proof> proofs;  // of an export that this process published
     double seconds = 0;
 };
 

@@ -7,10 +7,13 @@
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 
+#include <atomic>
 #include <cerrno>
 #include <utility>
 
 namespace {
+
+std::atomic<int64_t> bytesRead = 0;
 
 lens::testing::FaultInjector::Hook& activeHook() {
     static lens::testing::FaultInjector::Hook hook;
@@ -39,6 +42,10 @@ FaultInjector::~FaultInjector() {
     activeHook() = nullptr;
 }
 
+int64_t bytesReadSoFar() {
+    return bytesRead;
+}
+
 }  // namespace lens::testing
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, bugprone-macro-parentheses)
@@ -51,7 +58,6 @@ FaultInjector::~FaultInjector() {
 WRAP(int, -1, open, (const char* path, int flags, mode_t mode), (path, flags, mode))
 WRAP(DIR*, nullptr, opendir, (const char* path), (path))
 WRAP(dirent*, nullptr, readdir, (DIR * stream), (stream))
-WRAP(ssize_t, -1, preadv, (int file, const iovec* buffers, int count, off_t at), (file, buffers, count, at))
 WRAP(ssize_t, -1, pwrite, (int file, const void* bytes, size_t count, off_t at), (file, bytes, count, at))
 WRAP(int, -1, fallocate, (int file, int mode, off_t at, off_t count), (file, mode, at, count))
 WRAP(int, -1, sync_file_range, (int file, off_t at, off_t count, unsigned flags), (file, at, count, flags))
@@ -64,6 +70,14 @@ WRAP(int, -1, lstat, (const char* path, struct stat* status), (path, status))
 WRAP(int, -1, fstat, (int file, struct stat* status), (file, status))
 WRAP(int, -1, statvfs, (const char* path, struct statvfs* status), (path, status))
 WRAP(int, -1, fcntl, (int file, int command, void* argument), (file, command, argument))
+
+extern "C" ssize_t __real_preadv(int file, const iovec* buffers, int count, off_t at);
+extern "C" ssize_t __wrap_preadv(int file, const iovec* buffers, int count, off_t at) {
+    if (fails("preadv")) return -1;
+    const ssize_t got = __real_preadv(file, buffers, count, at);
+    if (got > 0) bytesRead += got;
+    return got;
+}
 
 extern "C" int __real_fsync(int file);
 extern "C" int __wrap_fsync(int file) {

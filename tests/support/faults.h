@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -17,5 +18,8 @@ public:
     FaultInjector& operator=(const FaultInjector&) = delete;
     ~FaultInjector();
 };
+
+/// By the core, in this process.
+int64_t bytesReadSoFar();
 
 }  // namespace lens::testing

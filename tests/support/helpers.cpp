@@ -58,6 +58,12 @@ void writeFile(const fs::path& path, std::string_view content) {
     std::ofstream(path, std::ios::binary) << content;
 }
 
+void flipBit(const fs::path& path, int64_t offset) {
+    std::fstream file(path, std::ios::binary | std::ios::in | std::ios::out);
+    const int byte = file.seekg(offset).get();
+    file.seekp(offset).put(static_cast<char>(byte ^ 1));
+}
+
 void saveWeights(const fs::path& path, const Parameters& parameters) {
     Py::Dict tensors;
     for (const Parameter& parameter : parameters)

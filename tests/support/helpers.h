@@ -46,6 +46,8 @@ SourcePtr sourceOf(const Shape& shape, const Values& values);
 /// The same values but one.
 Values planted(Values values, int64_t index, float value);
 void writeFile(const fs::path& path, std::string_view content);
+/// The lowest bit of that byte, in place.
+void flipBit(const fs::path& path, int64_t offset);
 void saveWeights(const fs::path& path, const Parameters& parameters);
 
 /// Every file and folder below, hidden ones too, with its bytes; empty for no folder.

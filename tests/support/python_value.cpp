@@ -96,7 +96,7 @@ std::vector<Range> Py::save(const fs::path& path) const {
             if (isCastTarget(dtype))
                 castElements(DType::F32, reinterpret_cast<const std::byte*>(floats.data()), dtype,
                              bytes.data(), std::ssize(floats));
-            crcs[key] ^= crc32Share(bytes, (count - first - std::ssize(floats)) * sizeOf(dtype));
+            crcs[key] ^= crc32Share(crc32Of(bytes), (count - first - std::ssize(floats)) * sizeOf(dtype));
             file.write(layout.dataOffsets[key] + first * sizeOf(dtype), bytes);
         }
     }

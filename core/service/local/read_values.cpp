@@ -1,8 +1,8 @@
 #include "core/service/local/read_values.h"
 
-#include "core/analysis/scan.h"
+#include "core/analysis/comparison.h"
 #include "core/base/error.h"
-#include "core/export/preflight.h"
+#include "core/export/prover.h"
 #include "core/transform/state_dict.h"
 
 namespace lens {
@@ -24,27 +24,40 @@ const Tensor& tensorFor(const Checkpoint& checkpoint, const ValuesRequest& reque
 }  // namespace
 
 Findings readIntoMemory(const Checkpoint& checkpoint, const std::vector<ValuesRequest>& requests, Job& job) {
-    std::vector<const Tensor*> tensors;
-    std::vector<ScanTarget> targets;
+    StateDict items;
     for (const ValuesRequest& request : requests) {
-        tensors.push_back(&tensorFor(checkpoint, request));
-        targets.push_back({&tensors.back()->weights()});
+        const Tensor& tensor = tensorFor(checkpoint, request);
+        items.push_back({request.name, tensor.states[State::Weights], &tensor});
     }
-    Findings warnings = proveWeights(tensors, job);
+    const Evidence evidence = gatherEvidence(items, State::Weights, {&checkpoint});
+    if (!evidence.doubts.empty()) refuseFor(evidence.doubts[0]);
+    const ExportOptions plainExport;
+    Prover prover(checkpoint, evidence, plainExport, job);
+
+    std::vector<const Item*> all;
+    std::vector<ScanTarget> targets;
+    for (const Item& item : items) {
+        all.push_back(&item);
+        targets.push_back({item.source.get(), prover.witnessInStep(item)});
+    }
+    prover.proveFirst(all);
 
     job.beginPhase("Reading", bytesOf(targets));
-    scanInBatches(targets, job, [&](std::span<const Piece> batch, WorkerBuffers& /*scratch*/) {
-        for (const Piece& piece : batch) {
-            const ValuesRequest& request = requests[piece.target];
-            const Elements& in = piece.elements;
-            castElements(in.dtype, in.data, request.dtype,
-                         request.into.data() + piece.first * sizeOf(request.dtype), in.count);
-            job.advance(std::ssize(in.bytes()));
-        }
-        return [] {};
-    });
+    const auto readPiece = [&](const Piece& piece, WorkerBuffers& scratch) {
+        const ValuesRequest& request = requests[piece.target];
+        const Elements& in = piece.elements;
+        castElements(in.dtype, in.data, request.dtype,
+                     request.into.data() + piece.first * sizeOf(request.dtype), in.count);
+        job.advance(std::ssize(in.bytes()));
+        return RoundingFault::in(piece, scratch);
+    };
+    const auto faults = scan<RoundingFault>(targets, job, readPiece, &prover.ledger());
+    for (size_t i = 0; i < items.size(); ++i) prover.judge(items[i], faults[i].position);
+
+    // One CRC covers a rank's share of many tensors, and reading each of them alone must not cost all.
+    if (prover.ledger().bytesUnseen() <= bytesOf(targets)) prover.settleChecksums();
     checkpoint.verifyUnchanged();
-    return warnings;
+    return prover.warnings();
 }
 
 }  // namespace lens

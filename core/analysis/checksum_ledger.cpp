@@ -1,0 +1,126 @@
+#include "core/analysis/checksum_ledger.h"
+
+#include <algorithm>
+
+#include "core/analysis/checksums.h"
+#include "core/base/crc.h"
+
+namespace lens {
+namespace {
+
+/// `inFile` lies within the run.
+uint32_t crcWithin(std::span<const FileBytes> run, Range inFile) {
+    uint32_t crc = 0;
+    auto part =
+        std::ranges::partition_point(run, [&](const FileBytes& one) { return one.end() <= inFile.first; });
+    for (; part != run.end() && part->offset < inFile.end(); ++part) {
+        const Range own = clampedTo({inFile.first - part->offset, inFile.count}, std::ssize(part->bytes));
+        crc = crc32Of(part->bytes.subspan(own.first, own.count), crc);
+    }
+    return crc;
+}
+
+}  // namespace
+
+ChecksumLedger::ChecksumLedger(std::span<const Storage* const> storages, Job& job, bool keepsNews)
+    : storages_(storages), job_(job), keepsNews_(keepsNews), accounts_(storages.size()) {
+    // Finding where a storage starts takes a read.
+    job.parallelFor(std::ssize(storages), [&](int64_t index, int /*worker*/) { storages[index]->offset(); });
+    for (size_t index = 0; index < storages.size(); ++index) {
+        storagesInFile_[&storages[index]->file()].push_back(index);
+    }
+    for (auto& [file, indices] : storagesInFile_) {
+        std::ranges::sort(indices, {}, [&](size_t index) { return storages[index]->offset(); });
+    }
+}
+
+void ChecksumLedger::see(const InputFile& file, std::span<const FileBytes> run) {
+    const auto found = storagesInFile_.find(&file);
+    if (found == storagesInFile_.end()) return;
+    const std::vector<size_t>& indices = found->second;
+    const auto offsetOf = [this](size_t index) { return storages_[index]->offset(); };
+    auto next = std::ranges::upper_bound(indices, run.front().offset, {}, offsetOf);
+    if (next != indices.begin()) --next;
+    for (; next != indices.end() && offsetOf(*next) < run.back().end(); ++next) seeInStorage(*next, run);
+}
+
+void ChecksumLedger::seeInStorage(size_t index, std::span<const FileBytes> run) {
+    const Storage& storage = *storages_[index];
+    const Range inStorage = clampedTo(
+        {run.front().offset - storage.offset(), run.back().end() - run.front().offset}, storage.bytes());
+    if (inStorage.count == 0) return;
+
+    std::unique_lock lock(mutex_);
+    const std::vector<Range> fresh = accounts_[index].seen.gapsIn(inStorage);
+    if (fresh.empty()) return;
+    accounts_[index].seen.add(inStorage);
+    lock.unlock();
+
+    uint32_t share = 0;
+    for (const Range range : fresh) {
+        const uint32_t crc = crcWithin(run, {storage.offset() + range.first, range.count});
+        share ^= crc32Share(crc, storage.bytes() - range.end());
+    }
+
+    lock.lock();
+    accounts_[index].share ^= share;
+    if (!keepsNews_) return;
+    news_[index].share ^= share;
+    for (const Range range : fresh) news_[index].seen.add(range);
+}
+
+std::vector<ChecksumLedger::Entry> ChecksumLedger::takeNews() {
+    std::vector<Entry> entries;
+    entries.reserve(news_.size());
+    for (const auto& [index, account] : news_)
+        entries.push_back({index, account.share, account.seen.ranges()});
+    news_.clear();
+    return entries;
+}
+
+void ChecksumLedger::enter(const std::vector<Entry>& entries) {
+    for (const Entry& entry : entries) {
+        if (entry.storage >= accounts_.size()) continue;
+        Account& account = accounts_[entry.storage];
+        const auto isUnseen = [&](Range range) { return account.seen.gapsIn(range) == std::vector{range}; };
+        if (!std::ranges::all_of(entry.bytes, isUnseen)) continue;
+        for (const Range range : entry.bytes) account.seen.add(range);
+        account.share ^= entry.share;
+    }
+}
+
+std::vector<Range> ChecksumLedger::unseenOf(size_t index) const {
+    return accounts_[index].seen.gapsIn({0, storages_[index]->bytes()});
+}
+
+int64_t ChecksumLedger::bytesUnseen() const {
+    int64_t bytes = 0;
+    for (size_t index = 0; index < storages_.size(); ++index) {
+        for (const Range gap : unseenOf(index)) bytes += gap.count;
+    }
+    return bytes;
+}
+
+std::vector<const Storage*> ChecksumLedger::settle() {
+    std::vector<StorageBytes> gaps;
+    std::vector<size_t> owners;
+    for (size_t index = 0; index < storages_.size(); ++index) {
+        for (const Range gap : unseenOf(index)) {
+            gaps.push_back({storages_[index], gap});
+            owners.push_back(index);
+        }
+    }
+    const std::vector<uint32_t> shares = crcSharesOf(gaps, job_);
+    for (size_t i = 0; i < gaps.size(); ++i) {
+        accounts_[owners[i]].share ^= shares[i];
+        accounts_[owners[i]].seen.add(gaps[i].range);
+    }
+
+    std::vector<const Storage*> corrupt;
+    for (size_t index = 0; index < storages_.size(); ++index) {
+        if (storages_[index]->crc() != accounts_[index].share) corrupt.push_back(storages_[index]);
+    }
+    return corrupt;
+}
+
+}  // namespace lens

@@ -1,0 +1,139 @@
+#include "core/export/evidence.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/analysis/checksums.h"
+#include "core/analysis/comparison.h"
+#include "core/base/crc.h"
+#include "core/base/text.h"
+#include "core/formats/receipt.h"
+
+namespace lens {
+namespace {
+
+void addStorages(const StateDict& items, Evidence& evidence) {
+    std::unordered_set<const Storage*> seen;
+    std::unordered_map<const InputFile*, size_t> places;
+    const PartVisitor add = [&](const Part& part) {
+        if (part.storage == nullptr || !seen.insert(part.storage).second) return;
+        const auto [place, isNew] = places.emplace(&part.storage->file(), evidence.files.size());
+        if (isNew) evidence.files.push_back({place->first});
+        Evidence::File& file = evidence.files[place->second];
+        if (const auto crc = part.storage->crc()) {
+            evidence.checksummed.push_back(part.storage);
+            file.digest = digestOf(std::to_string(*crc), file.digest);
+        } else {
+            file.hasChecksums = false;
+        }
+    };
+    for (const Item& item : items) item.source->visitParts(item.source->whole(), add);
+}
+
+/// safetensors has no checksums, but an export's receipt has one for each file.
+void addReceiptsOfInputs(Evidence& evidence) {
+    std::map<fs::path, uint32_t> crcs;
+    std::set<fs::path> searched;
+    for (Evidence::File& file : evidence.files) {
+        if (file.hasChecksums) continue;
+        const fs::path folder = file.input->path().parent_path();
+        if (searched.insert(folder).second) {
+            for (const Receipt& receipt : usableReceiptsIn(folder)) {
+                for (const Receipt::File& listed : receipt.files) crcs[folder / listed.name] = listed.crc;
+            }
+        }
+        const auto crc = crcs.find(file.input->path());
+        if (crc == crcs.end()) continue;
+        evidence.wholeFiles.push_back(wholeFileStorage({InputFilePtr(), file.input}, crc->second));
+        evidence.checksummed.push_back(evidence.wholeFiles.back().get());
+        file.hasChecksums = true;
+        file.digest = crc->second;
+    }
+}
+
+void addDoubts(const Checkpoint& checkpoint, Evidence& evidence) {
+    std::unordered_set<std::string_view> read;
+    for (const Evidence::File& file : evidence.files) read.insert(file.input->path().native());
+    for (const Finding& finding : checkpoint.findings) {
+        if (finding.severity != Severity::Error || !finding.offers(Remedy::AllowDamage)) continue;
+        if (finding.blocksExport || read.contains(finding.file.native())) evidence.doubts.push_back(finding);
+    }
+}
+
+void addWitnesses(const Tensor& tensor, Evidence& evidence) {
+    if (witnessOf(tensor) != nullptr) {
+        evidence.hasWitnessedMasters = true;
+    } else if (tensor.group >= 0 && !tensor.states[State::Module]) {
+        evidence.hasUnwitnessedMasters = true;
+    }
+    if (std::ranges::count(tensor.copies, Copy::Holder::TensorParallelRank, &Copy::holder) > 0) {
+        evidence.hasReplicas = true;
+    }
+}
+
+std::string subjectWithoutChecksums(const std::vector<Evidence::File>& files) {
+    std::set<std::string> kinds;
+    int64_t count = 0;
+    for (const Evidence::File& file : files) {
+        if (file.hasChecksums) continue;
+        ++count;
+        const fs::path extension = file.input->path().extension();
+        if (extension == ".swp") kinds.insert("NVMe");
+        if (extension == ".safetensors") kinds.insert("safetensors");
+    }
+    return fmt::format("the data of {} without checksums{}", plural(count, "input file"),
+                       kinds.empty() ? "" : " (" + separatedBy({kinds.begin(), kinds.end()}, ", ") + ')');
+}
+
+}  // namespace
+
+std::vector<Proof> Evidence::proofs(bool isVerified, const std::set<Proof::Kind>& failed) const {
+    using enum Proof::Kind;
+    using enum Proof::Outcome;
+    std::vector<Proof> all;
+    const auto ran = [&](Proof::Kind kind, std::string subject) {
+        const bool hasFailed = failed.contains(kind) || (kind == SelfRecords && !doubts.empty());
+        all.push_back({kind, hasFailed ? Failed : Passed, std::move(subject)});
+    };
+
+    if (!checksummed.empty() || failed.contains(Checksums)) ran(Checksums, "the inputs' checksums");
+    if (!std::ranges::all_of(files, &File::hasChecksums)) {
+        all.push_back({Checksums, Impossible, subjectWithoutChecksums(files)});
+    }
+    if (hasSelfRecords || !doubts.empty()) ran(SelfRecords, "each file's record of itself");
+    if (hasWitnessedMasters) {
+        ran(SixteenBitCopy,
+            fmt::format("{} masters against their 16-bit copy", isVerified ? "all" : "sampled"));
+    }
+    if (hasUnwitnessedMasters)
+        all.push_back({SixteenBitCopy, Impossible, "the masters that have no 16-bit copy to compare"});
+    if (hasReplicas) ran(Replicas, "the ranks' replicas against each other");
+    if (isVerified) ran(ReadBack, "the output as read back");
+    return all;
+}
+
+Evidence gatherEvidence(const StateDict& items, State state,
+                        const std::vector<const Checkpoint*>& checkpoints) {
+    Evidence evidence{.hasSelfRecords = checkpoints[0]->facts.isTrainingState};
+    addStorages(items, evidence);
+    addReceiptsOfInputs(evidence);
+    for (const Checkpoint* checkpoint : checkpoints) addDoubts(*checkpoint, evidence);
+    if (state == State::Module) return evidence;
+    for (const Item& item : items) {
+        for (const Tensor* tensor : tensorsBehind(item, *checkpoints[0])) addWitnesses(*tensor, evidence);
+    }
+    return evidence;
+}
+
+std::vector<const Tensor*> tensorsBehind(const Item& item, const Checkpoint& checkpoint) {
+    std::vector<const Tensor*> tensors = item.addends;
+    tensors.push_back(item.origin);
+    for (const Tensor*& tensor : tensors) tensor = &checkpoint.ownerOf(*tensor);
+    return tensors;
+}
+
+}  // namespace lens
