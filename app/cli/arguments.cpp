@@ -186,7 +186,8 @@ private:
 
         command.option_defaults()->group("How");
         command.add_flag("--dry-run", arguments_.dryRun, "Print the plan and write nothing");
-        command.add_flag("--verify", options.verify, "Check the inputs' CRCs and read the output back");
+        command.add_flag("--verify", options.verify,
+                         "Also compare all of the 16-bit copy, and read the output back");
         addAllowDamage(command);
         command.add_flag("--overwrite", options.overwrite, "Replace an earlier export, whole");
         command.add_flag_callback(
@@ -214,6 +215,7 @@ private:
         command.final_callback([&options] {
             if (options.format.empty() && !formatOfDestination(options.destination)) options.format = "bin";
             options.overwrite = true;
+            options.isDropIn = true;
             options.overflow = OverflowPolicy::Warn;
         });
         return command;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/analysis/checksums.h"
+#include "core/analysis/receipt_check.h"
 #include "core/analysis/shared_weights.h"
 #include "core/analysis/value_check.h"
 #include "core/base/error.h"
@@ -59,7 +60,7 @@ FileVerdict checkFile(const Checkpoint& checkpoint, const CheckpointFile& listed
     return verdict;
 }
 
-Findings checkFiles(const Checkpoint& checkpoint, Job& job) {
+Findings checkFiles(const Checkpoint& checkpoint, const std::set<fs::path>& inReceipt, Job& job) {
     std::set<fs::path> knownDamaged;
     for (const Finding& finding : checkpoint.findings) {
         if (finding.code == Code::DamagedFile) knownDamaged.insert(finding.file);
@@ -76,7 +77,7 @@ Findings checkFiles(const Checkpoint& checkpoint, Job& job) {
         try {
             const FileVerdict verdict = checkFile(checkpoint, file, job);
             append(findings, verdict.findings);
-            if (!verdict.hasChecksums) ++unprotected;
+            if (!verdict.hasChecksums && !inReceipt.contains(file.path)) ++unprotected;
         } catch (const Error& error) {
             findings.emplace_back(Code::DamagedFile, error.what(), file.path);
         }
@@ -134,7 +135,9 @@ Findings check(const Checkpoint& checkpoint, Job& job) {
         if (finding.code == Code::DamagedFile || finding.code == Code::MissingRank)
             finding.severity = Severity::Error;
     }
-    append(findings, checkFiles(checkpoint, job));
+    const ReceiptVerdict receipt = checkAgainstReceipt(checkpoint, job);
+    append(findings, checkFiles(checkpoint, receipt.covered, job));
+    addWithoutRepeats(findings, receipt.findings);
     addWithoutRepeats(findings, checkValues(checkpoint, job));
     addWithoutRepeats(findings, checkSharedWeights(checkpoint, job));
     sortWorstFirst(findings);

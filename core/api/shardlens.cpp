@@ -234,8 +234,9 @@ std::vector<std::filesystem::path> Checkpoint::exportTo(const std::filesystem::p
             opened_->keepNewWarnings(findings, "Exporting to " + destination.string());
 
             std::vector<std::filesystem::path> written;
-            for (const auto& file : report.contents.files)
-                written.push_back(report.contents.folder / file.name);
+            for (const auto& file : report.contents.files) {
+                if (file.name != lens::kReceiptFile) written.push_back(report.contents.folder / file.name);
+            }
             return written;
         });
     } catch (const Error&) {

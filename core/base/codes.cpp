@@ -48,6 +48,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {NonFinite, "non-finite", kError, "Parameters hold NaN or Inf"},
     {MasterMismatch, "master-mismatch", kError, "Masters do not round to their 16-bit copy"},
     {DriftedTie, "drifted-tie", kError, "Copies that should be equal differ"},
+    {ExportedDamage, "exported-damage", kError, "The receipt says that a proof failed"},
     {NoChecksums, "no-checksums", kNote, "Some files have no checksums"},
     {NonFiniteBuffer, "non-finite-buffer", kNote, "Buffers hold NaN or Inf"},
     {AllZero, "all-zero", kNote, "Parameters are all zero"},

@@ -64,6 +64,7 @@ enum class Code {
     NonFinite,
     MasterMismatch,
     DriftedTie,
+    ExportedDamage,
     NoChecksums,
     NonFiniteBuffer,
     AllZero,

@@ -49,7 +49,7 @@ Job::Job(std::stop_token stop, Listener listener, int threads)
       threads_(threads > 0 ? threads : usableCores()) {}
 
 void Job::throwIfCancelled() const {
-    if (stop_.stop_requested()) throw Cancelled();
+    if (isCancelled()) throw Cancelled();
 }
 
 void Job::beginPhase(std::string activity, int64_t totalBytes) {

@@ -33,6 +33,7 @@ public:
     explicit Job(std::stop_token stop = {}, Listener listener = {}, int threads = 0);
 
     int threads() const { return threads_; }
+    bool isCancelled() const { return stop_.stop_requested(); }
     void throwIfCancelled() const;
 
     void beginPhase(std::string activity, int64_t totalBytes);

@@ -85,11 +85,13 @@ std::string lowerCase(std::string_view text) {
     return lower;
 }
 
-std::string replaceAll(std::string text, std::string_view from, std::string_view to) {
-    for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-        text.replace(at, from.size(), to);
+std::string replaceAll(std::string_view text, std::string_view from, std::string_view to) {
+    std::string replaced;
+    for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+        replaced.append(text.substr(0, at)).append(to);
+        text.remove_prefix(at + from.size());
     }
-    return text;
+    return replaced.append(text);
 }
 
 std::optional<int64_t> parseDigits(std::string_view text) {
@@ -141,7 +143,7 @@ std::string shellQuote(std::string_view word) {
                std::string_view("_-./=:,+@%").find(c) != std::string_view::npos;
     };
     if (!word.empty() && std::ranges::all_of(word, isPlain)) return std::string(word);
-    return fmt::format("'{}'", replaceAll(std::string(word), "'", R"('\'')"));
+    return fmt::format("'{}'", replaceAll(word, "'", R"('\'')"));
 }
 
 }  // namespace lens

@@ -29,7 +29,7 @@ std::string listNames(const std::vector<std::string>& names, size_t most = 5);
 std::string separatedBy(const std::vector<std::string>& words, std::string_view separator);
 std::string_view trim(std::string_view text);
 std::string lowerCase(std::string_view text);
-std::string replaceAll(std::string text, std::string_view from, std::string_view to);
+std::string replaceAll(std::string_view text, std::string_view from, std::string_view to);
 
 /// A whole string of decimal digits, or nothing.
 std::optional<int64_t> parseDigits(std::string_view text);

@@ -4,18 +4,18 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/model_config.h"
+#include "core/formats/receipt.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
+#include "core/io/text_file.h"
 
 namespace lens {
 namespace {
 
-/// Exporting into the checkpoint's own folder finds the tokenizer in its place already.
-bool isInPlace(const ExportPlan& plan, const SideFile& file) {
-    return !file.copyOf.empty() && file.copyOf == plan.target.folder / file.name;
-}
+using NameSet = std::set<std::string, std::less<>>;
 
 std::set<std::pair<uint64_t, uint64_t>> inodesOfInputs(const ExportPlan& plan) {
     std::set<std::pair<uint64_t, uint64_t>> inodes;
@@ -30,48 +30,20 @@ std::set<std::pair<uint64_t, uint64_t>> inodesOfInputs(const ExportPlan& plan) {
     for (const CheckpointFile& file : plan.inputs.checkpoint->files) add(file.path);
     for (const std::string_view config : {kConfigFile, kAdapterConfigFile}) {
         add(findSideFile(plan.inputs.checkpoint->location, config));
-        if (!plan.options.base.empty()) add(plan.options.base / config);
+    }
+    // All of the base, even if only its tokenizer is read.
+    if (const fs::path& base = plan.inputs.baseFolder; !base.empty()) {
+        for (const std::string& name : listFolder(base)) add(base / name);
     }
     return inodes;
 }
 
-}  // namespace
-
-std::vector<std::string> namesToInstall(const ExportPlan& plan) {
-    std::vector<std::string> names;
-    names.reserve(plan.shards.size() + plan.sideFiles.size());
-    for (const Shard& shard : plan.shards) names.push_back(shard.name);
-    for (const SideFile& file : plan.sideFiles) {
-        const std::string top = file.name.substr(0, file.name.find('/'));
-        if (!isInPlace(plan, file) && std::ranges::count(names, top) == 0) names.push_back(top);
-    }
-    std::erase(names, plan.entryFile);
-    names.push_back(plan.entryFile);
-    return names;
-}
-
-std::vector<std::string> namesToReplace(const ExportPlan& plan) {
-    if (nameExists(plan.target.folder) && !isFolder(plan.target.folder)) {
-        throw Error(
-            Code::BadDestination,
-            "{} is a file, not a folder. Choose a folder, or a name that ends in .safetensors or .bin.",
-            plan.target.folder.string())
-            .inFile(plan.target.folder);
-    }
-    const std::vector<std::string> ownNames = namesToInstall(plan);
-    const std::set<std::string> own(ownNames.begin(), ownNames.end());
-    std::vector<std::string> names = listFolder(plan.target.folder);
-    std::erase_if(names, [&](const std::string& name) {
-        return !own.contains(name) && !plan.target.package->supersedes(name);
-    });
-    if (names.empty()) return names;
-
+void refuseInputsAndFolders(const ExportPlan& plan, const std::vector<std::string>& names) {
+    if (names.empty()) return;
     const auto inputs = inodesOfInputs(plan);
     for (const std::string& name : names) {
         const fs::path path = plan.target.folder / name;
-        const bool isOwnFolder = std::ranges::any_of(
-            plan.sideFiles, [&](const SideFile& file) { return file.name.starts_with(name + '/'); });
-        if (isFolder(path) && !isOwnFolder) {
+        if (isFolder(path)) {
             throw Error(
                 Code::BadDestination,
                 "{} is a folder, and the export would replace it. Move it, or choose another destination.",
@@ -87,22 +59,135 @@ std::vector<std::string> namesToReplace(const ExportPlan& plan) {
                 .inFile(path);
         }
     }
+}
+
+/// A config or a tokenizer that was edited since is the user's work. Weights are what they asked to replace.
+bool isStillTheExports(const ExportPlan& plan, const Receipt::File& listed) {
+    const fs::path path = plan.target.folder / listed.name;
+    if (plan.target.package->supersedes(listed.name, *plan.target.format)) return nameExists(path);
+    const auto identity = FileIdentity::of(path);
+    return identity && isFile(path) && identity->bytes == listed.bytes &&
+           listed.bytes <= limits::kTextFileBytes && crc32Of(readWholeFile(path)) == listed.crc;
+}
+
+NameSet namesToGo(const ExportPlan& plan, const Receipt* earlier) {
+    const fs::path& folder = plan.target.folder;
+    NameSet names;
+    if (earlier != nullptr) {
+        for (const Receipt::File& listed : earlier->files) {
+            if (isStillTheExports(plan, listed)) names.insert(listed.name);
+        }
+        for (const SideFile& file : plan.sideFiles) {
+            if (plan.findsInPlace(file)) names.erase(file.name);
+        }
+    } else {
+        for (const std::string& name : listFolder(folder)) {
+            if (plan.target.package->supersedes(name, *plan.target.format)) names.insert(name);
+        }
+    }
+    for (const std::string& name : namesToInstall(plan)) {
+        if (nameExists(folder / name)) names.insert(name);
+    }
     return names;
 }
 
-Findings findRivals(const ExportPlan& plan) {
-    Findings findings;
-    for (const std::string_view name : plan.target.package->rivals()) {
-        const fs::path path = plan.target.folder / name;
-        if (!nameExists(path)) continue;
-        const std::string message =
-            fmt::format("The folder also holds {}, which transformers would load first. Move it away.", name);
-        findings.emplace_back(Code::RivalFile, message, path);
+/// The entry files that a loader tries before the plan's own.
+std::vector<std::string> rivalsOf(const std::string& entryFile) {
+    const auto isAdapter = [](std::string_view name) { return name.starts_with("adapter_"); };
+    std::vector<std::string> rivals;
+    for (const std::string_view name : kEntryFiles) {
+        if (name == entryFile) return rivals;
+        if (isAdapter(name) == isAdapter(entryFile)) rivals.emplace_back(name);
     }
-    return findings;
+    return {};
 }
 
-void requireConsent(const ExportPlan& plan, const std::vector<std::string>& replaced) {
+Findings judgeRivals(const ExportPlan& plan, const NameSet& going) {
+    std::vector<std::string> rivals = rivalsOf(plan.entryFile);
+    if (plan.options.modelFolder) rivals.emplace_back(kAdapterConfigFile);
+    Findings warnings;
+    for (const std::string& name : rivals) {
+        const fs::path path = plan.target.folder / name;
+        if (going.contains(name) || !nameExists(path)) continue;
+        if (plan.hasReceipt() && name != kAdapterConfigFile) {
+            throw Error(
+                Code::BadDestination,
+                "{} is no part of the earlier export, so it is not replaced, and a loader would prefer it "
+                "to the new one. Move it, or choose another destination.",
+                path.string())
+                .inFile(path);
+        }
+        const std::string message =
+            fmt::format("The folder also holds {}, which transformers would load first. Move it away.", name);
+        warnings.emplace_back(Code::RivalFile, message, path);
+    }
+    return warnings;
+}
+
+Findings warnOfStaleFiles(const ExportPlan& plan, NameSet accountedFor) {
+    for (const SideFile& file : plan.sideFiles) accountedFor.insert(file.name);
+    std::vector<std::string> stale = listFolder(plan.target.folder);
+    std::erase_if(stale, [&](const std::string& name) {
+        return accountedFor.contains(name) || !plan.target.package->attracts(name);
+    });
+    if (stale.empty()) return {};
+    const std::string message = fmt::format(
+        "The folder also holds {}, which no receipt shows to be an export's. transformers would load "
+        "{} with this model; move away what is another's.",
+        listNames(stale), stale.size() == 1 ? "it" : "them");
+    return {Finding(Code::StaleFile, message, plan.target.folder / stale[0])};
+}
+
+}  // namespace
+
+std::vector<std::string> namesToInstall(const ExportPlan& plan) {
+    std::vector<std::string> names;
+    names.reserve(plan.shards.size() + plan.sideFiles.size());
+    for (const Shard& shard : plan.shards) names.push_back(shard.name);
+    for (const SideFile& file : plan.sideFiles) {
+        if (!plan.findsInPlace(file)) names.push_back(file.name);
+    }
+    if (plan.hasReceipt()) names.emplace_back(kReceiptFile);
+    std::erase(names, plan.entryFile);
+    names.push_back(plan.entryFile);
+    return names;
+}
+
+std::vector<std::string> Replacement::retired() const {
+    std::vector<std::string> names = replaced;
+    if (retiresReceipt) names.emplace_back(kReceiptFile);
+    return names;
+}
+
+Replacement planReplacement(const ExportPlan& plan) {
+    const fs::path& folder = plan.target.folder;
+    if (nameExists(folder) && !isFolder(folder)) {
+        throw Error(
+            Code::BadDestination,
+            "{} is a file, not a folder. Choose a folder, or a name that ends in .safetensors or .bin.",
+            folder.string())
+            .inFile(folder);
+    }
+    const std::vector<Receipt> receipts = usableReceiptsIn(folder);
+    const auto earlier = std::ranges::find(receipts, plan.target.package->receiptKind(), &Receipt::kind);
+    NameSet going = namesToGo(plan, plan.hasReceipt() && earlier != receipts.end() ? &*earlier : nullptr);
+
+    Replacement replacement;
+    for (const Receipt& receipt : receipts) {
+        const auto goes = [&](const Receipt::File& listed) { return going.contains(listed.name); };
+        if (plan.hasReceipt() || std::ranges::any_of(receipt.files, goes)) replacement.retiresReceipt = true;
+    }
+    if (replacement.retiresReceipt) going.erase(std::string(kReceiptFile));
+    replacement.replaced.assign(going.begin(), going.end());
+    refuseInputsAndFolders(plan, replacement.replaced);
+
+    replacement.warnings = judgeRivals(plan, going);
+    append(replacement.warnings, warnOfStaleFiles(plan, std::move(going)));
+    return replacement;
+}
+
+void requireConsent(const ExportPlan& plan, const Replacement& replacement) {
+    const std::vector<std::string>& replaced = replacement.replaced;
     if (replaced.empty() || plan.options.overwrite) return;
     throw Error(Code::WouldReplace, "{} already holds {}. Choose another destination, or replace {}.",
                 plan.target.folder.string(), listNames(replaced, 3), replaced.size() == 1 ? "it" : "them")

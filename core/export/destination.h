@@ -4,18 +4,25 @@
 
 namespace lens {
 
-/// The plan's names directly in the destination folder, with the entry file last.
+/// The files that the plan puts in the destination folder, with the entry file last.
 std::vector<std::string> namesToInstall(const ExportPlan& plan);
 
-/// What is in the destination now and must go: the plan's names, and every file of an earlier export, whose
-/// index or shards would otherwise hide the new one. Throws if one of them is an input or a folder.
-std::vector<std::string> namesToReplace(const ExportPlan& plan);
+/// What an export does to the files that are in its destination now.
+struct Replacement {
+    /// The plan's own names, and an earlier export's: by its receipt, or else its weights by their names.
+    std::vector<std::string> replaced;
+    /// A receipt that is rewritten or no longer true goes too, which takes no consent.
+    bool retiresReceipt = false;
+    Findings warnings;  // of files that stay, and might be loaded with the export or in its place
 
-/// Warns of the package's rivals that are in the folder.
-Findings findRivals(const ExportPlan& plan);
+    std::vector<std::string> retired() const;
+};
+
+/// Throws if a file that must go is an input or a folder, or if one that must stay would hide the export.
+Replacement planReplacement(const ExportPlan& plan);
 
 /// Throws if something would be replaced without `overwrite`.
-void requireConsent(const ExportPlan& plan, const std::vector<std::string>& replaced);
+void requireConsent(const ExportPlan& plan, const Replacement& replacement);
 
 void requireFreeSpace(const fs::path& folder, int64_t bytes);
 

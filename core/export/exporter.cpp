@@ -1,30 +1,48 @@
+// A process takes up the export in the staging folder, writes its own shards, and publishes if it then finds
+// all of them finished. Alone, it has all shards as its own. Only the publisher decides whether the shards of
+// other processes, earlier or concurrent, can be trusted, and it completes the checksums from their records.
+
 #include "core/export/exporter.h"
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "core/analysis/checksums.h"
 #include "core/base/error.h"
-#include "core/base/text.h"
 #include "core/export/destination.h"
-#include "core/export/fingerprint.h"
-#include "core/export/prover.h"
-#include "core/export/shard_writer.h"
-#include "core/export/staging.h"
+#include "core/export/plan_receipt.h"
+#include "core/export/shard_maker.h"
+#include "core/export/side_files.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
-#include "core/model/derived.h"
 
 namespace lens {
 namespace {
 
 /// Task i of n writes shards i, i + n and so on.
-std::vector<const Shard*> ownShardsOf(const ExportPlan& plan) {
-    const Task task = plan.options.task.value_or(Task{});
+std::vector<const Shard*> shardsOf(const ExportPlan& plan, Task task) {
     std::vector<const Shard*> own;
     for (int64_t index = task.index; index < std::ssize(plan.shards); index += task.count)
         own.push_back(&plan.shards[index]);
     return own;
+}
+
+/// Whether the destination holds this very export, as far as every task can tell without reading weights.
+bool seemsPublished(const ExportPlan& plan) {
+    const fs::path& folder = plan.target.folder;
+    const auto hasSize = [&](const std::string& name, int64_t bytes) {
+        const auto identity = FileIdentity::of(folder / name);
+        return identity && identity->bytes == bytes;
+    };
+    for (const Shard& shard : plan.shards) {
+        if (!hasSize(shard.name, shard.layout.fileBytes)) return false;
+    }
+    for (const SideFile& file : plan.sideFiles) {
+        if (!hasSize(file.name, file.bytes) || crc32Of(readWholeFile(folder / file.name)) != file.crc)
+            return false;
+    }
+    return plan.hasReceipt() && std::ranges::any_of(usableReceiptsIn(folder), [&](const Receipt& receipt) {
+               return isReceiptOf(receipt, plan) && (plan.options.allowDamage || !anyFailed(receipt.proofs));
+           });
 }
 
 class Exporter {
@@ -35,195 +53,166 @@ public:
           folder_(plan.target.folder),
           job_(job),
           staging_(plan, job, host),
-          own_(ownShardsOf(plan)) {}
+          own_(shardsOf(plan, plan.options.task.value_or(Task{}))) {}
 
     ExportResult run() {
         staging_.enter();
-        prover_.emplace(*plan_.inputs.checkpoint, plan_.evidence, options_, job_);
-        writer_.emplace(*prover_, options_.overflow, job_);
         result_.outcome = ExportResult::Outcome::LeftToOtherTasks;
         if (takeUp(/*mayBegin=*/!options_.task) || takeUpUnlessPublished()) {
-            runPreflight();
-            writeShards();
-            publishIfComplete();
+            try {
+                writeShards(claimed_);
+                publishIfComplete();
+            } catch (const Error& error) {
+                if (error.code() == Code::OtherExport || !staging_.wasTakenAway()) throw;
+                concludeAfterTakeover();
+            }
         }
-        const std::set<std::string>& overflowed = writer_->overflowed();
-        append(result_.findings, prover_->warnings());
-        if (!overflowed.empty()) {
-            const std::string message =
-                fmt::format("Values too large for {} became Inf.", nameOf(options_.dtype));
-            result_.findings.push_back({Code::Overflow, message, {}, {overflowed.begin(), overflowed.end()}});
-        }
+        if (maker_) append(result_.findings, maker_->warnings());
         return std::move(result_);
     }
 
 private:
+    /// Made late, as it starts by reading.
+    ShardMaker& maker() {
+        if (!maker_) maker_.emplace(plan_, staging_, job_);
+        return *maker_;
+    }
+
     /// Takes up the export that has begun here, or begins one if it may. False if it did neither.
     bool takeUp(bool mayBegin) {
-        const std::string fingerprint = fingerprintOf(plan_);
+        using enum Staging::Begun;
         const auto turn = staging_.takeTurn();
-        const std::string begun = staging_.begunPlan();
-        const bool isKept = isKeptPlan(begun);
-        if (!isKept && !mayBegin) return false;
-
-        const bool continues = isKept && (begun == fingerprint || begun == firstVersionFingerprintOf(plan_));
-        if (isKept && !continues && options_.task) refuseOtherTasksExport();
-        requireConsent(plan_, namesToReplace(plan_));
-        if (isKept && !continues && options_.resume) {
+        const Staging::Begun begun = staging_.begun();
+        if (begun == NothingToKeep && !mayBegin) return false;
+        if (begun == AnotherExport && options_.task) {
+            throw Error(
+                Code::OtherExport,
+                "Another task, or an earlier run, began an export to {} with other options, inputs or "
+                "arithmetic. Give every task the same program and command; to start over, remove {}.",
+                folder_.string(), staging_.folder().string())
+                .inFile(staging_.folder());
+        }
+        requireConsent(plan_, planReplacement(plan_));
+        if (begun == AnotherExport && options_.resume) {
             result_.findings.emplace_back(
                 Code::NotResumed,
                 "The inputs, options or arithmetic have changed, so the export started over.");
         }
-        if (!continues) {
-            staging_.begin(fingerprint);
-        } else if (begun != fingerprint) {
-            dropShardsOfOtherArithmetic();
-            staging_.record(fingerprint);
+        if (begun == ThisExport) {
+            staging_.join();
+        } else {
+            staging_.beginAfresh();
         }
         claimUnfinishedShards();
         return true;
     }
 
-    /// For a state that does not say how it merged: keeps the shards that would come out the same now.
-    void dropShardsOfOtherArithmetic() {
-        if (options_.lora != LoraMode::Merge) return;
-        std::vector<const Shard*> finished;
-        for (const Shard& shard : plan_.shards) {
-            if (staging_.isFinished(shard)) finished.push_back(&shard);
-        }
-        job_.beginPhase("Comparing the kept shards", bytesOf(finished));
-        for (const Shard* shard : finished) {
-            const fs::path path = staging_.finishedPath(shard->name);
-            if (writer_->rehearse(*shard) == crcOfFile(path, job_)) continue;
-            if (options_.task) refuseOtherTasksExport();  // its task has ended, so none would write it again
-            removeTree(path);
-        }
-    }
-
-    [[noreturn]] void refuseOtherTasksExport() const {
-        throw Error(Code::OtherExport,
-                    "Another task, or an earlier run, began an export to {} with other options, inputs or "
-                    "arithmetic. Give every task the same program and command; to start over, remove {}.",
-                    folder_.string(), staging_.folder().string())
-            .inFile(staging_.folder());
-    }
-
     void claimUnfinishedShards() {
+        for (const Shard& shard : plan_.shards) {
+            if (staging_.isFinished(shard)) foundFinished_.insert(&shard);
+        }
         int64_t bytes = 0;
         for (const SideFile& file : plan_.sideFiles) bytes += file.bytes;
         for (const Shard* shard : own_) {
-            if (staging_.isFinished(*shard) || !staging_.claim(*shard)) continue;
-            removeTree(staging_.workPath(*shard));  // a killed run's, whose space is needed
-            unfinished_.push_back(shard);
+            if (foundFinished_.contains(shard) || !staging_.claim(*shard)) continue;
+            claimed_.push_back(shard);
             bytes += shard->layout.fileBytes;
         }
-        result_.shardsKept = std::ssize(own_) - std::ssize(unfinished_);
+        result_.shardsKept = std::ssize(own_) - std::ssize(claimed_);
+        staging_.removeRemainsOf(claimed_);
         requireFreeSpace(folder_, bytes);
     }
 
     /// A task that starts late may find that the others have finished without it.
     bool takeUpUnlessPublished() {
         if (own_.empty()) return false;
-        if (!isPublished()) return takeUp(/*mayBegin=*/true);
-        result_.outcome = ExportResult::Outcome::AlreadyPublished;
-        return false;
-    }
-
-    /// Compares this task's shards in full, and a sample of every other tensor.
-    bool isPublished() {
-        for (const auto& [name, bytes] : plan_.contents().files) {
-            const auto identity = FileIdentity::of(folder_ / name);
-            if (!identity || identity->bytes != bytes) return false;
-        }
-        for (const SideFile& file : plan_.sideFiles) {
-            if (readWholeFile(folder_ / file.name) != contentOf(file)) return false;
-        }
-        for (const Shard& shard : plan_.shards) {
-            const InputFile file(folder_ / shard.name);
-            for (size_t i = 0; i < shard.entries.size(); ++i) {
-                const Item& item = shard.entries[i].item;
-                const std::string sample = sampleOf(*item.source, item.dtype());
-                const std::string start = file.read(shard.layout.dataOffsets[i], std::ssize(sample) / 3);
-                if (!sample.starts_with(start)) return false;
+        if (seemsPublished(plan_)) {
+            if (maker().arePublished(own_)) {
+                result_.outcome = ExportResult::Outcome::AlreadyPublished;
+                return false;
             }
+            // Other tasks may have found their own shards in order, and ended.
+            own_ = shardsOf(plan_, Task{});
         }
-        job_.beginPhase("Comparing with the existing export", bytesOf(own_));
-        return std::ranges::all_of(own_, [&](const Shard* shard) {
-            return writer_->rehearse(*shard) == crcOfFile(folder_ / shard->name, job_);
-        });
+        return takeUp(/*mayBegin=*/true);
     }
 
-    /// Reads what must be read before the unfinished shards can be trusted.
-    void runPreflight() {
-        std::vector<const Item*> items;
-        for (const Shard* shard : unfinished_) {
-            for (const ShardEntry& entry : shard->entries) items.push_back(&entry.item);
-        }
-        prover_->proveFirst(items);
-    }
-
-    void writeShards() {
-        job_.beginPhase("Exporting", bytesOf(unfinished_) * (options_.verify ? 2 : 1));
-        for (const Shard* shard : unfinished_) {
-            const size_t index = shard - plan_.shards.data();
-
-            const std::string which =
-                plan_.shards.size() > 1 ? fmt::format(" shard {} of {}", index + 1, plan_.shards.size()) : "";
-            job_.setActivity("Exporting" + which);
-            const fs::path path = staging_.workPath(*shard);
-            const uint32_t crc = writer_->write(*shard, path, staging_.durability());
-            if (options_.verify) {
-                job_.setActivity("Reading back" + which);
-                dropFromCache(path);
-                if (crcOfFile(path, job_) != crc) {
-                    throw Error(Code::ReadBack,
-                                "{} did not read back as it was written: the disk or the memory is faulty. "
-                                "Try another disk.",
-                                (folder_ / shard->name).string());
-                }
-            }
-            if (options_.resume || options_.task) plan_.inputs.verifyUnchanged();
-            movePath(path, staging_.finishedPath(shard->name));
-            ++result_.shardsWritten;
-        }
+    void writeShards(const std::vector<const Shard*>& shards) {
+        if (shards.empty()) return;
+        maker().write(shards);
+        result_.shardsWritten += std::ssize(shards);
     }
 
     void publishIfComplete() {
         const auto turn = staging_.takeTurn();
-        if (options_.task && staging_.begunPlan().empty()) {
-            result_.outcome = ExportResult::Outcome::AlreadyPublished;
-            return;
-        }
+        if (staging_.wasTakenAway()) return concludeAfterTakeover();
         if (!std::ranges::all_of(plan_.shards,
                                  [&](const Shard& shard) { return staging_.isFinished(shard); })) {
             if (options_.task) return;
-            throw Error(Code::OtherExport, "Shards vanished from {} during the export. Run it again.",
-                        staging_.folder().string());
+            throwTakenOver();
         }
-        for (const SideFile& file : plan_.sideFiles) {
-            const fs::path path = staging_.finishedPath(file.name);
-            makeFolder(path.parent_path());
-            writeWholeFile(path, contentOf(file), staging_.durability());
-        }
+        adoptOtherShards();
+        completeProofs();
+        stageSideFiles();
+
         plan_.inputs.verifyUnchanged();
-        prover_->settleChecksums();
-        result_.proofs = plan_.evidence.proofs(options_.verify, prover_->failed());
-        result_.replaced = namesToReplace(plan_);
-        requireConsent(plan_, result_.replaced);
-        append(result_.findings, findRivals(plan_));
+        const Replacement replacement = planReplacement(plan_);
+        requireConsent(plan_, replacement);
         job_.throwIfCancelled();  // the last chance
-        staging_.publish(result_.replaced);
+        staging_.publish(replacement.retired());
         result_.outcome = ExportResult::Outcome::Published;
+        result_.replaced = replacement.replaced;
+        append(result_.findings, replacement.warnings);
     }
 
-    static std::string contentOf(const SideFile& file) {
-        return file.copyOf.empty() ? file.content : readWholeFile(file.copyOf);
+    /// A shard that was there before this process came may have lain for weeks, so it is always read back.
+    void adoptOtherShards() {
+        std::vector<const Shard*> spoilt;
+        for (const Shard& shard : plan_.shards) {
+            if (!maker().has(shard) && !maker().adopt(shard, foundFinished_.contains(&shard)))
+                spoilt.push_back(&shard);
+        }
+        for (const Shard* shard : spoilt) {
+            removeTree(staging_.finishedPath(shard->name));
+            if (std::ranges::binary_search(own_, shard)) --result_.shardsKept;
+        }
+        writeShards(spoilt);
     }
 
-    static int64_t bytesOf(const std::vector<const Shard*>& shards) {
-        int64_t bytes = 0;
-        for (const Shard* shard : shards) bytes += shard->dataBytes();
-        return bytes;
+    void completeProofs() {
+        plan_.inputs.verifyUnchanged();  // a file that was rewritten is not corrupt
+        try {
+            result_.proofs = maker().completeProofs();
+        } catch (const Error& error) {
+            if (error.code() == Code::Checksum && options_.keepsShards()) staging_.clear();
+            throw;
+        }
+    }
+
+    void stageSideFiles() {
+        const auto stage = [this](std::string_view name, const std::string& content) {
+            writeWholeFile(staging_.finishedPath(std::string(name)), content, staging_.durability());
+        };
+        for (const SideFile& file : plan_.sideFiles) stage(file.name, contentOf(file));
+        if (plan_.hasReceipt())
+            stage(kReceiptFile, receiptFileFor(plan_, receiptOf(plan_, maker().crcs(), result_.proofs)));
+    }
+
+    /// All is well only if it was a fellow task that published, and the destination shows that.
+    void concludeAfterTakeover() {
+        const bool isThere =
+            plan_.hasReceipt() ? seemsPublished(plan_) : nameExists(folder_ / plan_.entryFile);
+        if (!options_.task || !isThere || !maker().arePublished(own_)) throwTakenOver();
+        result_.outcome = ExportResult::Outcome::AlreadyPublished;
+    }
+
+    [[noreturn]] void throwTakenOver() const {
+        throw Error(
+            Code::OtherExport,
+            "Shards vanished from {} during the export: a task failed, or another export took the folder, as "
+            "it can where locks are local to a node. Run this one again, alone.",
+            staging_.folder().string())
+            .inFile(staging_.folder());
     }
 
     const ExportPlan& plan_;
@@ -231,10 +220,10 @@ private:
     const fs::path& folder_;
     Job& job_;
     Staging staging_;
-    std::optional<Prover> prover_;
-    std::optional<ShardWriter> writer_;
+    std::optional<ShardMaker> maker_;
     std::vector<const Shard*> own_;
-    std::vector<const Shard*> unfinished_;
+    std::vector<const Shard*> claimed_;
+    std::unordered_set<const Shard*> foundFinished_;
     ExportResult result_;
 };
 
@@ -242,7 +231,7 @@ private:
 
 ExportResult runExport(const ExportPlan& plan, Job& job, const Host& host) {
     const auto start = std::chrono::steady_clock::now();
-    namesToReplace(plan);  // refuses a hopeless destination before anything is created
+    planReplacement(plan);  // refuses a hopeless destination before anything is created
     ExportResult result = Exporter(plan, job, host).run();
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return result;

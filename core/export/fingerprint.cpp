@@ -48,7 +48,6 @@ uint64_t digestOfOutputs(const ExportPlan& plan, const std::string& method) {
 }
 
 std::string fingerprintIn(int version, const ExportPlan& plan, const std::string& method) {
-    if (!plan.options.resume && !plan.options.task) return "not resumable\n";
     return fmt::format("{}{}\ninputs {:016x}\noutputs {:016x}\n", kResumeHeader, version,
                        digestOfInputs(plan), digestOfOutputs(plan, method));
 }

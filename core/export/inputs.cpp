@@ -36,6 +36,15 @@ CheckpointPtr openBase(const ExportOptions& options, Job& job) {
     return base;
 }
 
+fs::path folderOfBase(const fs::path& given) {
+    const fs::path base = tidyPath(given);
+    if (!nameExists(base)) {
+        throw Error(Code::NotFound, "The base, {}, does not exist. Check the path.", base.string())
+            .inFile(base);
+    }
+    return isFolder(base) ? base : base.parent_path();
+}
+
 }  // namespace
 
 std::vector<const Checkpoint*> ExportInputs::checkpoints() const {
@@ -60,6 +69,8 @@ ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options
     if (options.lora != LoraMode::None)
         inputs.adapterConfig = findAdapterConfig(*inputs.checkpoint, options.base);
     if (options.lora == LoraMode::Merge && !options.base.empty()) inputs.base = openBase(options, job);
+    if (!options.base.empty())
+        inputs.baseFolder = inputs.base ? inputs.base->location.folder : folderOfBase(options.base);
     return inputs;
 }
 

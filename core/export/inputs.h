@@ -13,6 +13,7 @@ namespace lens {
 struct ExportInputs {
     CheckpointPtr checkpoint;
     CheckpointPtr base;                       // only of a merge that was given one
+    fs::path baseFolder;                      // of any export that was given one
     std::optional<LoraConfig> adapterConfig;  // of any LoRA export
 
     /// The run, and the base if there is one.

@@ -1,53 +1,22 @@
 #include "core/export/model_folder.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/base/error.h"
 #include "core/base/patterns.h"
 #include "core/base/text.h"
+#include "core/export/side_files.h"
 #include "core/formats/model_config.h"
 #include "core/io/folder.h"
-#include "core/io/text_file.h"
 #include "core/transform/lora_names.h"
 
 namespace lens {
 namespace {
 
-constexpr std::string_view kTemplatesFolder = "additional_chat_templates";
-
-/// A list of what belongs, since a list of training state could never be complete.
-bool belongsToModel(const std::string& name, bool hasCustomCode) {
-    static const Patterns kKnown({
-        R"((generation|\w*processor|feature_extractor)_config\.json$)",
-        R"((\w*tokenizer\w*|special_tokens_map|added_tokens|\w*vocab|tekken|normalizer)\.(json|txt|model|bpe)$)",
-        R"(tokenizer\.model\.v\w+$|merges\.txt$|bpe\.codes$|[^.].*\.(model|spm|tiktoken)$)",
-        R"(chat_template\.(jinja|json)$)",
-        R"((modeling|configuration|tokenization|\w*processing|feature_extraction|generation)_\w+\.py$)",
-    });
-    return kKnown.matches(name) ||
-           (hasCustomCode && name.ends_with(".py") && name[0] != '.' && !name.starts_with("zero_to_"));
-}
-
-std::vector<fs::path> foldersToSearch(const ExportInputs& inputs, const fs::path& givenBase) {
-    std::vector<fs::path> folders = inputs.checkpoint->location.sideFolders;
-    if (inputs.base) {
-        folders.push_back(inputs.base->location.folder);
-    } else if (!givenBase.empty()) {
-        const fs::path base = tidyPath(givenBase);
-        if (!nameExists(base)) {
-            throw Error(Code::NotFound, "The base, {}, does not exist. Check the path.", base.string())
-                .inFile(base);
-        }
-        folders.push_back(isFolder(base) ? base : base.parent_path());
-    }
-    return folders;
-}
-
 Json readModelConfig(const std::vector<fs::path>& folders) {
     for (const fs::path& folder : folders) {
         const fs::path file = folder / kConfigFile;
-        if (!isFile(file)) continue;
+        if (!nameExists(file)) continue;
         Json config = readJsonFile(file);
         if (config.is_object()) return config;
         throw Error(Code::BadConfig, "{} should hold a JSON object. Copy the model's config again.",
@@ -98,31 +67,26 @@ bool reconcileTie(const ExportInputs& inputs, LoraMode lora, const StateDict& it
     return false;
 }
 
-bool tokenizerNeedsCode(const fs::path& folder) {
-    const fs::path config = folder / "tokenizer_config.json";
-    return isFile(config) && readWholeFile(config).find("\"auto_map\"") != std::string::npos;
+/// The run's config says how the run held its weights. Those of a merge may be the base's, and an optimizer's
+/// masters are never codes.
+void reconcileQuantization(const ExportInputs& inputs, bool isQuantized, Json& config) {
+    constexpr std::string_view kKey = "quantization_config";
+    const bool isOfOtherWeights = inputs.base || (inputs.checkpoint->facts.isTrainingState && !isQuantized);
+    if (!isOfOtherWeights) return;
+    const fs::path basesFile = inputs.baseFolder / kConfigFile;
+    const Json bases = isQuantized && nameExists(basesFile) ? readJsonFile(basesFile) : Json();
+    const auto adopt = [&](Json& own, const Json& theirs) {
+        own.erase(kKey);
+        if (theirs.contains(kKey)) own[kKey] = theirs[kKey];
+    };
+    adopt(config, bases);
+    if (member(config, "text_config").is_object()) adopt(config["text_config"], member(bases, "text_config"));
 }
 
-/// Each name comes from the first folder that has it. Python files in a run folder are the training script's.
-std::vector<SideFile> filesToCopy(const std::vector<fs::path>& folders, const fs::path& runFolder,
-                                  bool hasCustomCode) {
-    std::vector<SideFile> copies;
-    const auto addCopy = [&](const fs::path& folder, const std::string& name) {
-        const fs::path path = folder / name;
-        if (!isFile(path) || std::ranges::count(copies, name, &SideFile::name) > 0) return;
-        copies.push_back(
-            {.name = name, .copyOf = path, .bytes = FileIdentity::of(path).value_or(FileIdentity{}).bytes});
-    };
-    for (const fs::path& folder : folders) {
-        const bool takesCode = (hasCustomCode || tokenizerNeedsCode(folder)) && folder != runFolder;
-        for (const std::string& name : listFolder(folder)) {
-            if (belongsToModel(name, takesCode)) addCopy(folder, name);
-        }
-        for (const std::string& name : listFolder(folder / kTemplatesFolder)) {
-            if (name.ends_with(".jinja")) addCopy(folder, fmt::format("{}/{}", kTemplatesFolder, name));
-        }
-    }
-    return copies;
+bool saysHowItIsQuantized(const Json& config, const std::vector<SideFile>& files) {
+    return config.contains("quantization_config") ||
+           member(config, "text_config").contains("quantization_config") ||
+           std::ranges::any_of(files, isQuantizationConfig, &SideFile::name);
 }
 
 bool isTokenizerOrProcessor(const SideFile& file) {
@@ -150,8 +114,8 @@ std::string classToLoadWith(const Json& config) {
 
 }  // namespace
 
-std::vector<std::string_view> ModelFolder::rivals() const {
-    return {kAdapterConfigFile};
+bool ModelFolder::attracts(const std::string& name) const {
+    return belongsToModel(name);
 }
 
 Extras ModelFolder::extrasFor(const ExportInputs& inputs, const ExportOptions& options,
@@ -162,16 +126,27 @@ Extras ModelFolder::extrasFor(const ExportInputs& inputs, const ExportOptions& o
                     checkpoint.location.path.string())
             .withRemedy(Remedy::ChooseLoraMode);
     }
-    const std::vector<fs::path> folders = foldersToSearch(inputs, options.base);
+    std::vector<fs::path> folders = checkpoint.location.sideFolders;
+    if (!inputs.baseFolder.empty()) folders.push_back(inputs.baseFolder);
     Json config = readModelConfig(folders);
     setDType(config, options.dtype);
     const bool isQuantized =
         std::ranges::any_of(items, [](const Item& item) { return item.origin->quantized; });
-    if (inputs.base && !isQuantized) config.erase("quantization_config");
+    reconcileQuantization(inputs, isQuantized, config);
 
     Extras extras;
     extras.configTiesHead = reconcileTie(inputs, options.lora, items, config, extras.findings);
-    extras.files = filesToCopy(folders, checkpoint.location.runFolder, config.contains("auto_map"));
+    extras.files = findSideFiles({.folders = folders,
+                                  .runFolder = checkpoint.location.runFolder,
+                                  .hasCustomCode = config.contains("auto_map"),
+                                  .isQuantized = isQuantized,
+                                  .allowDamage = options.allowDamage},
+                                 extras.findings);
+    if (isQuantized && !saysHowItIsQuantized(config, extras.files)) {
+        extras.findings.emplace_back(Code::Quantized,
+                                     "config.json has no quantization_config, so transformers would load the "
+                                     "quantized codes as weights. Use the quantized model's config.");
+    }
     if (std::ranges::none_of(extras.files, isTokenizerOrProcessor)) {
         extras.findings.emplace_back(
             Code::NoTokenizer,

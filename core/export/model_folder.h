@@ -7,7 +7,7 @@ namespace lens {
 /// What `from_pretrained` loads: the weights, config.json, and the tokenizer's and processor's files.
 class ModelFolder final : public Package {
 public:
-    std::vector<std::string_view> rivals() const override;
+    bool attracts(const std::string& name) const override;
     Extras extrasFor(const ExportInputs& inputs, const ExportOptions& options,
                      const StateDict& items) const override;
 };

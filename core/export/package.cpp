@@ -17,16 +17,22 @@ public:
 
     std::string weightsName(const OutputFormat& /*format*/) const override { return name_; }
     bool mayBeSharded() const override { return false; }
-    bool supersedes(const std::string& /*name*/) const override { return false; }
-
-    std::vector<std::string_view> rivals() const override {
-        const auto* own = std::ranges::find(kEntryFiles, name_);
-        if (own == kEntryFiles.end() || name_.starts_with("adapter_")) return {};
-        return {kEntryFiles.begin(), own};
+    std::string_view receiptKind() const override { return {}; }
+    bool supersedes(const std::string& /*name*/, const OutputFormat& /*written*/) const override {
+        return false;
     }
 
 private:
     std::string name_;
+};
+
+/// DeepSpeed's script replaces without asking, so it must leave alone whatever it would not write itself.
+class DropIn final : public Package {
+public:
+    std::string_view receiptKind() const override { return {}; }
+    bool supersedes(const std::string& name, const OutputFormat& written) const override {
+        return isWeightsFile(name, written);
+    }
 };
 
 /// What PEFT saves.
@@ -37,6 +43,7 @@ public:
     }
 
     bool mayBeSharded() const override { return false; }
+    std::string_view receiptKind() const override { return "adapter"; }
 
     Extras extrasFor(const ExportInputs& inputs, const ExportOptions& options,
                      const StateDict& /*items*/) const override {
@@ -52,19 +59,22 @@ std::string Package::weightsName(const OutputFormat& format) const {
     return fmt::format("{}{}", format.modelStem, format.extensions[0]);
 }
 
-bool Package::supersedes(const std::string& name) const {
-    return std::ranges::any_of(outputFormats(), [&](const OutputFormat& format) {
-        const std::string whole = weightsName(format);
-        const bool isIndexOrShard =
-            name == whole + std::string(kIndexSuffix) || wholeNameOfShard(name) == whole;
-        return name == whole || (mayBeSharded() && isIndexOrShard);
-    });
+bool Package::supersedes(const std::string& name, const OutputFormat& /*written*/) const {
+    return std::ranges::any_of(outputFormats(),
+                               [&](const OutputFormat& format) { return isWeightsFile(name, format); });
+}
+
+bool Package::isWeightsFile(const std::string& name, const OutputFormat& format) const {
+    const std::string whole = weightsName(format);
+    const bool isIndexOrShard = name == whole + std::string(kIndexSuffix) || wholeNameOfShard(name) == whole;
+    return name == whole || (mayBeSharded() && isIndexOrShard);
 }
 
 std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile) {
     if (isSingleFile) return std::make_shared<SingleFile>(options.destination.filename());
     if (options.lora == LoraMode::Adapter) return std::make_shared<Adapter>();
     if (options.modelFolder) return std::make_shared<ModelFolder>();
+    if (options.isDropIn) return std::make_shared<DropIn>();
     return std::make_shared<Package>();
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/base/crc.h"
 #include "core/export/inputs.h"
 #include "core/export/output_formats.h"
 #include "core/transform/state_dict.h"
@@ -14,9 +15,13 @@ struct SideFile {
     std::string content;
     fs::path copyOf;
     int64_t bytes = 0;
+    uint32_t crc = 0;
 
     static SideFile with(std::string_view name, const std::string& content) {
-        return {.name = std::string(name), .content = content, .bytes = std::ssize(content)};
+        return {.name = std::string(name),
+                .content = content,
+                .bytes = std::ssize(content),
+                .crc = crc32Of(content)};
     }
 };
 
@@ -36,19 +41,25 @@ public:
     /// The name of the weights, if they are one file.
     virtual std::string weightsName(const OutputFormat& format) const;
     virtual bool mayBeSharded() const { return true; }
-    /// Whether a file of that name is of an earlier export of this kind, in any format, and so must go.
-    virtual bool supersedes(const std::string& name) const;
-    /// Files that may stay in the folder, although a loader would prefer them to the export or add them to
-    /// it.
-    virtual std::vector<std::string_view> rivals() const { return {}; }
+    /// Empty if it gets no receipt. An export replaces an earlier one of its own kind.
+    virtual std::string_view receiptKind() const { return "model"; }
+
+    /// Where no receipt tells: whether a file of that name is of an earlier export of this kind, and so must
+    /// go.
+    virtual bool supersedes(const std::string& name, const OutputFormat& written) const;
+    /// Whether a loader would take a file of that name, if it stays in the folder, for a part of the export.
+    virtual bool attracts(const std::string& /*name*/) const { return false; }
 
     virtual Extras extrasFor(const ExportInputs& /*inputs*/, const ExportOptions& /*options*/,
                              const StateDict& /*items*/) const {
         return {};
     }
+
+protected:
+    bool isWeightsFile(const std::string& name, const OutputFormat& format) const;
 };
 
-/// One file that the user named, an adapter, a model folder, or bare weights.
+/// One file that the user named, an adapter, a model folder, what DeepSpeed's script writes, or bare weights.
 std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile);
 
 /// A path as a string in Python.

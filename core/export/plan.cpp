@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/export/plan_receipt.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/transform/lora.h"
@@ -141,6 +142,12 @@ ExportContents ExportPlan::contents() const {
         for (const ShardEntry& entry : shard.entries) contents.tensorCount += 1 + std::ssize(entry.aliases);
     }
     for (const SideFile& file : sideFiles) contents.files.push_back({file.name, file.bytes});
+    if (hasReceipt()) {
+        Receipt receipt =
+            receiptOf(*this, std::vector<uint32_t>(shards.size()), evidence.proofs(options.verify, {}));
+        contents.files.push_back(
+            {std::string(kReceiptFile), std::ssize(formatReceipts({std::move(receipt)}))});
+    }
     return contents;
 }
 

@@ -28,6 +28,10 @@ struct ExportPlan {
     std::vector<ExportedTie> ties;
     Findings findings;
 
+    bool hasReceipt() const { return !target.package->receiptKind().empty(); }
+    /// Exporting into the checkpoint's own folder finds the tokenizer in its place already.
+    bool findsInPlace(const SideFile& file) const { return file.copyOf == target.folder / file.name; }
+    /// With the size that the receipt has if no proof fails.
     ExportContents contents() const;
 };
 

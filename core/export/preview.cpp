@@ -30,7 +30,9 @@ ExportPreview previewOf(const ExportPlan& plan) {
         }
     }
     try {
-        preview.replaced = namesToReplace(plan);
+        const Replacement replacement = planReplacement(plan);
+        preview.replaced = replacement.replaced;
+        append(preview.findings, replacement.warnings);
         requireFreeSpace(plan.target.folder, preview.contents.totalBytes() - Staging::bytesLeftBehind(plan));
     } catch (const Error& error) {
         preview.obstacle = error.finding();

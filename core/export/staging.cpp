@@ -1,6 +1,8 @@
 #include "core/export/staging.h"
 
 #include <algorithm>
+#include <random>
+#include <set>
 #include <thread>
 
 #include "core/base/crc.h"
@@ -27,6 +29,11 @@ fs::path stagingFolderOf(const ExportPlan& plan) {
     return plan.target.folder / fmt::format(".shardlens-staging-{:016x}", digestOf(plan.entryFile));
 }
 
+std::string uniqueToken() {
+    std::random_device device;
+    return fmt::format("{:08x}{:08x}", device(), device());
+}
+
 }  // namespace
 
 Staging::Turn::~Turn() {
@@ -38,9 +45,11 @@ Staging::Staging(const ExportPlan& plan, const Job& job, const Host& host)
       job_(job),
       host_(host),
       folder_(stagingFolderOf(plan)),
-      keepsShards_(plan.options.resume || plan.options.task),
+      process_(uniqueToken()),
+      fingerprint_(plan.options.keepsShards() ? fingerprintOf(plan) : "not resumable " + process_),
+      tag_(fmt::format("{:016x}", digestOf(fingerprint_))),
       // A kept shard is trusted later, so it must have reached the disk.
-      durability_(plan.options.sync || keepsShards_ ? Durability::Flushed : Durability::Cached),
+      durability_(plan.options.sync || plan.options.keepsShards() ? Durability::Flushed : Durability::Cached),
       swap_(plan.target.folder, folder_, durability_) {}
 
 Staging::~Staging() {
@@ -57,7 +66,8 @@ int64_t Staging::bytesLeftBehind(const ExportPlan& plan) {
 }
 
 void Staging::enter() {
-    for (const fs::path& path : {folder_, folder_ / "new", folder_ / "old", folder_ / "work"}) {
+    for (const fs::path& path :
+         {folder_, folder_ / "new", folder_ / "old", folder_ / "work", folder_ / "records"}) {
         std::error_code ignored;
         if (!fs::is_symlink(path, ignored)) continue;
         throw Error(Code::BadDestination, "{} should be a folder, and is a link. Remove it.", path.string())
@@ -98,21 +108,21 @@ void Staging::makeFolders() {
 bool Staging::takeFirstTurn() {
     makeFolders();
     lock_.emplace(folder_ / "lock");
-    if (*lock_) waitForTurn(true);
+    if (*lock_) waitForTurn();
     if (*lock_ && lock_->isStillLinked()) return true;
     lock_.reset();
     return false;
 }
 
-void Staging::waitForTurn(bool mayCancel) {
+void Staging::waitForTurn(int triesOnceCancelled) {
     while (!lock_->tryLock(kTurnSlot, LockFile::Mode::Exclusive)) {
-        if (mayCancel) job_.throwIfCancelled();
+        if (job_.isCancelled() && triesOnceCancelled-- == 0) throw Cancelled();
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
 }
 
 Staging::Turn Staging::takeTurn() {
-    waitForTurn(true);
+    waitForTurn();
     return Turn(*lock_);
 }
 
@@ -120,17 +130,42 @@ std::string Staging::begunPlan() const {
     return nameExists(folder_ / "plan") ? readWholeFile(folder_ / "plan") : "";
 }
 
-void Staging::begin(const std::string& fingerprint) {
-    clear();
-    makeFolder(folder_ / "work");
-    makeFolder(swap_.newFolder());
-    record(fingerprint);
+Staging::Begun Staging::begun() const {
+    const std::string begun = begunPlan();
+    if (!isKeptPlan(begun)) return Begun::NothingToKeep;
+    const bool isThis =
+        plan_.options.keepsShards() && (begun == fingerprint_ || begun == firstVersionFingerprintOf(plan_));
+    return isThis ? Begun::ThisExport : Begun::AnotherExport;
 }
 
-void Staging::record(const std::string& fingerprint) {
-    writeWholeFile(folder_ / "plan.draft", fingerprint,
-                   keepsShards_ ? Durability::Flushed : Durability::Cached);
-    movePath(folder_ / "plan.draft", folder_ / "plan");
+void Staging::beginAfresh() {
+    clear();
+    recordPlan();
+}
+
+void Staging::join() {
+    for (const Shard& shard : plan_.shards) {
+        const fs::path untagged = swap_.newFolder() / shard.name;  // version 1's, which has no record
+        if (nameExists(untagged)) movePath(untagged, finishedPath(shard.name));
+    }
+    recordPlan();
+}
+
+void Staging::recordPlan() {
+    const bool keepsShards = plan_.options.keepsShards();
+    makeFolder(folder_ / "work");
+    makeFolder(swap_.newFolder());
+    if (keepsShards) makeFolder(folder_ / "records");
+    if (begunPlan() != fingerprint_) {
+        const fs::path draft = folder_ / stagedName("plan", process_);
+        writeWholeFile(draft, fingerprint_, keepsShards ? Durability::Flushed : Durability::Cached);
+        movePath(draft, folder_ / "plan");
+    }
+    hasJoined_ = true;
+}
+
+bool Staging::wasTakenAway() const {
+    return hasJoined_ && begunPlan() != fingerprint_;
 }
 
 bool Staging::isFinished(const Shard& shard) const {
@@ -142,11 +177,31 @@ bool Staging::claim(const Shard& shard) {
     return lock_->tryLock(kFirstShardSlot + (&shard - plan_.shards.data()), LockFile::Mode::Exclusive);
 }
 
+void Staging::removeRemainsOf(const std::vector<const Shard*>& shards) {
+    std::set<std::string, std::less<>> names;
+    for (const Shard* shard : shards) names.insert(workPath(*shard).stem());
+    for (const std::string& name : listFolder(folder_ / "work")) {
+        if (names.contains(name) || names.contains(fs::path(name).stem().native()))
+            removeTree(folder_ / "work" / name);
+    }
+}
+
+void Staging::finish(const Shard& shard, const ShardRecord& record) {
+    // Not flushed: without its record, a shard is compared with the inputs.
+    if (plan_.options.keepsShards()) writeWholeFile(recordPath(shard), record.text(), Durability::Cached);
+    movePath(workPath(shard), finishedPath(shard.name));
+}
+
+std::optional<ShardRecord> Staging::recordOf(const Shard& shard) const {
+    if (!nameExists(recordPath(shard))) return std::nullopt;
+    return ShardRecord::parse(readWholeFile(recordPath(shard)));
+}
+
 void Staging::publish(const std::vector<std::string>& retired) {
     if (durability_ == Durability::Flushed) {
         for (const fs::path& created : createdFolders_) flushFolder(created.parent_path());
     }
-    swap_.run(namesToInstall(plan_), retired);
+    swap_.run({tag_, namesToInstall(plan_)}, retired);
     try {
         clear();
     } catch (const Error&) {
@@ -156,31 +211,35 @@ void Staging::publish(const std::vector<std::string>& retired) {
 
 void Staging::clear() {
     removeTree(folder_ / "plan");  // first, so that no shard outlives the record of what it is
+    hasJoined_ = false;
     for (const std::string& name : listFolder(folder_)) {
         if (name != "lock") removeTree(folder_ / name);
     }
 }
 
-bool Staging::holdsShardsToKeep() const {
-    return isKeptPlan(begunPlan()) && !listFolder(swap_.newFolder()).empty();
+/// The last one to leave empties the folder, but for shards that are to be kept.
+void Staging::tidyUp() {
+    constexpr int kTriesOnceCancelled = 100;  // a task that was cancelled with us lets go at once
+    if (!lock_ && nameExists(folder_)) lock_.emplace(folder_ / "lock");
+    if (!lock_ || !*lock_) return;
+    waitForTurn(kTriesOnceCancelled);
+    lock_->unlock(kSessionSlot);
+    const bool isLast = lock_->isStillLinked() && lock_->tryLock(kSessionSlot, LockFile::Mode::Exclusive);
+    if (!isLast || swap_.isInDoubt()) return;
+    if (wasTakenAway() && !begunPlan().empty()) return;  // by an export whose locks ours do not see
+
+    discardFilesIn(folder_ / "work", host_);
+    if (isKeptPlan(begunPlan()) && !listFolder(swap_.newFolder()).empty()) return;
+    discardFilesIn(swap_.newFolder(), host_);
+    clear();
+    removeTree(folder_ / "lock");
 }
 
 void Staging::leave() noexcept {
     // A passing fault gets a second try; what is left after that, the next export clears.
     for (int attempt = 0; attempt < 2; ++attempt) {
         try {
-            if (!lock_ && nameExists(folder_)) lock_.emplace(folder_ / "lock");
-            if (!lock_ || !*lock_) break;
-            waitForTurn(false);
-            lock_->unlock(kSessionSlot);
-            const bool isLast =
-                lock_->isStillLinked() && lock_->tryLock(kSessionSlot, LockFile::Mode::Exclusive);
-            if (!isLast || swap_.isInDoubt()) break;
-            discardFilesIn(folder_ / "work", host_);
-            if (holdsShardsToKeep()) break;
-            discardFilesIn(swap_.newFolder(), host_);
-            clear();
-            removeTree(folder_ / "lock");
+            tidyUp();
             break;
         } catch (const std::exception&) {
             continue;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/export/plan.h"
+#include "core/export/shard_record.h"
 #include "core/export/swap.h"
 #include "core/io/lock_file.h"
 #include "core/values/host.h"
@@ -11,8 +12,8 @@ namespace lens {
 
 /// The hidden folder inside the destination where an export is built, and the locks on it.
 ///
-/// A shard is written in "work" and moves to "new" when it is whole, which is all the state that resuming and
-/// distributed tasks need. The file "plan" says which export those shards belong to.
+/// A shard is written in "work" and moves to "new" when it is whole, with its record in "records". That is
+/// all the state that resuming and distributed tasks need. The file "plan" says which export has begun here.
 class Staging {
 public:
     /// Excludes every other change to the staging folder and the destination while it lives.
@@ -38,41 +39,63 @@ public:
 
     /// Creates the folders, recovers from a killed export, and throws if another export is running here.
     void enter();
-
     [[nodiscard]] Turn takeTurn();
 
-    /// Empty if no export has begun here. This and the next three need the turn.
-    std::string begunPlan() const;
-    /// Starts afresh.
-    void begin(const std::string& fingerprint);
-    /// Says anew what the shards belong to.
-    void record(const std::string& fingerprint);
+    /// Which export has begun here. This and the next four need the turn.
+    enum class Begun { NothingToKeep, ThisExport, AnotherExport };
+    Begun begun() const;
+    void beginAfresh();
+    /// Goes on with this export, in whichever version it was stored.
+    void join();
     void publish(const std::vector<std::string>& retired);
+    /// Drops all that was written.
+    void clear();
+
+    /// After beginning or joining: whether the folder was since published, cleared, or taken by another
+    /// export.
+    bool wasTakenAway() const;
 
     bool isFinished(const Shard& shard) const;
     /// False if another task is writing that shard.
     bool claim(const Shard& shard);
+    /// Frees the space of what killed runs had written of these claimed shards.
+    void removeRemainsOf(const std::vector<const Shard*>& shards);
+    /// Moves the shard from `workPath` to `finishedPath`.
+    void finish(const Shard& shard, const ShardRecord& record);
+    std::optional<ShardRecord> recordOf(const Shard& shard) const;
+
     const fs::path& folder() const { return folder_; }
-    fs::path workPath(const Shard& shard) const { return folder_ / "work" / shard.name; }
-    fs::path finishedPath(const std::string& name) const { return swap_.newFolder() / name; }
+    fs::path workPath(const Shard& shard) const {
+        return folder_ / "work" / stagedName(shard.name, process_);
+    }
+    fs::path finishedPath(const std::string& name) const {
+        return swap_.newFolder() / stagedName(name, tag_);
+    }
     Durability durability() const { return durability_; }
 
 private:
     void makeFolders();
     bool takeFirstTurn();
-    void waitForTurn(bool mayCancel);
-    void clear();
-    bool holdsShardsToKeep() const;
+    void waitForTurn(int triesOnceCancelled = 0);
+    std::string begunPlan() const;
+    void recordPlan();
+    fs::path recordPath(const Shard& shard) const {
+        return folder_ / "records" / stagedName(shard.name, tag_);
+    }
+    void tidyUp();
     void leave() noexcept;
 
     const ExportPlan& plan_;
     const Job& job_;
     const Host& host_;
     fs::path folder_;
-    bool keepsShards_;
+    std::string process_;  // unique to this one, across nodes
+    std::string fingerprint_;
+    std::string tag_;
     Durability durability_;
     Swap swap_;
     bool hasEntered_ = false;
+    bool hasJoined_ = false;
     std::vector<fs::path> createdFolders_;
     std::optional<LockFile> lock_;
 };

@@ -1,8 +1,11 @@
 #include "core/export/swap.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <sstream>
 
+#include "core/base/crc.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/weight_names.h"
@@ -12,7 +15,11 @@
 namespace lens {
 namespace {
 
-constexpr char kJournalSeparator = '/';  // the one printable character that no file name has
+/// The tag and the names, with a zero byte between them. Version 1 had no tag, and slashes between the names.
+std::string textOfJournal(const Swap::Journal& journal) {
+    const std::string separator(1, '\0');
+    return journal.tag + separator + separatedBy(journal.installed, separator);
+}
 
 /// Entry files go first, the least preferred before the rest, so that removing one never uncovers another.
 void sortForRetiring(std::vector<std::string>& names) {
@@ -22,7 +29,25 @@ void sortForRetiring(std::vector<std::string>& names) {
     });
 }
 
+void moveInto(const fs::path& from, const fs::path& folder, const std::string& name) {
+    if (!isPlainName(name)) makeFolder((folder / name).parent_path());
+    movePath(from, folder / name);
+}
+
+void removeEmptiedSubfolders(const fs::path& folder, const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+        if (!isPlainName(name)) removeFolderIfEmpty((folder / name).parent_path());
+    }
+}
+
 }  // namespace
+
+std::string stagedName(const std::string& name, const std::string& tag) {
+    constexpr size_t kRoomForTheName = 200;
+    if (tag.empty()) return name;  // as version 1 had it
+    return fmt::format("{}.{:016x}", fs::path(name).filename().string().substr(0, kRoomForTheName),
+                       digestOf(name, digestOf(tag)));
+}
 
 Swap::Swap(fs::path folder, const fs::path& staging, Durability durability)
     : folder_(std::move(folder)),
@@ -31,26 +56,25 @@ Swap::Swap(fs::path folder, const fs::path& staging, Durability durability)
       journal_(staging / "journal"),
       durability_(durability) {}
 
-void Swap::run(const std::vector<std::string>& installed, std::vector<std::string> retired) const {
+void Swap::run(const Journal& journal, std::vector<std::string> retired) const {
     sortForRetiring(retired);
-    makeFolder(old_);
+    // Making a folder is atomic across nodes, whatever their locks do.
+    if (!makeFolder(old_)) {
+        throw Error(Code::OtherExport,
+                    "Another export is publishing to {}, or was killed while it did. Run this one again.",
+                    folder_.string())
+            .inFile(folder_);
+    }
     flush(new_);
     const fs::path draft = fs::path(journal_) += ".draft";
-    writeWholeFile(draft, separatedBy(installed, std::string(1, kJournalSeparator)), durability_);
+    writeWholeFile(draft, textOfJournal(journal), durability_);
     movePath(draft, journal_);
     try {
-        flush(journal_.parent_path());
-        for (const std::string& name : retired) movePath(folder_ / name, old_ / name);
-        if (!retired.empty()) flush(folder_);
-        for (const std::string& name : installed) {
-            if (name == installed.back() && installed.size() > 1) flush(folder_);
-            movePath(new_ / name, folder_ / name);
-        }
-        flush(folder_);
+        moveAll(journal, retired);
         removeTree(journal_);
     } catch (const Error& error) {
         try {
-            undo(installed);
+            undo(journal);
         } catch (const Error&) {
             throw Error(error.code(),
                         "{} The earlier files are safe in {}; the next export to this folder puts them back.",
@@ -58,39 +82,64 @@ void Swap::run(const std::vector<std::string>& installed, std::vector<std::strin
         }
         throw;
     }
+    removeEmptiedSubfolders(folder_, retired);
 }
 
-bool Swap::recover() const {
-    if (!isInDoubt()) return false;
-    std::istringstream journal(readWholeFile(journal_));
-    std::vector<std::string> installed;
-    for (std::string name; std::getline(journal, name, kJournalSeparator);) installed.push_back(name);
-    if (installed.empty() || !std::ranges::all_of(installed, isPlainName)) {
+void Swap::moveAll(const Journal& journal, const std::vector<std::string>& retired) const {
+    flush(journal_.parent_path());
+    for (const std::string& name : retired) moveInto(folder_ / name, old_, name);
+    if (!retired.empty()) flush(folder_);
+    for (const std::string& name : journal.installed) {
+        if (name == journal.installed.back() && journal.installed.size() > 1) flush(folder_);
+        moveInto(new_ / stagedName(name, journal.tag), folder_, name);
+        if (!isPlainName(name)) flush((folder_ / name).parent_path());
+    }
+    flush(folder_);
+}
+
+Swap::Journal Swap::readJournal() const {
+    const std::string text = readWholeFile(journal_);
+    const bool hasTag = text.find('\0') != std::string::npos;
+    std::istringstream fields(text);
+    Journal journal;
+    if (hasTag) std::getline(fields, journal.tag, '\0');
+    for (std::string name; std::getline(fields, name, hasTag ? '\0' : '/');)
+        journal.installed.push_back(name);
+    if (journal.installed.empty() || !std::ranges::all_of(journal.installed, isAtMostOneFolderDeep)) {
         throw Error(
             Code::BadDestination,
             "{} is corrupt. Look for your earlier files in {}, then remove the folder that holds both.",
             journal_.string(), old_.string());
     }
-    if (nameExists(new_ / installed.back())) {
-        undo(installed);
-        return false;
+    return journal;
+}
+
+bool Swap::recover() const {
+    bool wasPublished = false;
+    if (isInDoubt()) {
+        const Journal journal = readJournal();
+        wasPublished = !nameExists(new_ / stagedName(journal.installed.back(), journal.tag));
+        if (!wasPublished) undo(journal);
+        removeTree(journal_);
     }
-    removeTree(journal_);
-    return true;
+    removeTree(old_);
+    return wasPublished;
 }
 
 bool Swap::isInDoubt() const {
     return nameExists(journal_);
 }
 
-void Swap::undo(const std::vector<std::string>& installed) const {
-    for (auto name = installed.rbegin(); name != installed.rend(); ++name) {
-        if (!nameExists(new_ / *name) && nameExists(folder_ / *name)) movePath(folder_ / *name, new_ / *name);
+void Swap::undo(const Journal& journal) const {
+    for (auto name = journal.installed.rbegin(); name != journal.installed.rend(); ++name) {
+        const fs::path staged = new_ / stagedName(*name, journal.tag);
+        if (!nameExists(staged) && nameExists(folder_ / *name)) movePath(folder_ / *name, staged);
     }
-    std::vector<std::string> retired = listFolder(old_);
+    removeEmptiedSubfolders(folder_, journal.installed);
+
+    std::vector<std::string> retired = listTwoLevels(old_);
     sortForRetiring(retired);
-    for (auto name = retired.rbegin(); name != retired.rend(); ++name)
-        movePath(old_ / *name, folder_ / *name);
+    for (auto name = retired.rbegin(); name != retired.rend(); ++name) moveInto(old_ / *name, folder_, *name);
     flush(folder_);
     removeTree(journal_);
 }

@@ -14,16 +14,12 @@ namespace {
 
 constexpr int kReceiptVersion = 1;
 
-/// Replacing removes what a receipt lists, so no name may lead out of the folder or into a hidden one.
-bool isNameOfExportedFile(std::string_view name) {
-    const size_t slash = name.find('/');
-    return !name.starts_with('.') && isPlainName(name.substr(0, slash)) &&
-           (slash == std::string_view::npos || isPlainName(name.substr(slash + 1)));
-}
-
 Receipt::File listedFileIn(const Json& entry) {
     Receipt::File file{entry.at("name"), entry.at("bytes")};
-    if (!isNameOfExportedFile(file.name)) throw Malformed("'{}' is not a name in its folder", file.name);
+    // Replacing removes what a receipt lists, so no name may lead out of the folder or into a hidden one.
+    if (file.name.starts_with('.') || !isAtMostOneFolderDeep(file.name)) {
+        throw Malformed("'{}' is not a name in its folder", file.name);
+    }
     const std::string crc = entry.at("crc32");
     if (crc.size() != 8 || std::from_chars(crc.data(), crc.data() + 8, file.crc, 16).ptr != crc.data() + 8) {
         throw Malformed("the checksum of {} is not eight hexadecimal digits", file.name);

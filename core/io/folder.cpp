@@ -32,6 +32,20 @@ std::vector<std::string> listFolder(const fs::path& folder) {
     return names;
 }
 
+std::vector<std::string> listTwoLevels(const fs::path& folder) {
+    std::vector<std::string> names;
+    for (const std::string& name : listFolder(folder)) {
+        struct stat status {};
+        if (::lstat((folder / name).c_str(), &status) != 0) throwSystemError("look at", folder / name);
+        if (!S_ISDIR(status.st_mode)) {
+            names.push_back(name);
+            continue;
+        }
+        for (const std::string& inner : listFolder(folder / name)) names.push_back(fs::path(name) / inner);
+    }
+    return names;
+}
+
 bool isFolder(const fs::path& path) {
     std::error_code ignored;
     return fs::is_directory(path, ignored);
@@ -52,6 +66,12 @@ bool nameExists(const fs::path& path) {
 bool isPlainName(std::string_view name) {
     return !name.empty() && name != "." && name != ".." &&
            name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
+}
+
+bool isAtMostOneFolderDeep(std::string_view name) {
+    const size_t slash = name.find('/');
+    return isPlainName(name.substr(0, slash)) &&
+           (slash == std::string_view::npos || isPlainName(name.substr(slash + 1)));
 }
 
 fs::path tidyPath(const fs::path& path) {

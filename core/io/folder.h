@@ -12,6 +12,9 @@ namespace lens {
 /// The names in a folder, in natural order; none if there is no such folder.
 std::vector<std::string> listFolder(const fs::path& folder);
 
+/// The same, with "folder/name" for what each real subfolder holds, in place of that folder.
+std::vector<std::string> listTwoLevels(const fs::path& folder);
+
 /// These two follow links.
 bool isFolder(const fs::path& path);
 bool isFile(const fs::path& path);
@@ -21,6 +24,9 @@ bool nameExists(const fs::path& path);
 
 /// Whether joining `name` to a folder gives a direct child of that folder.
 bool isPlainName(std::string_view name);
+
+/// A plain name, or two with a slash between them.
+bool isAtMostOneFolderDeep(std::string_view name);
 
 /// Absolute, without dots or a trailing slash. Links are resolved only where ".." would otherwise mislead.
 fs::path tidyPath(const fs::path& path);

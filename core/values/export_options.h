@@ -58,6 +58,7 @@ struct ExportOptions {
     bool verify = false;
     bool allowDamage = false;  // a proof that fails only warns
     bool overwrite = false;
+    bool isDropIn = false;  // for DeepSpeed's script: no receipt, and only the written format is replaced
     bool sync = true;
     bool resume = false;
     std::optional<Task> task;

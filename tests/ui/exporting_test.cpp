@@ -89,7 +89,8 @@ private slots:
         QVERIFY(!user.get<QWidget>("exportProgress").isVisible());
         user.click("replace");
         VERIFY_SAYS(user.outcomeOfExport(), "Exported");
-        QVERIFY(listFolder(scratch / "out") == std::vector<std::string>{"model.safetensors"});
+        QVERIFY(listFolder(scratch / "out") ==
+                std::vector<std::string>({"model.safetensors", "shardlens-receipt.json"}));
     }
 
     void badOptionsAreExplainedInTheDialog() {

@@ -111,9 +111,10 @@ private slots:
             writeFile(run / "checkpoint-4" / name, "text");
         writeFile(run / "chat_template.jinja", "text");
         exportNow(run, {.destination = scratch / "out", .dtype = DType::BF16, .modelFolder = true});
-        QCOMPARE(separatedBy(listFolder(scratch / "out"), " "),
-                 "additional_chat_templates chat_template.jinja config.json generation_config.json "
-                 "model.safetensors modeling_mine.py tokenizer.json tokenizer_config.json");
+        QCOMPARE(
+            separatedBy(listFolder(scratch / "out"), " "),
+            "additional_chat_templates chat_template.jinja config.json generation_config.json "
+            "model.safetensors modeling_mine.py shardlens-receipt.json tokenizer.json tokenizer_config.json");
         const std::string config = readWholeFile(scratch / "out/config.json");
         VERIFY_SAYS(config, R"("limit": Infinity)", R"("torch_dtype": "bfloat16")",
                     "\n  \"dtype\": \"bfloat16\"");
@@ -140,7 +141,8 @@ private slots:
         VERIFY_SAYS(exportError(run, {.destination = scratch / "out", .format = "bin"}), "--overwrite");
         QVERIFY(snapshotOf(scratch / "out") == before);
         exportNow(run, {.destination = scratch / "out", .format = "bin", .overwrite = true});
-        QCOMPARE(separatedBy(listFolder(scratch / "out"), " "), "notes.txt pytorch_model.bin");
+        QCOMPARE(separatedBy(listFolder(scratch / "out"), " "),
+                 "notes.txt pytorch_model.bin shardlens-receipt.json");
     }
 
     void aFileThatHidesASingleFileIsNamed() {

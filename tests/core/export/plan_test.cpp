@@ -75,7 +75,7 @@ private slots:
                 options.format = later.info.name;
                 options.maxShardBytes = kNoShardLimit;
                 exportNow(run, options);
-                QCOMPARE(listFolder(scratch / "out").size(), 1U);
+                QCOMPARE(listFolder(scratch / "out").size(), 2U);  // with the receipt
                 QVERIFY(formatOfFileName(listFolder(scratch / "out")[0]) == &later);
             }
         }

@@ -107,13 +107,28 @@ private slots:
         QVERIFY(snapshotOf(scratch / "other") == snapshotOf(scratch / "same"));
     }
 
-    void aTaskRefusesAnotherTasksShardsOfOtherArithmetic() {
+    void aTaskWritesAnotherTasksShardsOfOtherArithmeticAgain() {
         const Scratch scratch;
+        exportNow(lora_, restoreMerge(scratch / "same"));
         ExportOptions options = restoreMerge(scratch / "out");
         options.task = {1, 2};
         changeLastBitOfMerge(scratch / "out");
-        QVERIFY_THROWS_EXCEPTION(Error, exportNow(lora_, options));
-        QVERIFY(fs::exists(scratch / "out/.shardlens-staging/new/model-00003-of-00003.safetensors"));
+        QCOMPARE(exportNow(lora_, options).shardsWritten, 2);
+        QVERIFY(snapshotOf(scratch / "out") == snapshotOf(scratch / "same"));
+    }
+
+    /// That release's journal has no tag, and slashes between its names.
+    void aSwapThatWasKilledIsUndone() {
+        const Scratch scratch;
+        const fs::path staging = scratch / "out/.shardlens-staging";
+        writeFile(staging / "journal", "config.json/model.safetensors");
+        writeFile(staging / "old/model.safetensors", "old weights");
+        writeFile(staging / "old/config.json", "old config");
+        writeFile(staging / "new/model.safetensors", "new weights");
+        writeFile(scratch / "out/config.json", "new config");
+        VERIFY_SAYS(exportError(plain_, {scratch / "out"}), "already holds");
+        QVERIFY(snapshotOf(scratch / "out") ==
+                Snapshot({{"config.json", "old config"}, {"model.safetensors", "old weights"}}));
     }
 };
 

@@ -3,6 +3,7 @@
 
 #include "core/export/destination.h"
 #include "core/formats/weight_names.h"
+#include "core/io/folder.h"
 #include "core/io/text_file.h"
 #include "tests/support/faults.h"
 #include "tests/support/helpers.h"
@@ -19,7 +20,9 @@ class TransactionTest : public QObject {
 
     void restore() const {
         fs::remove_all(parent());
-        for (const auto& [name, content] : before_) writeFile(folder() / name, content);
+        for (const auto& [name, content] : before_) {
+            if (!content.empty()) writeFile(folder() / name, content);  // the rest are folders
+        }
     }
 
     /// Returns whether the export succeeded.
@@ -71,7 +74,8 @@ class TransactionTest : public QObject {
 
     static void addScenarios() {
         QTest::addColumn<int>("unused");
-        for (const char* scenario : {"new folder", "over an export", "single file"})
+        for (const char* scenario :
+             {"new folder", "over an export", "over an export with no receipt", "single file"})
             QTest::newRow(scenario) << 0;
     }
 
@@ -89,6 +93,7 @@ private slots:
         SyntheticRun{.groups = {{{"a", {20'000}, noise(1)}, {"b", {30}, noise(2)}}}, .hasMoments = false}
             .save(input());
         writeFile(input() / "../config.json", "{}");
+        writeFile(input() / "../additional_chat_templates/tools.jinja", "text");
         ExportOptions options{.destination = folder(),
                               .maxShardBytes = 1000,
                               .modelFolder = true,
@@ -101,8 +106,10 @@ private slots:
             earlier.dtype = DType::F16;
             exportNow(input(), earlier);
             writeFile(folder() / "notes.txt", "the user's own");
-            if (options.modelFolder)
+            if (scenario == "over an export with no receipt") {
+                fs::remove(folder() / kReceiptFile);
                 writeFile(folder() / "pytorch_model.bin", "an even older export, which the index hides");
+            }
         }
         before_ = snapshotOf(folder());
 
@@ -215,9 +222,8 @@ private slots:
     void verifyCatchesAWriteThatWentWrong() {
         restore();
         QVERIFY(!runWith([&](const std::string& call) {
-            const fs::path shard = folder() / ".shardlens-staging/work" / plan_.shards[0].name;
-            if (call == "fsync" && fs::exists(shard))
-                writeFile(shard, std::string(plan_.shards[0].layout.fileBytes, 'x'));
+            const fs::path work = folder() / ".shardlens-staging/work";
+            if (call == "fsync" && !listFolder(work).empty()) flipBit(work / listFolder(work)[0], 100);
             return 0;
         }));
         QVERIFY(snapshotOf(folder()) == before_);
@@ -237,6 +243,10 @@ private slots:
         QVERIFY(snapshotOf(folder()) == after_);
     }
 
+    void freeSpaceIsCheckedFirst_data() {
+        QTest::addColumn<int>("unused");
+        QTest::newRow("new folder") << 0;  // which has no receipt to read
+    }
     void freeSpaceIsCheckedFirst() {
         QVERIFY(std::ranges::find(calls_, "statvfs") < std::ranges::find(calls_, "preadv"));
         VERIFY_SAYS(errorOf([&] { requireFreeSpace(folder() / "not/yet", int64_t{1} << 62); }), "needs",

@@ -77,7 +77,8 @@ public:
     /// The whole state dict. Tied names share one tensor.
     std::map<std::string, at::Tensor> readAll(at::ScalarType dtype = at::kFloat) const;
 
-    /// Streams to a folder, or to one .safetensors or .bin file, and returns the files that it wrote.
+    /// Streams to a folder, or to one .safetensors or .bin file, and returns the files that it wrote, but
+    /// for the receipt. Throws if the inputs fail their checksums or another proof.
     std::vector<std::filesystem::path> exportTo(const std::filesystem::path& destination,
                                                 const ExportOptions& options = {}) const;
 

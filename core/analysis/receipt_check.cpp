@@ -1,0 +1,57 @@
+#include "core/analysis/receipt_check.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/analysis/checksums.h"
+#include "core/base/error.h"
+#include "core/formats/receipt.h"
+#include "core/io/folder.h"
+
+namespace lens {
+namespace {
+
+void checkListedFiles(const Receipt& receipt, const fs::path& folder, Job& job, ReceiptVerdict& verdict) {
+    int64_t bytes = 0;
+    for (const Receipt::File& listed : receipt.files) {
+        bytes += FileIdentity::of(folder / listed.name).value_or(FileIdentity{}).bytes;
+    }
+    job.beginPhase("Checking against the receipt", bytes);
+    for (const Receipt::File& listed : receipt.files) {
+        const fs::path path = folder / listed.name;
+        verdict.covered.insert(path);
+        try {
+            if (crcOfFile(path, job) != listed.crc) verdict.findings.push_back(findingOfChangedExport(path));
+        } catch (const Error& error) {
+            verdict.findings.emplace_back(Code::DamagedFile, error.what(), path);
+        }
+    }
+    if (anyFailed(receipt.proofs)) {
+        const std::string message = fmt::format("{} was exported from damaged files. {}", folder.string(),
+                                                describeProofs(receipt.proofs));
+        verdict.findings.emplace_back(Code::ExportedDamage, message, folder / kReceiptFile);
+    }
+}
+
+}  // namespace
+
+ReceiptVerdict checkAgainstReceipt(const Checkpoint& checkpoint, Job& job) {
+    ReceiptVerdict verdict;
+    if (checkpoint.facts.isTrainingState) return verdict;
+    const Location& location = checkpoint.location;
+    std::vector<Receipt> receipts;
+    try {
+        receipts = readReceipts(location.folder);
+    } catch (const Error& error) {
+        verdict.findings.emplace_back(Code::DamagedFile, error.what(), location.folder / kReceiptFile);
+    }
+    const auto listsIt = [&](const Receipt& receipt) {
+        return receipt.find(location.path.filename().native()) != nullptr;
+    };
+    if (std::ranges::none_of(receipts, listsIt)) return verdict;
+    for (const Receipt& receipt : receipts) checkListedFiles(receipt, location.folder, job, verdict);
+    return verdict;
+}
+
+}  // namespace lens

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <set>
+
+#include "core/base/job.h"
+#include "core/model/checkpoint.h"
+
+namespace lens {
+
+struct ReceiptVerdict {
+    Findings findings;
+    std::set<fs::path> covered;  // files that the receipt has a checksum for
+};
+
+/// Holds every file of an export against its receipt. Empty if no receipt beside the checkpoint lists it.
+ReceiptVerdict checkAgainstReceipt(const Checkpoint& checkpoint, Job& job);
+
+}  // namespace lens

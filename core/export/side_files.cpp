@@ -1,0 +1,128 @@
+#include "core/export/side_files.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/error.h"
+#include "core/base/patterns.h"
+#include "core/io/folder.h"
+#include "core/io/text_file.h"
+
+namespace lens {
+namespace {
+
+constexpr std::string_view kTemplatesFolder = "additional_chat_templates";
+
+bool isCustomCode(const std::string& name) {
+    return name.ends_with(".py") && name[0] != '.' && !name.starts_with("zero_to_");
+}
+
+/// Null if the folder has none that can be read. Copying it then says what is wrong.
+Json tokenizerConfigIn(const fs::path& folder) {
+    try {
+        return readJsonFile(folder / "tokenizer_config.json");
+    } catch (const Error&) {
+        return nullptr;
+    }
+}
+
+std::vector<std::string> wantedNamesIn(const fs::path& folder, bool takesCode, bool isQuantized) {
+    std::vector<std::string> names = listFolder(folder);
+    std::erase_if(names, [&](const std::string& name) {
+        return !belongsToModel(name) && !(takesCode && isCustomCode(name)) &&
+               !(isQuantized && isQuantizationConfig(name));
+    });
+    for (const std::string& name : listFolder(folder / kTemplatesFolder)) {
+        if (name.ends_with(".jinja") && name[0] != '.')
+            names.push_back(fmt::format("{}/{}", kTemplatesFolder, name));
+    }
+    std::erase_if(names, [&](const std::string& name) { return isFolder(folder / name); });
+    return names;
+}
+
+void refuseDamagedSideFile(const fs::path& path, const std::string& bytes) {
+    const bool mayBeEmpty =
+        path.extension() == ".py" || path.extension() == ".jinja" || path.filename() == "merges.txt";
+    if (bytes.starts_with("version https://git-lfs")) {
+        throw Error(Code::DamagedFile,
+                    "{} is a Git LFS pointer, not the data. Run `git lfs pull` in its repository.",
+                    path.string());
+    }
+    if (bytes.empty() ? !mayBeEmpty : bytes.find_first_not_of('\0') == std::string::npos) {
+        throw Error(Code::DamagedFile,
+                    "{} is empty, or all zeros: its save or copy was interrupted. Copy it again.",
+                    path.string());
+    }
+    // Most are strict JSON, which takes no memory to check.
+    if (path.extension() == ".json" && !JsonTable::accept(bytes)) readJsonFile(path);
+}
+
+SideFile soundCopyOf(const fs::path& folder, const std::string& name) {
+    const fs::path path = folder / name;
+    const std::string bytes = readWholeFile(path);
+    refuseDamagedSideFile(path, bytes);
+    return {.name = name, .copyOf = path, .bytes = std::ssize(bytes), .crc = crc32Of(bytes)};
+}
+
+}  // namespace
+
+/// A list of what belongs, since a list of training state could never be complete.
+bool belongsToModel(const std::string& name) {
+    static const Patterns kKnown({
+        R"((generation|\w*processor|feature_extractor)_config\.json$)",
+        R"((\w*tokenizer\w*|special_tokens_map|added_tokens|\w*vocab|tekken|normalizer)\.(json|txt|model|bpe)$)",
+        R"(tokenizer\.model\.v\w+$|merges\.txt$|bpe\.codes$|[^.].*\.(model|spm|tiktoken)$)",
+        R"(chat_template\.(jinja|json)$)",
+        R"((modeling|configuration|tokenization|\w*processing|feature_extraction|generation)_\w+\.py$)",
+    });
+    return kKnown.matches(name);
+}
+
+bool isQuantizationConfig(const std::string& name) {
+    static const Patterns kKnown(
+        {R"(((hf_)?quant|quantize|quantization)_config\.json$|(quantization_|quanto_q)map\.json$)"});
+    return kKnown.matches(name);
+}
+
+std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& findings) {
+    std::vector<SideFile> copies;
+    std::set<std::string> taken;
+    bool hasTemplate = false;
+    for (const fs::path& folder : search.folders) {
+        const Json tokenizerConfig = tokenizerConfigIn(folder);
+        const bool takesCode =
+            (search.hasCustomCode || tokenizerConfig.contains("auto_map")) && folder != search.runFolder;
+        std::vector<std::string> names = wantedNamesIn(folder, takesCode, search.isQuantized);
+
+        // transformers prefers a template's own file to tokenizer_config.json, so a farther one would hide
+        // it.
+        if (hasTemplate)
+            std::erase_if(names, [](const std::string& name) { return name.ends_with(".jinja"); });
+        hasTemplate = hasTemplate || !member(tokenizerConfig, "chat_template").is_null() ||
+                      std::ranges::count(names, "chat_template.jinja") > 0;
+
+        for (const std::string& name : names) {
+            if (!taken.insert(name).second) continue;
+            try {
+                copies.push_back(soundCopyOf(folder, name));
+            } catch (const Error& error) {
+                if (!search.allowDamage) throw error.inFile(folder / name).withRemedy(Remedy::AllowDamage);
+                findings.push_back(
+                    error.inFile(folder / name).finding().asWarning().withLines("It is left out."));
+            }
+        }
+    }
+    return copies;
+}
+
+std::string contentOf(const SideFile& file) {
+    if (file.copyOf.empty()) return file.content;
+    std::string bytes = readWholeFile(file.copyOf);
+    if (std::ssize(bytes) == file.bytes && crc32Of(bytes) == file.crc) return bytes;
+    throw Error(Code::ChangedInput, "{} was changed during the export. Run it again.", file.copyOf.string())
+        .inFile(file.copyOf);
+}
+
+}  // namespace lens

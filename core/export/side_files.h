@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/export/package.h"
+
+namespace lens {
+
+/// Whether transformers reads a file of that name with a model's config and weights. Custom code aside.
+bool belongsToModel(const std::string& name);
+
+/// Some quantizers keep their settings beside config.json.
+bool isQuantizationConfig(const std::string& name);
+
+/// Which files a model folder takes from the folders around its inputs.
+struct SideFileSearch {
+    std::vector<fs::path> folders;  // nearest first
+    fs::path runFolder;             // whose Python files are the training script's
+    bool hasCustomCode = false;
+    bool isQuantized = false;
+    bool allowDamage = false;  // a damaged file is then left out with a warning
+};
+
+/// Each name comes from the first folder that has it. Reads every file, and throws for one that is damaged.
+std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& findings);
+
+/// The bytes to write. Throws if a copy has changed since it was found.
+std::string contentOf(const SideFile& file);
+
+}  // namespace lens
