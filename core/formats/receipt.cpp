@@ -99,7 +99,7 @@ std::vector<Receipt> usableReceiptsIn(const fs::path& folder) {
     try {
         return readReceipts(folder);
     } catch (const Error& error) {
-        if (error.code() == Code::System) throw;  // it may be sound
+        if (error.code() == Code::System || error.code() == Code::NoSpace) throw;  // it may be sound
         return {};
     }
 }
