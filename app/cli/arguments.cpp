@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "app/cli/abbreviations.h"
 #include "app/cli/launcher.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -40,8 +41,9 @@ public:
     }
 
     std::optional<Arguments> parse(int argc, const char* const* argv) {
+        const std::vector<std::string> words = withoutAbbreviations({argv + 1, argv + argc});
         try {
-            app_.parse(argc, argv);
+            app_.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them from the back
         } catch (const CLI::Success& success) {
             app_.exit(success);
             return std::nullopt;

@@ -8,6 +8,10 @@
 namespace lens {
 namespace {
 
+bool isSet(const char* variable) {
+    return std::getenv(variable) != nullptr;
+}
+
 std::optional<int64_t> numberInVariable(const char* name) {
     const char* text = std::getenv(name);
     if (text == nullptr) return std::nullopt;
@@ -32,8 +36,10 @@ std::optional<Task> taskInStep() {
     if (auto task = taskInVariables("PMI_RANK", "PMI_SIZE")) return task;
     if (auto task = taskInVariables("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")) return task;
     // A batch script has these too, though it runs once; of an array, it is one element.
-    if (std::getenv("SLURM_ARRAY_TASK_ID") != nullptr) return std::nullopt;
-    return taskInVariables("SLURM_PROCID", "SLURM_NTASKS");
+    if (isSet("SLURM_ARRAY_TASK_ID")) return std::nullopt;
+    const std::optional<Task> task = taskInVariables("SLURM_PROCID", "SLURM_NTASKS");
+    const bool isBatchScript = task && task->index == 0 && (isSet("SLURM_JOB_ID") || isSet("SLURM_JOBID"));
+    return isBatchScript ? Task{} : task;  // no other task will come, so it must do all
 }
 
 std::optional<Task> taskInArray() {

@@ -35,8 +35,11 @@ Descriptor::~Descriptor() {
 
 Descriptor Descriptor::open(const fs::path& path, int flags) {
     constexpr mode_t kAsUmaskAllows = 0666;
-    return Descriptor(
+    Descriptor opened(
         static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), flags | O_CLOEXEC, kAsUmaskAllows))));
+    if (!opened || opened.get() > STDERR_FILENO) return opened;
+    // A standard stream was closed, and what is printed to it must not land in this file.
+    return Descriptor(::fcntl(opened.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
 void throwSystemError(std::string_view action, const fs::path& path) {

@@ -20,7 +20,7 @@ public:
     }
     ~Descriptor();
 
-    /// Empty on failure, with `errno` set.
+    /// Empty on failure, with `errno` set. It never has a standard stream's number.
     static Descriptor open(const fs::path& path, int flags);
 
     int get() const { return number_; }

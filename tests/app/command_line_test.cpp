@@ -154,6 +154,49 @@ private slots:
         QCOMPARE(merge(scratch / "bin/alone", "1").status, 0);
     }
 
+    void namesCannotForgeLines() {
+        const Scratch scratch;
+        const auto nan = [](int64_t) { return std::numeric_limits<float>::quiet_NaN(); };
+        saveWeights(scratch / "in.bin", {{"a\nFORGED", {1}, planted(noise(1), 0, 1e9)},
+                                         {"b\xc2\x9b\xe2\x80\xa8"
+                                          "FORGED",
+                                          {1},
+                                          nan}});
+        const std::string in = scratch / "in.bin";
+        for (const auto& words :
+             std::vector<std::vector<std::string>>{{"inspect", in},
+                                                   {"inspect", in, "--json"},
+                                                   {"check", in},
+                                                   {"diff", in, run_},
+                                                   {"export", in, scratch / "out", "--dry-run"},
+                                                   {"export", in, scratch / "out", "--dtype", "fp16"}}) {
+            const Outcome outcome = cli(words);
+            const std::string said = outcome.out + outcome.err;
+            VERIFY_SAYS(said, "FORGED");
+            for (const char* raw : {"\nFORGED", "\xc2\x9b", "\xe2\x80\xa8"})
+                QVERIFY2(said.find(raw) == std::string::npos, said.c_str());
+        }
+    }
+
+    void dropInsTakeAbbreviationsAndWriteNoReceipt() {
+        const Scratch scratch;
+        const Outcome outcome = cli({"zero_to_torch", run_, scratch / "out", "--safe", "--t", "global_step2",
+                                     "--dt=fp32", "--max", "1GB"});
+        VERIFY_SAYS(outcome.out, "Proved: the inputs' checksums");
+        QCOMPARE(snapshotOf(scratch / "out").size(), 1U);
+        VERIFY_NO_FAULT(faultAgainst(scratch / "out/model.safetensors", run_ + "/truth.safetensors"));
+        VERIFY_SAYS(cli({"zero_to_torch", run_, scratch / "out", "--d", "fp32"}).err, "--debug or --dtype");
+    }
+
+    void aBatchScriptWithoutSrunExportsEverything() {
+        const Scratch scratch;
+        VERIFY_SAYS(cli({"export", run_, scratch / "out", "--max-shard-size", "2KB", "--distributed"},
+                        {"SLURM_JOB_ID=7", "SLURM_PROCID=0", "SLURM_NTASKS=4"})
+                        .out,
+                    "Task 1 of 1");
+        VERIFY_NO_FAULT(faultAgainst(scratch / "out", run_ + "/truth.safetensors"));
+    }
+
     void launcherVariablesCountOnlyWhenAsked() {
         const Scratch scratch;
         const auto inArray = [](int id) {

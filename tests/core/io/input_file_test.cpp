@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
@@ -25,6 +27,15 @@ class InputFileTest : public QObject {
     rlimit usual_{};
 
 private slots:
+    void noFileTakesThePlaceOfAClosedStream() {
+        const Descriptor kept(::dup(STDIN_FILENO));
+        ::close(STDIN_FILENO);
+        const Descriptor opened = Descriptor::open("/dev/null", O_RDONLY);
+        const int number = opened.get();
+        ::dup2(kept.get(), STDIN_FILENO);
+        QVERIFY(number > STDERR_FILENO);
+    }
+
     void init() {
         scratch_ = std::make_unique<Scratch>();
         run_.save(*scratch_ / "tag");
