@@ -52,6 +52,7 @@ private slots:
                 .base = maybe() ? oneOf(texts) : "",
                 .overflow = oneOf(std::array{OverflowPolicy::Fail, OverflowPolicy::Warn}),
                 .verify = maybe(),
+                .allowDamage = maybe(),
                 .overwrite = maybe(),
                 .resume = maybe()};
             const fs::path checkpoint = "/" + oneOf(texts);

@@ -45,7 +45,8 @@ private slots:
         const QSignalSpy progress(user.get<QWidget>("exportProgress").findChild<QProgressBar*>(),
                                   &QProgressBar::valueChanged);
         user.click("startExport");
-        VERIFY_SAYS(user.outcomeOfExport(), "Exported 20 tensors as fp16", "verified");
+        VERIFY_SAYS(user.outcomeOfExport(), "Exported 20 tensors as fp16", "verified",
+                    "Proved: the inputs' checksums", "not provable: ");
         QVERIFY(progress.contains({1000}));
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", run / "truth.safetensors", DType::F16));
         for (const std::string& name : listFolder(scratch / "out")) VERIFY_SAYS(planned, name + '\n');
@@ -53,6 +54,25 @@ private slots:
         user.showPage("Shared weights");
         QTRY_VERIFY(
             user.textOf("verdict").ends_with("The tie survived the export: both names load as one tensor."));
+    }
+
+    void damageIsExportedOnlyWhenAskedAndIsNeverCalledVerified() {
+        const Scratch scratch;
+        const auto masters = SyntheticRun{.groups = {{{"a", {700}, noise(1)}}}}.save(scratch / "tag");
+        flipBit(masters[1].file, masters[1].bytes.first);
+        Driver user;
+        user.open(scratch / "tag");
+        user.beginExport(scratch / "out");
+        user.click("startExport");
+        VERIFY_SAYS(user.outcomeOfExport(), "The export failed", kRank1, "Export even if damaged");
+
+        user.beginExport(scratch / "out");
+        for (const char* control : {"verify", "more", "allowDamage"}) user.click(control);
+        user.waitForPreview();
+        user.click("startExport");
+        const std::string outcome = user.outcomeOfExport();
+        VERIFY_SAYS(outcome, "Exported 1 tensor", "Failed: the inputs' checksums", kRank1);
+        QVERIFY(outcome.find("verified") == std::string::npos);
     }
 
     void cancelLeavesNothingAndTheTreeStaysUsable() {

@@ -48,6 +48,7 @@ std::string commandLineFor(const fs::path& checkpoint, const OpenOptions& open,
     for (const std::string& prefix : options.names.stripPrefixes) add("--strip-prefix", prefix);
     if (options.overflow == OverflowPolicy::Warn) words.emplace_back("--allow-overflow");
     if (options.verify) words.emplace_back("--verify");
+    if (options.allowDamage) words.emplace_back("--allow-damage");
     if (options.overwrite) words.emplace_back("--overwrite");
     if (options.resume) words.emplace_back("--resume");
     return separatedBy(words, " ");

@@ -36,21 +36,21 @@ void ExportBar::start(const OpenCheckpointPtr& checkpoint, const ExportOptions& 
     const auto work = [checkpoint, options](Job& job) {
         return checkpoint->service().runExport(checkpoint->id(), options, job, {});
     };
-    exporter_.run(work,
-                  [this, id = checkpoint->id(), isVerified = options.verify](const ExportReport& report) {
-                      showReport(report, isVerified);
-                      emit exported(id, report);
-                      emit ended();
-                  });
+    exporter_.run(work, [this, id = checkpoint->id()](const ExportReport& report) {
+        showReport(report);
+        emit exported(id, report);
+        emit ended();
+    });
     emit started();
 }
 
-void ExportBar::showReport(const ExportReport& report, bool isVerified) {
+void ExportBar::showReport(const ExportReport& report) {
     const ExportContents& contents = report.contents;
     const Findings& findings = report.result.findings;
     std::vector<std::string> files(contents.files.size());
     std::ranges::transform(contents.files, files.begin(), &ExportContents::File::name);
-    QStringList lines{fromPath(contents.folder) + ": " + toQt(listNames(files))};
+    QStringList lines{fromPath(contents.folder) + ": " + toQt(listNames(files)),
+                      toQt(describeProofs(report.result.proofs))};
     for (const Finding& finding : findings)
         lines << messageWithControls(finding) + ' ' + toQt(listNames(finding.tensors));
     if (!contents.loadingCode.empty()) lines << toQt(contents.loadingCode);
@@ -59,8 +59,8 @@ void ExportBar::showReport(const ExportReport& report, bool isVerified) {
         tr("Exported %1 as %2: %3 in %4%5")
             .arg(toQt(plural(contents.tensorCount, "tensor")), toQt(nameOf(contents.dtype)),
                  toQt(formatBytes(contents.totalBytes())), toQt(formatDuration(report.result.seconds)),
-                 isVerified ? tr(", verified") : QString());
-    const bool hasWarnings = countOf(findings, Severity::Warning) > 0;
+                 areVerified(report.result.proofs) ? tr(", verified") : QString());
+    const bool hasWarnings = countOf(findings, Severity::Warning) > 0 || anyFailed(report.result.proofs);
     progress_->hide();
     outcome_->present(hasWarnings ? Notice::Tone::Warning : Notice::Tone::Good, headline, lines.join('\n'));
     outcome_->addButton(tr("Show in folder"), [folder = contents.folder] {

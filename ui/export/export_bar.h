@@ -24,7 +24,7 @@ signals:
     void exported(lens::CheckpointId checkpoint, const lens::ExportReport& report);
 
 private:
-    void showReport(const ExportReport& report, bool isVerified);
+    void showReport(const ExportReport& report);
 
     void showEnd(Notice::Tone tone, const QString& headline, const QString& message);
 

@@ -80,6 +80,7 @@ ExportForm::ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string
                                                                         {shardSize_, "shardSize"},
                                                                         {modelFolder_, "modelFolder"},
                                                                         {verify_, "verify"},
+                                                                        {allowDamage_, "allowDamage"},
                                                                         {include_, "include"},
                                                                         {stripPrefix_, "stripPrefix"},
                                                                         {more, "more"}};
@@ -148,7 +149,8 @@ void ExportForm::addRareRows() {
     rare_->addRow(tr("Include"), include_);
     rare_->addRow(tr("Exclude"), exclude_);
     rare_->addRow(tr("Strip prefix"), stripPrefix_);
-    for (QCheckBox* box : {excludeFrozen_, allowOverflow_, resume_}) rare_->addRow(QString(), box);
+    for (QCheckBox* box : {excludeFrozen_, allowOverflow_, allowDamage_, resume_})
+        rare_->addRow(QString(), box);
 }
 
 QWidget* ExportForm::withBrowseButton(QLineEdit* edit, const QString& title) {
@@ -203,6 +205,7 @@ ExportOptions ExportForm::options() const {
     if (options.modelFolder || options.lora == LoraMode::Merge) options.base = pathIn(base_);
     options.overflow = isOn(allowOverflow_) ? OverflowPolicy::Warn : OverflowPolicy::Fail;
     options.verify = isOn(verify_);
+    options.allowDamage = isOn(allowDamage_);
     options.resume = isOn(resume_);
     return options;
 }

@@ -47,7 +47,7 @@ private:
     QComboBox* format_ = new QComboBox;
     QComboBox* shardSize_ = new QComboBox;
     QCheckBox* modelFolder_ = new QCheckBox(tr("Add config and tokenizer, for transformers"));
-    QCheckBox* verify_ = new QCheckBox(tr("Verify the inputs, and read the output back"));
+    QCheckBox* verify_ = new QCheckBox(tr("Verify in full, and read the output back"));
     QComboBox* state_ = new QComboBox;
     QComboBox* ties_ = new QComboBox;
     QLineEdit* include_ = new QLineEdit;
@@ -55,6 +55,7 @@ private:
     QLineEdit* stripPrefix_ = new QLineEdit;
     QCheckBox* excludeFrozen_ = new QCheckBox(tr("Leave out frozen parameters"));
     QCheckBox* allowOverflow_ = new QCheckBox(tr("Let values beyond fp16 become Inf"));
+    QCheckBox* allowDamage_ = new QCheckBox(tr("Export even if damaged"));
     QCheckBox* resume_ = new QCheckBox(tr("Keep finished shards if interrupted"));
 };
 
