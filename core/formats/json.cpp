@@ -1,11 +1,14 @@
 #include "core/formats/json.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/formats/json_builder.h"
 #include "core/io/text_file.h"
 
 namespace lens {
@@ -50,22 +53,11 @@ std::string withStandIns(std::string_view text) {
     return strict;
 }
 
-template <class Result>
-Result parseAs(std::string_view text, const typename Result::parser_callback_t& keeps = nullptr) {
-    refuseDeepNesting(text);
-    try {
-        return Result::parse(text, keeps);
-    } catch (const nlohmann::json::exception& error) {
-        const std::string_view message = error.what();
-        constexpr size_t kLongest = 200;  // the parser quotes its input
-        throw Malformed("{}", message.substr(message.find(']') + 2, kLongest));
-    }
-}
-
 }  // namespace
 
 Json parseConfig(std::string_view text) {
-    return parseAs<Json>(withStandIns(text));
+    refuseDeepNesting(text);
+    return buildJson(withStandIns(text));
 }
 
 Json readJsonFile(const fs::path& path) {
@@ -80,30 +72,24 @@ Json readJsonFile(const fs::path& path) {
 }
 
 JsonTable parseJsonTable(std::string_view text) {
-    return parseAs<JsonTable>(text);
+    refuseDeepNesting(text);
+    try {
+        return JsonTable::parse(text);
+    } catch (const JsonTable::exception& error) {
+        throwBadJson(error);
+    }
 }
 
-void forEachMember(std::string_view text,
-                   const std::function<void(const std::string&, const JsonTable&)>& use) {
-    using Event = JsonTable::parse_event_t;
+void forEachMember(std::string_view text, const MemberUse& use) {
     if (!trim(text).starts_with('{')) throw Malformed("it is not an object");
-    std::string key;
-    parseAs<JsonTable>(text, [&](int depth, Event event, const JsonTable& parsed) {
-        if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
-        if (event == Event::key) {
-            key = parsed.get<std::string>();
-            return true;
-        }
-        use(key, parsed);
-        return false;
-    });
+    refuseDeepNesting(text);
+    buildJson(text, use);
 }
 
 std::string formatJson(const Json& value) {
+    static const RE2 kStandIn(R"re("\\u0000python:(-?Infinity|NaN)")re", RE2::Latin1);
     std::string text = value.dump(2, ' ', false, Json::error_handler_t::replace);
-    for (const std::string_view constant : kPythonConstants) {
-        text = replaceAll(std::move(text), standInFor(constant), constant);
-    }
+    RE2::GlobalReplace(&text, kStandIn, R"(\1)");
     return text + '\n';
 }
 

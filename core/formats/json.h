@@ -27,7 +27,7 @@ JsonTable parseJsonTable(std::string_view text);
 
 /// The same for an object that is too large to hold as a tree: each member goes to `use`, and is then let go.
 void forEachMember(std::string_view text,
-                   const std::function<void(const std::string& key, const JsonTable& value)>& use);
+                   const std::function<void(const std::string& key, const Json& value)>& use);
 
 /// Indented by two, with a final line break.
 std::string formatJson(const Json& value);

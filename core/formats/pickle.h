@@ -86,7 +86,9 @@ public:
 
     /// Dicts, and objects that were filled like one. Entries keep their order.
     bool isDict() const;
-    std::vector<Entry> entries() const;
+    std::vector<Entry> entries(size_t most = SIZE_MAX) const;
+    size_t entryCount() const { return isDict() ? children().size() / 2 : 0; }
+    /// These two search the whole dict.
     Value operator[](std::string_view key) const;
     bool contains(std::string_view key) const;
 
@@ -96,6 +98,9 @@ public:
     /// Of an object's call; of a persistent id, the id itself.
     Value arguments() const;
     Value state() const;
+
+    /// Of the whole pickle that the value is in.
+    size_t pickleBytes() const { return document_ != nullptr ? document_->bytesParsed : 0; }
 
 private:
     Document::Node node() const { return document_ != nullptr ? document_->nodes[id_] : Document::Node{}; }

@@ -4,12 +4,15 @@
 #include <cmath>
 
 #include "core/base/limits.h"
+#include "core/formats/json_builder.h"
 
 namespace lens::pickle {
 namespace {
 
 constexpr size_t kDeepest = 32;
-constexpr int64_t kMostValues = 500'000;  // shared containers can make a tiny pickle unfold without end
+// Shared containers can make a tiny pickle unfold without end, so each conversion has a budget of values.
+constexpr int64_t kValuesPerItem = 50;
+constexpr int64_t kFreeExactValues = 10'000;
 constexpr int64_t kTextBytesPerValue = 16;
 
 /// Up to protocol 3, a set is pickled as a call on a list, as `torch.Size` always is.
@@ -19,7 +22,8 @@ bool wrapsList(Value value) {
 
 class JsonWriter {
 public:
-    explicit JsonWriter(size_t mostItems) : mostItems_(mostItems) {}
+    explicit JsonWriter(size_t mostItems)
+        : mostItems_(mostItems), budget_(kValuesPerItem * static_cast<int64_t>(mostItems)) {}
 
     Json convert(Value value) {
         --budget_;
@@ -33,7 +37,7 @@ public:
                                                       : Json(fmt::format("{}", *value.number()));
             case Kind::Text: return shortened(*value.text());
             case Kind::Bytes: return "<bytes>";
-            case Kind::Global: return value.className();
+            case Kind::Global: return shortened(value.className());
             case Kind::PersistentId: return "<storage>";
             default: break;
         }
@@ -60,28 +64,30 @@ private:
         }
         if (name == "_codecs.encode") return "<bytes>";
         if (wrapsList(value)) return convert(value.arguments().at(0));
-        Json record = {{"class", name}};
+        Json record = {{"class", shortened(name)}};
         if (value.arguments().size() > 0) record["arguments"] = convert(value.arguments());
         if (!value.state().isNone()) record["state"] = convert(value.state());
         return record;
     }
 
     Json convertDict(Value value) {
-        Json object = Json::object();
-        const auto entries = value.entries();
-        budget_ -= std::ssize(entries);
-        for (size_t i = 0; i < entries.size(); ++i) {
-            if (i >= mostItems_ || budget_ <= 0) {
-                object["…"] = fmt::format("{} more", entries.size() - i);
-                break;
-            }
-            const Json key = convert(entries[i].key);
-            const std::string name = key.is_string()
-                                         ? key.get<std::string>()
-                                         : key.dump(-1, ' ', false, Json::error_handler_t::replace);
-            object[name] = convert(entries[i].value);
+        JsonMembers members;
+        size_t shown = 0;
+        for (const auto& [key, item] : value.entries(mostItems_)) {
+            if (budget_ <= 0) break;
+            std::string name = nameOfKey(key);
+            members.set(std::move(name), convert(item));
+            ++shown;
         }
-        return object;
+        if (shown < value.entryCount()) members.set("…", fmt::format("{} more", value.entryCount() - shown));
+        return members.takeObject();
+    }
+
+    /// A key within a key is quoted again, which doubles its backslashes at each level.
+    std::string nameOfKey(Value key) {
+        const Json converted = convert(key);
+        if (converted.is_string()) return converted.get<std::string>();
+        return shortened(converted.dump(-1, ' ', false, Json::error_handler_t::replace));
     }
 
     Json convertList(Value value) {
@@ -97,12 +103,16 @@ private:
     }
 
     size_t mostItems_;
-    int64_t budget_ = kMostValues;
+    int64_t budget_;
     std::vector<NodeId> open_;
 };
 
 class ExactWriter {
 public:
+    /// A value that is not shared takes at least a byte of its pickle.
+    explicit ExactWriter(size_t pickleBytes)
+        : budget_(std::min(kFreeExactValues + static_cast<int64_t>(pickleBytes), limits::kTensors)) {}
+
     Json convert(Value value, size_t depth) {
         spend(1);
         if (depth > kDeepest) throw Malformed("it is past the depth limit of {}", kDeepest);
@@ -121,8 +131,8 @@ public:
 
 private:
     void spend(int64_t values) {
-        spent_ += values;
-        if (spent_ > limits::kTensors) throw Malformed("it is past the size limit");
+        budget_ -= values;
+        if (budget_ < 0) throw Malformed("it is past the size limit");
     }
 
     std::string textOf(Value value) {
@@ -133,12 +143,9 @@ private:
     }
 
     Json convertDict(Value dict, size_t depth) {
-        Json object = Json::object();
-        for (const auto& [key, item] : dict.entries()) {
-            spend(std::ssize(object) / 1024);  // each new key is compared with all before it
-            object[textOf(key)] = convert(item, depth + 1);
-        }
-        return object;
+        JsonMembers members;
+        for (const auto& [key, item] : dict.entries()) members.set(textOf(key), convert(item, depth + 1));
+        return members.takeObject();
     }
 
     Json convertList(Value list, size_t depth) {
@@ -147,7 +154,7 @@ private:
         return array;
     }
 
-    int64_t spent_ = 0;
+    int64_t budget_;
 };
 
 }  // namespace
@@ -157,7 +164,7 @@ Json toJson(Value value, size_t mostItems) {
 }
 
 Json toExactJson(Value value) {
-    return ExactWriter().convert(value, 0);
+    return ExactWriter(value.pickleBytes()).convert(value, 0);
 }
 
 }  // namespace lens::pickle

@@ -6,7 +6,8 @@
 namespace lens::pickle {
 
 /// A pickled value as JSON, to be shown. Objects become records with a "class" key, tensors a short
-/// description, and cycles, excessive depth and items past `mostItems` per container an ellipsis.
+/// description, and cycles, excessive depth, items past `mostItems` per container and values past fifty times
+/// that in all an ellipsis.
 Json toJson(Value value, size_t mostItems);
 
 /// The same value as JSON, to be acted on. Tuples, sets and `torch.Size` become arrays. Throws Malformed for

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 
 #include "core/formats/pickle.h"
@@ -57,10 +58,9 @@ bool Value::isDict() const {
     return container() != nullptr && container()->keyed;
 }
 
-std::vector<Value::Entry> Value::entries() const {
+std::vector<Value::Entry> Value::entries(size_t most) const {
     std::vector<Entry> pairs;
-    if (!isDict()) return pairs;
-    const auto ids = children();
+    const auto ids = children().first(2 * std::min(most, entryCount()));
     pairs.reserve(ids.size() / 2);
     for (size_t i = 0; i + 1 < ids.size(); i += 2) {
         pairs.push_back({{*document_, ids[i]}, {*document_, ids[i + 1]}});

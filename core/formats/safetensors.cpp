@@ -20,11 +20,11 @@ namespace {
 constexpr int64_t kLengthBytes = 8;
 constexpr std::string_view kMetadataKey = "__metadata__";
 
-Shape sizesIn(const JsonTable& entry, const char* key) {
+Shape sizesIn(const Json& entry, const char* key) {
     const auto list = entry.find(key);
     if (list == entry.end() || !list->is_array()) throw Malformed("it has no list '{}'", key);
     Shape sizes;
-    for (const JsonTable& size : *list) {
+    for (const Json& size : *list) {
         if (!size.is_number_unsigned() || !std::in_range<int64_t>(size.get<uint64_t>())) {
             throw Malformed("its '{}' holds something other than a size", key);
         }
@@ -33,7 +33,7 @@ Shape sizesIn(const JsonTable& entry, const char* key) {
     return sizes;
 }
 
-StoredTensor describeEntry(const InputFilePtr& file, const std::string& name, const JsonTable& entry,
+StoredTensor describeEntry(const InputFilePtr& file, const std::string& name, const Json& entry,
                            int64_t dataAt) {
     if (!entry.is_object() || !entry.contains("dtype") || !entry["dtype"].is_string()) {
         throw Malformed("it has no dtype");
@@ -67,8 +67,10 @@ std::vector<NamedTensor> readHeader(const InputFilePtr& input, int64_t headerByt
     if (headerBytes > file.size() - kLengthBytes) throwTruncated(file, "it ends inside its header");
     const std::string text = file.read(kLengthBytes, headerBytes);
     std::vector<NamedTensor> tensors;
-    const auto addEntry = [&](const std::string& name, const JsonTable& entry) {
+    const auto addEntry = [&](const std::string& name, const Json& entry) {
         if (name == kMetadataKey) return;
+        if (std::ssize(name) > limits::kNameBytes)
+            throwCorrupt(file, fmt::format("it is past the limit of {} bytes in a name", limits::kNameBytes));
         try {
             tensors.push_back({name, describeEntry(input, name, entry, kLengthBytes + headerBytes)});
         } catch (const Malformed& error) {

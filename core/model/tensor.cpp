@@ -19,6 +19,8 @@ Tensor& TensorTable::operator[](const std::string& name) {
         if (std::ssize(tensors_) == limits::kTensors) {
             throw Malformed("it is past the limit of {} tensors", limits::kTensors);
         }
+        if (std::ssize(name) > limits::kNameBytes)
+            throw Malformed("it is past the limit of {} bytes in a name", limits::kNameBytes);
         tensors_.push_back({.name = name});
         index = static_cast<uint32_t>(tensors_.size() - 1);
     }
