@@ -3,12 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "core/analysis/comparison.h"
-#include "core/model/derived.h"
-#include "core/model/value_reader.h"
+#include "core/analysis/twins.h"
 
 namespace lens {
 namespace {
@@ -65,53 +62,12 @@ SharedPair pairOfCopy(const Checkpoint& checkpoint, const Tensor& tensor, int in
         .evidence = {evidence}};
 }
 
-bool isConstant(const SourcePtr& source) {
-    ValueReader reader;
-    const SourcePtr some = thinnedOut(source);
-    const auto values = reader.values<double>(*some, some->whole());
-    return std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end();
-}
-
-std::map<std::pair<DType, Shape>, std::vector<const Tensor*>> untiedTensorsByForm(
-    const Checkpoint& checkpoint) {
-    std::set<std::string> tied;
-    for (const Tie& tie : checkpoint.ties) tied.insert(tie.alias);
-    std::map<std::pair<DType, Shape>, std::vector<const Tensor*>> byForm;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        const Source& weights = tensor.weights();
-        if (tensor.kind == TensorKind::Buffer || tied.contains(tensor.name)) continue;
-        if (weights.count() < 2 || weights.firstLoss() != nullptr) continue;
-        byForm[{weights.dtype(), weights.shape()}].push_back(&tensor);
-    }
-    return byForm;
-}
-
-/// Comparing all pairs would read the model many times over. So tensors are sorted by form, then by a few
-/// sampled elements, and only those that agree in both are read in full.
-std::vector<SharedPair> findTwins(const Checkpoint& checkpoint, Job& job) {
-    std::vector<SharedPair> twins;
-    for (const auto& [form, tensors] : untiedTensorsByForm(checkpoint)) {
-        if (tensors.size() < 2) continue;
-        std::map<std::string, std::vector<const Tensor*>> bySample;
-        for (const Tensor* tensor : tensors) {
-            job.throwIfCancelled();
-            std::vector<const Tensor*>& alike = bySample[sampleOf(tensor->weights(), form.first)];
-            if (!alike.empty() && isConstant(tensor->states[State::Weights])) continue;
-            const auto twin = std::ranges::find_if(alike, [&](const Tensor* other) {
-                return compare(other->weights(), tensor->weights(), job).differing == 0;
-            });
-            if (twin == alike.end()) {
-                alike.push_back(tensor);
-                continue;
-            }
-            twins.push_back({.kind = SharedPair::Kind::Twins,
-                             .first = sideOf(checkpoint, {(*twin)->name}),
-                             .second = sideOf(checkpoint, {tensor->name}),
-                             .evidence = {"Nothing declares these two tied, so an export keeps both."},
-                             .verdict = identical()});
-        }
-    }
-    return twins;
+SharedPair pairOfTwins(const Checkpoint& checkpoint, const Twins& twins) {
+    return {.kind = SharedPair::Kind::Twins,
+            .first = sideOf(checkpoint, {twins.first->name}),
+            .second = sideOf(checkpoint, {twins.second->name}),
+            .evidence = {"Nothing declares these two tied, so an export keeps both."},
+            .verdict = identical()};
 }
 
 Finding findingOfDrift(const SharedPair& pair) {
@@ -144,7 +100,8 @@ PairSurvey surveyPairs(const Checkpoint& checkpoint, Job& job) {
                              *checkpoint.sourceOf(pair.second.key), job);
         if (pair.verdict->kind == Verdict::Kind::Different) survey.drifts.push_back(findingOfDrift(pair));
     }
-    for (SharedPair& twins : findTwins(checkpoint, job)) survey.pairs.push_back(std::move(twins));
+    for (const Twins& twins : findTwins(checkpoint, job))
+        survey.pairs.push_back(pairOfTwins(checkpoint, twins));
     return survey;
 }
 
@@ -178,7 +135,7 @@ std::string describeTieInExport(const Checkpoint& written, const std::string& al
     if (first == nullptr || second == nullptr) {
         const std::string& kept = first != nullptr ? owner : alias;
         const bool declared = std::ranges::any_of(
-            written.ties, [&](const Tie& tie) { return tie.owner == kept && tie.inConfig == true; });
+            written.ownersOfDropped, [&](const auto& dropped) { return dropped.second == kept; });
         if (!declared)
             return fmt::format("The export holds only {}, and nothing there records the tie.", kept);
         return "The tie survived the export: the tensor is stored once, and config.json ties the head to it.";

@@ -4,6 +4,7 @@
 
 #include "core/analysis/comparison.h"
 #include "core/base/error.h"
+#include "core/layouts/quantized.h"
 #include "core/numeric/kernels.h"
 
 namespace lens {
@@ -18,6 +19,12 @@ struct Health {
         roundsToItsCopy = roundsToItsCopy && other.roundsToItsCopy;
     }
 };
+
+/// Such bytes are no numbers, and may spell NaN.
+bool isPackedIntoFloats(const Tensor& tensor) {
+    const DType dtype = tensor.weights().dtype();
+    return holdsCodes(tensor) && isFloating(dtype) && sizeOf(dtype) > 1;
+}
 
 bool hasWitnessOfOtherShape(const Tensor& tensor) {
     const Source* witness = witnessOf(tensor);
@@ -71,7 +78,7 @@ Findings findingsOf(const std::vector<const Tensor*>& tensors, const std::vector
         };
         noteIf(census.nonFinite() > 0, isBuffer ? nonFiniteBuffers : nonFinite);
         noteIf(!isBuffer && census.zeros > 0 && census.zeros == tensor.weights().count(), zero);
-        noteIf(census.beyondFp16 > 0 && isFloating(tensor.weights().dtype()), large);
+        noteIf(census.beyondFp16 > 0 && isCastable(tensor.weights().dtype(), tensor.quantized), large);
         noteIf(!healths[i].roundsToItsCopy || hasWitnessOfOtherShape(tensor), mismatched);
     }
     Findings findings{nonFinite, mismatched, nonFiniteBuffers, zero, large};
@@ -85,7 +92,8 @@ Findings checkValues(const Checkpoint& checkpoint, Job& job) {
     std::vector<const Tensor*> tensors;
     std::vector<ScanTarget> targets;
     for (const Tensor& tensor : checkpoint.tensors) {
-        if (tensor.isAlias() || tensor.quantized || tensor.weights().firstLoss() != nullptr) continue;
+        if (tensor.isAlias() || isPackedIntoFloats(tensor) || tensor.weights().firstLoss() != nullptr)
+            continue;
         tensors.push_back(&tensor);
         targets.push_back({&tensor.weights(), hasWitnessOfOtherShape(tensor) ? nullptr : witnessOf(tensor)});
     }

@@ -19,4 +19,9 @@ constexpr int kDimensions = 32;
 constexpr int64_t kElements = int64_t{1} << 42;
 constexpr int kRanks = 131'072;
 
+/// How many times the stored bytes the tensors may amount to: as views, and with each tied name written out.
+constexpr int kViewGrowth = 8;
+constexpr int kTieGrowth = 128;
+constexpr int64_t kFreeGrowthBytes = 2'000'000'000;  // on top of either
+
 }  // namespace lens::limits

@@ -10,15 +10,6 @@
 namespace lens {
 namespace {
 
-Json readConfigOrWarn(Reading& reading, const fs::path& file) {
-    try {
-        return readJsonFile(file);
-    } catch (const Error& error) {
-        reading.report({Code::BadConfig, error.what(), file});
-        return nullptr;
-    }
-}
-
 const Tensor* findHead(const TensorTable& tensors) {
     for (const Tensor& tensor : tensors) {
         if (isHeadName(tensor.name)) return &tensor;
@@ -37,11 +28,7 @@ const Tensor* findEmbedding(const TensorTable& tensors, const Tensor* head) {
 
 }  // namespace
 
-void addConfigTie(Reading& reading, Checkpoint& checkpoint) {
-    const fs::path file = findSideFile(checkpoint.location, kConfigFile);
-    checkpoint.hasModelConfig = !file.empty();
-    if (file.empty()) return;
-    const Json config = readConfigOrWarn(reading, file);
+void addConfigTie(Reading& reading, Checkpoint& checkpoint, const Json& config, const fs::path& file) {
     const std::optional<bool> isTied = declaresTiedHead(config);
     if (!isTied) return;
 

@@ -3,8 +3,12 @@
 #include <memory>
 
 #include "core/base/error.h"
+#include "core/formats/json.h"
+#include "core/formats/model_config.h"
 #include "core/layouts/config_tie.h"
 #include "core/layouts/locate.h"
+#include "core/layouts/proportion.h"
+#include "core/layouts/quantized.h"
 #include "core/layouts/reading.h"
 
 namespace lens {
@@ -23,12 +27,14 @@ Contents readContents(Reading& reading, const Located& found, const OpenOptions&
     }
 }
 
-/// bitsandbytes stores a weight as packed codes, often in a floating dtype, beside "<weight>.absmax" and kin.
-void markQuantized(TensorTable& tensors) {
-    for (Tensor& tensor : tensors) {
-        const size_t weightEnds = tensor.name.rfind("weight");
-        if (weightEnds == std::string::npos) continue;
-        tensor.quantized = tensors.find(tensor.name.substr(0, weightEnds) + "weight.absmax") != nullptr;
+/// Null if there is no file, or it cannot be read.
+Json readConfigOrWarn(Reading& reading, const fs::path& file) {
+    if (file.empty()) return nullptr;
+    try {
+        return readJsonFile(file);
+    } catch (const Error& error) {
+        reading.report({Code::BadConfig, error.what(), file});
+        return nullptr;
     }
 }
 
@@ -46,9 +52,19 @@ CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, J
     checkpoint->facts = std::move(contents.facts);
     checkpoint->tensors = std::move(contents.tensors);
     checkpoint->ties = std::move(contents.ties);
-    markQuantized(checkpoint->tensors);
-    addConfigTie(reading, *checkpoint);
+
+    const fs::path configFile = findSideFile(found.location, kConfigFile);
+    const Json config = readConfigOrWarn(reading, configFile);
+    checkpoint->hasModelConfig = !configFile.empty();
+    markQuantized(checkpoint->tensors, config);
+    addConfigTie(reading, *checkpoint, config, configFile);
+    for (const Tie& tie : checkpoint->ties) {
+        if (checkpoint->tensors.find(tie.alias) == nullptr)
+            checkpoint->ownersOfDropped.emplace(tie.alias, tie.owner);
+    }
+
     reading.moveInto(*checkpoint);
+    refuseOutOfProportion(*checkpoint);
     return checkpoint;
 }
 

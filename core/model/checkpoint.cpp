@@ -1,7 +1,5 @@
 #include "core/model/checkpoint.h"
 
-#include <algorithm>
-
 #include "core/base/error.h"
 #include "core/io/folder.h"
 
@@ -9,8 +7,8 @@ namespace lens {
 
 const Tensor* Checkpoint::findOrTied(const std::string& name) const {
     if (const Tensor* tensor = tensors.find(name)) return tensor;
-    const auto tie = std::ranges::find(ties, name, &Tie::alias);
-    return tie != ties.end() ? tensors.find(tie->owner) : nullptr;
+    const auto dropped = ownersOfDropped.find(name);
+    return dropped != ownersOfDropped.end() ? tensors.find(dropped->second) : nullptr;
 }
 
 const Tensor& Checkpoint::ownerOf(const Tensor& tensor) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,6 +28,7 @@ struct Checkpoint {
     std::vector<Group> groups;
     TensorTable tensors;
     std::vector<Tie> ties;
+    std::map<std::string, std::string> ownersOfDropped;  // by alias, for the ties whose alias is no tensor
     std::vector<CheckpointFile> files;
     std::vector<InputFilePtr> inputs;
     Findings findings;

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/formats/model_config.h"
+#include "core/layouts/quantized.h"
 #include "core/model/derived.h"
 #include "core/numeric/cast.h"
 #include "core/transform/names.h"
@@ -32,6 +33,13 @@ Finding judgeOtherShape(const Item& item, const LoraName& name, const Item& inBa
             {name.merged}};
 }
 
+[[noreturn]] void throwQuantized(std::string_view layer) {
+    throw Error(Code::WrongBase,
+                "The base weight of {} is quantized, so nothing that was trained can go into it. Supply the "
+                "unquantized model.",
+                layer);
+}
+
 }  // namespace
 
 BaseModel BaseModel::assemble(const Checkpoint* base, const std::vector<LoraItem>& run, Findings& findings) {
@@ -45,7 +53,12 @@ BaseModel BaseModel::assemble(const Checkpoint* base, const std::vector<LoraItem
 }
 
 Item& BaseModel::weightOf(const std::string& module) {
-    if (Item* weight = find(module + ".weight")) return *weight;
+    if (quantizedLayers_.contains(module)) throwQuantized(module);
+    if (Item* weight = find(module + ".weight")) {
+        if (!isFloating(weight->source->dtype()) || sizeOf(weight->source->dtype()) < 2)
+            throwQuantized(module);
+        return *weight;
+    }
     if (base_ != nullptr) throwNotInBase(module + ".weight");
     throw Error(Code::WrongBase,
                 "The checkpoint has an adapter for {}, but not its frozen weight. Supply the base model.",
@@ -56,17 +69,23 @@ void BaseModel::addBase() {
     Draft draft = draftOf(*base_, State::Weights);
     draft.apply(stripWrappers());
     for (Item& item : draft.items) add(std::move(item));
-    for (const Tie& tie : base_->ties) {
-        const Item* owner = find(tie.owner);
-        const bool wasDropped = base_->tensors.find(tie.alias) == nullptr;
-        if (owner != nullptr && wasDropped) add({tie.alias, owner->source, owner->origin});
+    for (const auto& [alias, ownerName] : base_->ownersOfDropped) {
+        if (const Item* owner = find(ownerName)) add({alias, owner->source, owner->origin});
     }
+    for (const Item& item : items_) baseLayers_.emplace(layerOf(item.name));
 }
 
 void BaseModel::addFromRun(const Item& item, const LoraName& name, Findings& findings) {
     const bool isFrozen = wasFrozen(item, name);
-    const bool isUnusable = item.origin->quantized || (isFrozen && item.source->firstLoss() != nullptr);
-    if (base_ != nullptr && isUnusable) return;
+    if (base_ != nullptr) {
+        if (item.origin->quantized) return leaveToBase(item, name);
+        if (isFrozen && item.source->firstLoss() != nullptr) return;
+        const std::string layer(layerOf(name.merged));
+        if (quantizedLayers_.contains(layer) && !isBiasName(name.merged)) {
+            if (!isFrozen) throwQuantized(layer);
+            return;
+        }
+    }
 
     const Item renamed{name.merged, item.source, item.origin};
     if (Item* known = find(name.merged)) {
@@ -82,6 +101,17 @@ void BaseModel::addFromRun(const Item& item, const LoraName& name, Findings& fin
         return add({name.merged, embedding->source, embedding->origin});
     if (!item.origin->isAlias()) throwNotInBase(name.merged);
     add(renamed);
+}
+
+void BaseModel::leaveToBase(const Item& item, const LoraName& name) const {
+    if (item.origin->group >= 0) {
+        throw Error(Code::CannotMerge,
+                    "The run trained {}, which belongs to its own quantized weights and fits no other base. "
+                    "Merge it in PEFT.",
+                    name.merged);
+    }
+    if (holdsCodes(*item.origin) && !baseLayers_.contains(std::string(layerOf(name.merged))))
+        throwNotInBase(name.merged);
 }
 
 const Item* BaseModel::embeddingEqualTo(const Item& head) const {
@@ -107,6 +137,7 @@ Item* BaseModel::find(const std::string& name) {
 }
 
 void BaseModel::add(Item item) {
+    if (holdsCodes(*item.origin)) quantizedLayers_.emplace(layerOf(item.name));
     indices_.emplace(item.name, items_.size());
     items_.push_back(std::move(item));
 }

@@ -87,12 +87,6 @@ bool isProductTransposed(const Shape& weight, const LoraFactors& factors, const 
 
 SourcePtr mergeModule(const std::string& module, const Item& weight, const LoraFactors& factors,
                       const LoraConfig& config, const Arithmetic& arithmetic) {
-    if (!isCastable(*weight.source, *weight.origin) || sizeOf(weight.source->dtype()) < 2) {
-        throw Error(Code::WrongBase,
-                    "The base weight of {} is quantized, so nothing can be added to it. Supply the "
-                    "unquantized model.",
-                    module);
-    }
     const Shape& a = factors.a->shape();
     const Shape& b = factors.b->shape();
     if (a.size() != 2 || b.size() != 2 || a[0] != b[1]) {

@@ -6,10 +6,13 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/formats/model_config.h"
+#include "core/transform/quantized_layers.h"
 
 namespace lens {
 namespace {
@@ -113,14 +116,18 @@ StateDict chosenAndRenamed(const StateDict& items, const NameRules& rules) {
     Prefixes prefixes(rules.stripPrefixes);
     std::unordered_map<std::string_view, std::string_view> oldNames;
     StateDict kept;
+    std::vector<const Item*> leftOut;
     kept.reserve(items.size());  // `oldNames` points into it
     for (const Item& item : items) {
         Item renamed = item;
         renamed.name = prefixes.stripFrom(item.name);
         const bool isIncluded = include.use({&item.origin->name, &item.name, &renamed.name});
         const bool isExcluded = exclude.use({&item.origin->name, &item.name, &renamed.name});
-        if (isExcluded || (!isIncluded && !rules.include.empty())) continue;
-        if (rules.excludeFrozen && item.origin->kind == TensorKind::Frozen) continue;
+        const bool isUnwantedFrozen = rules.excludeFrozen && item.origin->kind == TensorKind::Frozen;
+        if (isExcluded || isUnwantedFrozen || (!isIncluded && !rules.include.empty())) {
+            leftOut.push_back(&item);
+            continue;
+        }
 
         if (renamed.name.empty()) {
             throw Error(Code::BadSelection, "Stripping the prefix leaves {} with no name. Strip less.",
@@ -140,6 +147,7 @@ StateDict chosenAndRenamed(const StateDict& items, const NameRules& rules) {
     exclude.requireAllUsed("exclude", example);
     prefixes.requireAllUsed(example);
     if (kept.empty()) throw Error(Code::BadSelection, "No tensor is left to export. Exclude less.");
+    refusePartedCodes(kept, leftOut);
     return kept;
 }
 
@@ -152,6 +160,7 @@ bool isBetterKept(const Item& item, const Item& other) {
 }
 
 bool mayGoInFavourOf(const Item& item, const Item& keeper, TiePolicy policy) {
+    if (item.origin->quantized) return false;  // layers that share a table of codes each need it
     if (policy == TiePolicy::Auto) return isHeadName(item.name) && isEmbeddingName(keeper.name);
     // Buffers can share a source without being tied.
     return item.origin->isAlias() || keeper.origin->isAlias() || item.origin == keeper.origin;
@@ -176,6 +185,25 @@ StateDict withoutTiedNames(StateDict items, TiePolicy policy, Findings& findings
     return items;
 }
 
+void refuseEndlessRepeats(const StateDict& items) {
+    std::unordered_set<const Source*> seen;
+    double distinct = 0;  // a sum of sizes may be past 64 bits
+    double written = 0;
+    for (const Item& item : items) {
+        const auto bytes = static_cast<double>(item.source->bytes());
+        written += bytes;
+        if (seen.insert(item.source.get()).second) distinct += bytes;
+    }
+    if (written <= distinct * limits::kTieGrowth + limits::kFreeGrowthBytes) return;
+    throw Error(
+        Code::PastLimit,
+        "{} names stand for only {}. This format would hold each again, which is past the limit of {} "
+        "times their size plus {}.",
+        formatExact(std::ssize(items)), plural(std::ssize(seen), "tensor"), limits::kTieGrowth,
+        formatBytes(limits::kFreeGrowthBytes))
+        .withRemedy(Remedy::ChooseBinFormat);
+}
+
 }  // namespace
 
 Transform stripWrappers() {
@@ -193,8 +221,9 @@ Transform applyNameRules(const NameRules& rules) {
 Transform dropTiedNames(TiePolicy policy, bool configTiesHead) {
     const bool keepsAll = policy == TiePolicy::Copy || (policy == TiePolicy::Auto && !configTiesHead);
     const auto apply = [policy, keepsAll](StateDict items, Findings& findings) {
-        if (keepsAll) return items;
-        return withoutTiedNames(std::move(items), policy, findings);
+        if (!keepsAll) items = withoutTiedNames(std::move(items), policy, findings);
+        refuseEndlessRepeats(items);
+        return items;
     };
     return {fmt::format("ties {}", nameOf(keepsAll ? TiePolicy::Copy : policy)), apply};
 }

@@ -9,7 +9,7 @@ namespace lens {
 Transform stripWrappers();
 
 /// Filters, then renames. A glob may match the name in the checkpoint or the final one. Throws if a rule
-/// matches nothing, if nothing is left, or if two names collide.
+/// matches nothing, if nothing is left, if two names collide, or if quantized codes lose their scales.
 Transform applyNameRules(const NameRules& rules);
 
 /// For a format that cannot tie names: leaves out those that the policy lets go. The rest are written again.

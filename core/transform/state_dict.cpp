@@ -46,20 +46,19 @@ Draft draftOf(const Checkpoint& checkpoint, State state) {
     return draft;
 }
 
-bool isCastable(const Source& source, const Tensor& origin) {
-    return isFloating(source.dtype()) && !origin.quantized;
-}
-
 Transform castFloats(DType dtype) {
     const auto apply = [dtype](StateDict items, Findings& findings) {
-        bool anyIsQuantized = false;
+        int64_t quantized = 0;
         for (Item& item : items) {
             if (isCastable(*item.source, *item.origin)) item.cast = dtype;
-            if (item.origin->quantized) anyIsQuantized = true;
+            if (item.origin->quantized) ++quantized;
         }
-        if (anyIsQuantized) {
-            findings.emplace_back(Code::Quantized,
-                                  "Weights that bitsandbytes quantized are copied as they are, not cast.");
+        if (quantized > 0) {
+            findings.emplace_back(
+                Code::Quantized,
+                fmt::format("Quantized codes and their scales ({}) are copied as they are, not cast to {}.",
+                            plural(quantized, "tensor"), nameOf(dtype)));
+            findings.back().severity = Severity::Note;
         }
         return items;
     };

@@ -44,8 +44,10 @@ struct Draft {
 /// Every tensor that has that state. Throws if the state was not saved.
 Draft draftOf(const Checkpoint& checkpoint, State state);
 
-/// Whether a request for another dtype applies: integers, bools and quantized codes stay as they are.
-bool isCastable(const Source& source, const Tensor& origin);
+inline bool isCastable(const Source& source, const Tensor& origin) {
+    return isCastable(source.dtype(), origin.quantized);
+}
+
 Transform castFloats(DType dtype);
 
 }  // namespace lens

@@ -21,6 +21,12 @@ inline constexpr std::array kStates{State::Weights, State::Module, State::ExpAvg
 std::string_view nameOf(TensorKind kind);
 std::string_view nameOf(State state);
 
+/// Whether a request for another dtype applies: integers, bools, and quantized codes and scales stay as they
+/// are.
+inline bool isCastable(DType dtype, bool isQuantized) {
+    return isFloating(dtype) && !isQuantized;
+}
+
 /// One array of numbers in a checkpoint.
 struct TensorKey {
     std::string name;
@@ -62,10 +68,7 @@ struct TensorInfo {
     int64_t count() const { return elementCount(shape); }
     int64_t bytes() const { return count() * sizeOf(dtype()); }
 
-    /// Integers, bools and quantized codes stay as they are.
-    DType dtypeWhenCastTo(DType wanted) const {
-        return isFloating(dtype()) && !isQuantized ? wanted : dtype();
-    }
+    DType dtypeWhenCastTo(DType wanted) const { return isCastable(dtype(), isQuantized) ? wanted : dtype(); }
 
     /// "tied", "frozen", "LoRA" and the like.
     std::vector<std::string> marks() const { return marksWith("tied"); }

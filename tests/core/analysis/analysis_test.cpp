@@ -93,6 +93,18 @@ private slots:
         QVERIFY(!checkpoint->tensors.find("twin_b")->isAlias());
     }
 
+    void twinsAreFoundAmongTensorsThatSampleAlike() {
+        const Scratch scratch;
+        Parameters alike;
+        for (int i = 0; i < 50; ++i)
+            alike.push_back(
+                {fmt::format("w{}", i), {400}, planted(noise(1), 100, static_cast<float>(i % 49))});
+        saveWeights(scratch / "a.bin", alike);
+        const std::vector<SharedPair> pairs = surveyPairs(*opened(scratch / "a.bin"), job_).pairs;
+        QCOMPARE(pairs.size(), 1U);
+        QCOMPARE(pairs[0].first.title + ' ' + pairs[0].second.title, "w0 w49");
+    }
+
     void aConfigThatContradictsTheTieIsAConflict() {
         const Scratch scratch;
         const fs::path root = scratch.copyOf("llama-z3-bf16-w2");
