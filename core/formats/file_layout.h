@@ -27,7 +27,6 @@ struct FileLayout {
 
     std::vector<int64_t> dataOffsets;  // in the order of the headers
     int64_t fileBytes = 0;
-    bool needsCrcs = false;
 
     /// Writes every byte that is not tensor data, given each tensor's CRC.
     std::function<void(std::span<const uint32_t> crcs, const Write& write)> writeFraming;

@@ -36,7 +36,7 @@ FileLayout layOutTorchArchive(std::string pickled, std::span<const int64_t> stor
     addRecord("archive/byteorder", "little");
     addRecord("archive/version", "3\n");
 
-    FileLayout layout{.needsCrcs = true};
+    FileLayout layout;
     for (size_t key = 0; key < storageBytes.size(); ++key) {
         layout.dataOffsets.push_back(
             zip.add(fmt::format("archive/data/{}", key), storageBytes[key]).dataOffset);
