@@ -50,7 +50,11 @@ Location locationOf(const Family& family, const fs::path& save) {
 bool hasStepsInTrainerFolders(const Family& family, const fs::path& run) {
     if (family.isStep == nullptr) return false;
     return std::ranges::any_of(trainerFoldersIn(run), [&](const std::string& name) {
-        return !tagsIn(run / name, family.isStep).empty();
+        try {
+            return !tagsIn(run / name, family.isStep).empty();
+        } catch (const Error&) {
+            return true;  // it may have some; only the highest must be readable
+        }
     });
 }
 
@@ -74,6 +78,7 @@ Located searchFrom(const fs::path& path) {
     const std::vector<std::string> trainerFolders = trainerFoldersIn(path);
     if (!trainerFolders.empty()) return searchFrom(path / trainerFolders.back());
     if (deadEnd) throw Error(*deadEnd);
+    requireReadableFolders(path);
     throw Error(Code::NoCheckpoint,
                 "{} is not a checkpoint: expected `latest`, a tag folder such as global_step100, "
                 "checkpoint-N folders or a weights file, and found none. "

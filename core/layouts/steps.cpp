@@ -1,5 +1,7 @@
 #include "core/layouts/steps.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "core/base/text.h"
@@ -11,6 +13,18 @@ std::optional<int64_t> stepNumberIn(std::string_view name) {
     constexpr std::string_view kDigits = "0123456789";
     name = name.substr(0, name.find_last_of(kDigits) + 1);
     return parseDigits(name.substr(name.find_last_not_of(kDigits) + 1));
+}
+
+bool isNamedLikeAStep(const fs::path& folder) {
+    static const RE2 kStep(R"((?i)(.*(step|iter|epoch|checkpoint|ckpt)\D*)?\d+(_universal|\.\w+)?)");
+    return RE2::FullMatch(folder.filename().native(), kStep);
+}
+
+void requireReadableFolders(const fs::path& parent) {
+    for (const std::string& name : listFolder(parent)) {
+        const bool isTheSystems = name[0] == '.' || name == "lost+found";
+        if (!isTheSystems && !isNamedLikeAStep(name) && isFolder(parent / name)) listFolder(parent / name);
+    }
 }
 
 std::vector<std::string> tagsIn(const fs::path& folder, IsStep isStep) {
@@ -52,9 +66,12 @@ std::vector<Location::Step> stepsAround(const fs::path& step, IsStep isStep) {
 }
 
 std::optional<fs::path> stepBelow(const fs::path& root, const fs::path& tag, IsStep isStep) {
-    const auto leadsDown = [](const fs::path& name) { return name.empty() || isPlainName(name.native()); };
-    if (tag.empty() || !std::ranges::all_of(tag, leadsDown) || !isStep(root / tag)) return std::nullopt;
-    return tidyPath(root / tag);
+    const auto leadsDown = [](const fs::path& name) { return name != ".." && name != "/"; };
+    const bool isPath = !tag.empty() && tag.native().find('\0') == std::string::npos;
+    if (!isPath || !std::ranges::all_of(tag, leadsDown)) return std::nullopt;
+    const fs::path step = tidyPath(root / tag);
+    if (isFolder(step)) listFolder(step);  // throws if it is closed to us
+    return isStep(step) ? std::optional(step) : std::nullopt;
 }
 
 fs::path findTag(const fs::path& path, const std::string& tag, IsStep isStep) {

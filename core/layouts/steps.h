@@ -24,6 +24,12 @@ using IsStep = bool (*)(const fs::path& folder);
 /// The last number in a name, which is the step in "global_step20" and "checkpoint-20".
 std::optional<int64_t> stepNumberIn(std::string_view name);
 
+/// All that there is to go by when a folder cannot be listed.
+bool isNamedLikeAStep(const fs::path& folder);
+
+/// Throws for a folder in `parent` that cannot be listed, and so may be a step under any other name.
+void requireReadableFolders(const fs::path& parent);
+
 /// The names of the steps directly in a folder, in natural order.
 std::vector<std::string> tagsIn(const fs::path& folder, IsStep isStep);
 
@@ -34,7 +40,7 @@ std::vector<std::string> trainerFoldersIn(const fs::path& folder);
 /// That step and its siblings, oldest first; none if it seems to stand alone.
 std::vector<Location::Step> stepsAround(const fs::path& step, IsStep isStep);
 
-/// The folder that `tag` names below `root`, if it stays there and is a step.
+/// The folder that `tag` names below `root`, if it stays there and is a step. Throws if it cannot be listed.
 std::optional<fs::path> stepBelow(const fs::path& root, const fs::path& tag, IsStep isStep);
 
 /// The step of that tag in the run that `path`, a file or a folder, belongs to. Throws if there is none.

@@ -35,6 +35,7 @@ Error danglingPointer(const fs::path& pointer) {
 }
 
 Match highestTag(const fs::path& folder, std::vector<std::string> tags) {
+    requireReadableFolders(folder);
     // A universal conversion loses to the checkpoint that it was made from.
     const auto order = [](const std::string& tag) {
         return std::pair(stepNumberIn(tag), !tag.ends_with("_universal"));
@@ -75,7 +76,7 @@ bool isTagFolder(const fs::path& folder) {
     try {
         return holdsRankFiles(folder) || isFile(folder / "zero" / "optimizer_state.pt");
     } catch (const Error&) {
-        return false;  // someone else's folder
+        return isNamedLikeAStep(folder);  // opening it then says why it cannot be read
     }
 }
 

@@ -1,4 +1,7 @@
+#include <cerrno>
+
 #include "core/io/folder.h"
+#include "tests/support/faults.h"
 #include "tests/support/helpers.h"
 
 namespace lens::testing {
@@ -40,9 +43,10 @@ private slots:
         using namespace std::string_literals;
         const Scratch scratch;
         const fs::path root = scratch.copyOf("z3-bf16-w3");
-        for (const std::string& text : {"\xef\xbb\xbfglobal_step1 \r\n"s, "  global_step1/\n\n"s,
-                                        "\xff\xfeg\0l\0o\0b\0a\0l\0_\0s\0t\0e\0p\0"
-                                        "1\0"s}) {
+        for (const std::string& text :
+             {"\xef\xbb\xbfglobal_step1 \r\n"s, "  global_step1/\n\n"s, "./global_step1"s,
+              "\xff\xfeg\0l\0o\0b\0a\0l\0_\0s\0t\0e\0p\0"
+              "1\0"s}) {
             writeFile(root / "latest", text);
             QCOMPARE(opened(root)->facts.step, 1);
         }
@@ -57,6 +61,23 @@ private slots:
         VERIFY_SAYS(textOf(opened(root)->findings), "warning no-latest", "global_step10");
         fs::rename(root / "global_step9", root / "best");
         VERIFY_SAYS(errorOf([&] { opened(root); }), "best, global_step10", "--tag");
+    }
+
+    void aFolderThatCannotBeListedNeverYieldsAnOlderStep() {
+        const Scratch scratch;
+        const fs::path root = scratch.copyOf("z3-bf16-w3");
+        fs::remove(root / "latest");
+        int refusals = 0;
+        for (int denied = 0; denied < 20; ++denied) {
+            const FaultInjector injector([denied, listings = 0](const std::string& call) mutable {
+                return call == "opendir" && listings++ == denied ? EACCES : 0;
+            });
+            const auto refusal = refusalOf([&] { QCOMPARE(opened(root)->facts.step, 2); });
+            if (!refusal) continue;
+            VERIFY_SAYS(refusal->message, "Permission denied");
+            ++refusals;
+        }
+        QVERIFY(refusals > 0);
     }
 
     void litterLinksAndLeftoversDoNoHarm() {
