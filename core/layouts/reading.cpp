@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -51,10 +52,29 @@ void Reading::distrust(const Finding& finding) {
     doubts_.push_back(finding.withRemedy(Remedy::AllowDamage));
 }
 
+void Reading::hear(Witness witness) {
+    const std::scoped_lock lock(mutex_);
+    witnesses_.push_back(std::move(witness));
+}
+
+void Reading::blameEarlierFault(const Error& failure) const {
+    Findings faults = findings_;
+    std::erase_if(faults, [](const Finding& finding) { return !finding.blocksExport; });
+    append(faults, allDoubts());
+    if (faults.empty()) return;
+    Finding& cause = faults.front();
+    std::erase(cause.remedies, Remedy::AllowDamage);  // nothing is left to export
+    cause.details.emplace_back(failure.what());
+    throw Error(cause);
+}
+
 int Reading::groupNumber(const Group& group) {
-    const auto number = std::ranges::find(groups_, group) - groups_.begin();
-    if (number == std::ssize(groups_)) groups_.push_back(group);
-    return static_cast<int>(number);
+    const auto [first, last] = groupNumbers_.equal_range(group.index);
+    for (auto known = first; known != last; ++known) {
+        if (groups_[known->second] == group) return known->second;
+    }
+    groups_.push_back(group);
+    return groupNumbers_.emplace(group.index, static_cast<int>(groups_.size()) - 1)->second;
 }
 
 void Reading::moveInto(Checkpoint& checkpoint) {
@@ -85,10 +105,30 @@ void Reading::reportLosses(const TensorTable& tensors) {
     }
 }
 
+Findings Reading::allDoubts() const {
+    std::set<fs::path> setAside;
+    for (const LossPtr& loss : losses_) setAside.insert(loss->file);
+    Findings doubts = doubts_;
+    std::erase_if(doubts,
+                  [&](const Finding& doubt) { return !doubt.blocksExport && setAside.contains(doubt.file); });
+    std::ranges::stable_sort(doubts, naturalLess,
+                             [](const Finding& doubt) { return std::string_view(doubt.file.native()); });
+    for (const Finding& doubt : doubts) {
+        if (doubt.code == Code::RenamedRank) setAside.insert(doubt.file);  // it speaks for another rank
+    }
+    Findings outvoted;
+    for (const Finding& odd : oddOnesOut(witnesses_, std::move(setAside))) {
+        outvoted.push_back(odd.withRemedy(Remedy::AllowDamage));
+    }
+    append(outvoted, doubts);
+    return outvoted;
+}
+
 void Reading::reportDoubts(const TensorTable& tensors) {
-    if (doubts_.empty()) return;
+    Findings doubts = allDoubts();
+    if (doubts.empty()) return;
     std::unordered_map<std::string, std::vector<std::string>> namesInFile;
-    for (const Finding& doubt : doubts_) namesInFile[doubt.file];
+    for (const Finding& doubt : doubts) namesInFile[doubt.file];
     for (const Tensor& tensor : tensors) {
         tensor.weights().visitParts(tensor.weights().whole(), [&](const Part& part) {
             if (part.storage == nullptr) return;
@@ -96,12 +136,19 @@ void Reading::reportDoubts(const TensorTable& tensors) {
             if (names != namesInFile.end()) addOnce(names->second, tensor.name);
         });
     }
-    std::ranges::stable_sort(doubts_, naturalLess,
-                             [](const Finding& doubt) { return std::string_view(doubt.file.native()); });
-    for (Finding& doubt : doubts_) {
+    for (Finding& doubt : doubts) {
         if (doubt.tensors.empty()) doubt.tensors = namesInFile[doubt.file];
+        if (doubt.tensors.empty() && !doubt.blocksExport) {
+            doubt.severity = Severity::Warning;
+            doubt.message += " No weights are read from it.";
+        }
         report(std::move(doubt));
     }
+}
+
+Finding blocking(Finding finding) {
+    finding.blocksExport = true;
+    return finding;
 }
 
 Finding damageIn(const fs::path& file, const Error& error) {

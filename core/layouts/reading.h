@@ -1,17 +1,19 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <vector>
 
 #include "core/base/error.h"
 #include "core/base/job.h"
 #include "core/io/input_file.h"
+#include "core/layouts/witnesses.h"
 #include "core/model/checkpoint.h"
 
 namespace lens {
 
 /// Collects what turns up while a checkpoint is opened: its files, findings, losses and groups.
-/// `open`, `lose` and `distrust` may be called from several threads.
+/// `open`, `lose`, `distrust` and `hear` may be called from several threads.
 class Reading {
 public:
     explicit Reading(Job& job) : job_(job) {}
@@ -35,6 +37,12 @@ public:
     /// damage.
     void distrust(const Finding& finding);
 
+    /// Takes down what a file records of itself. At the end, those that contradict the rest are distrusted.
+    void hear(Witness witness);
+
+    /// For when reading fails: throws instead an earlier fault in a file, which is the likelier cause.
+    void blameEarlierFault(const Error& failure) const;
+
     /// The number of that group among the checkpoint's, adding it if it is new.
     int groupNumber(const Group& group);
     bool hasGroups() const { return !groups_.empty(); }
@@ -43,6 +51,8 @@ public:
     void moveInto(Checkpoint& checkpoint);
 
 private:
+    /// With the outcome of the vote, and without the files that are lost anyway.
+    Findings allDoubts() const;
     void reportLosses(const TensorTable& tensors);
     void reportDoubts(const TensorTable& tensors);
 
@@ -53,8 +63,13 @@ private:
     Findings findings_;
     std::vector<LossPtr> losses_;
     Findings doubts_;
+    std::vector<Witness> witnesses_;
     std::vector<Group> groups_;
+    std::multimap<int, int> groupNumbers_;  // by the index in their optimizer
 };
+
+/// The same finding, stopping any export whichever tensors are chosen.
+Finding blocking(Finding finding);
 
 /// What it amounts to when one file of a checkpoint fails to be read.
 Finding damageIn(const fs::path& file, const Error& error);

@@ -7,6 +7,7 @@
 
 #include "core/formats/container.h"
 #include "core/formats/safetensors.h"
+#include "core/layouts/placeholders.h"
 
 namespace lens {
 
@@ -17,14 +18,9 @@ FoundTensors tensorsInFile(const InputFilePtr& file) {
 }
 
 bool holdsPlaceholders(const std::vector<NamedTensor>& tensors) {
-    int64_t weights = 0;
-    int64_t empty = 0;
-    for (const auto& [name, tensor] : tensors) {
-        if (!name.ends_with(".weight")) continue;
-        ++weights;
-        if (tensor.shape == Shape{0}) ++empty;
-    }
-    return 2 * empty > weights;
+    return std::ranges::any_of(tensors, [](const NamedTensor& named) {
+        return isPlaceholderWeight(named.name, named.tensor.shape);
+    });
 }
 
 std::vector<size_t> firstEqualViews(const std::vector<NamedTensor>& tensors) {

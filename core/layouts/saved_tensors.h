@@ -12,7 +12,7 @@ namespace lens {
 /// Of a torch or a safetensors file.
 FoundTensors tensorsInFile(const InputFilePtr& file);
 
-/// Under ZeRO-3, a model that is saved without gathering has the shape (0,) for nearly every weight.
+/// Whether even one weight is ZeRO-3's placeholder.
 bool holdsPlaceholders(const std::vector<NamedTensor>& tensors);
 
 /// For each tensor, the index of the first that is the same view of the same storage: its own, unless it is

@@ -20,10 +20,9 @@ struct ExpertName {
 };
 
 std::optional<ExpertName> parseExpertName(const std::string& name) {
-    constexpr std::string_view kMarker = "deepspeed_moe.experts.deepspeed_experts.";
-    const size_t marker = name.find(kMarker);
+    const size_t marker = name.find(kExpertMarker);
     if (marker == std::string::npos) return std::nullopt;
-    const size_t start = marker + kMarker.size();
+    const size_t start = marker + kExpertMarker.size();
     const size_t end = std::min(name.find('.', start), name.size());
     const auto number = parseDigits(name.substr(start, end - start));
     if (!number || *number > std::numeric_limits<int>::max()) return std::nullopt;
@@ -31,8 +30,12 @@ std::optional<ExpertName> parseExpertName(const std::string& name) {
 }
 
 void addExpertFile(const ModelRank& rank, const RankFile& file, Experts& experts) {
-    const TorchArchive archive(rank.reading.open(file.path));
+    const TorchArchive archive = openRankFile(rank.reading, file);
     const FoundTensors found = findTensors(archive, archive.root());
+    if (found.tensors.empty() && found.unsupported.empty()) {
+        throw Error(Code::DamagedFile, "{} should hold expert {}, but holds no tensor. Copy it again.",
+                    file.path.string(), file.expert);
+    }
     for (const NamedTensor& tensor : found.tensors) {
         const auto name = parseExpertName(tensor.name);
         if (!name || name->number != file.expert) {

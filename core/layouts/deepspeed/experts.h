@@ -3,10 +3,14 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "core/layouts/deepspeed/model_rank.h"
 
 namespace lens::deepspeed {
+
+/// What stands before the number in the name of an expert's tensor.
+inline constexpr std::string_view kExpertMarker = "deepspeed_moe.experts.deepspeed_experts.";
 
 /// The mixture-of-experts layers of one model rank.
 struct Experts {

@@ -7,6 +7,7 @@
 #include "core/base/text.h"
 #include "core/formats/container.h"
 #include "core/formats/pickle_json.h"
+#include "core/layouts/deepspeed/origins.h"
 
 namespace lens::deepspeed {
 namespace {
@@ -57,12 +58,16 @@ std::string clientStateIn(pickle::Value root) {
         "module",    "optimizer",     "param_shapes",        "buffer_names",
         "ds_config", "shared_params", "frozen_param_shapes", "frozen_param_fragments"};
     constexpr size_t kMostItems = 200;
+    constexpr size_t kMostBytes = 1 << 20;  // of all entries, as each may unfold the same shared lists
     Json state = Json::object();
+    size_t bytes = 0;
     for (const auto& [key, value] : root.entries()) {
         const auto name = key.text();
-        if (name && std::ranges::count(kShownElsewhere, *name) == 0 && state.size() < kMostItems) {
-            state[std::string(*name)] = pickle::toJson(value, kMostItems);
-        }
+        if (!name || std::ranges::count(kShownElsewhere, *name) > 0) continue;
+        if (state.size() >= kMostItems) break;
+        Json& shown = state[std::string(name->substr(0, limits::kNameBytes))];
+        shown = bytes < kMostBytes || value.number() ? pickle::toJson(value, kMostItems) : Json("…");
+        bytes += formatJson(shown).size();
     }
     return formatJson(state);
 }
@@ -105,6 +110,10 @@ void readRunSettings(const TorchArchive& archive, ModelFile& model) {
     model.version = root["ds_version"].text().value_or("");
     model.step = root["global_steps"].integer();
     model.skippedSteps = root["skipped_steps"].integer().value_or(0);
+    for (const pickle::Value& rate : root["lr_scheduler"]["_last_lr"].items()) {
+        if (!rate.number()) break;
+        model.scheduledRates.push_back(*rate.number());
+    }
     model.dataRanks = rankCount(root["dp_world_size"], archive);
     model.modelRanks = rankCount(root["mp_world_size"], archive);
     const pickle::Value degree = root["checkpoint_parallel_dimensions"]["tp_degree"];
@@ -116,7 +125,7 @@ void readRunSettings(const TorchArchive& archive, ModelFile& model) {
 ModelFile readModelFile(const InputFilePtr& file) {
     auto archive = std::make_unique<const TorchArchive>(file);
     refuseOtherLayouts(*archive);
-    ModelFile model{.path = file->path()};
+    ModelFile model{.path = file->path(), .savedName = archive->savedName(), .claims = claimsOnRun(*archive)};
     readTensorLists(*archive, model);
     readRunSettings(*archive, model);
 

@@ -11,6 +11,7 @@
 #include "core/formats/json.h"
 #include "core/formats/tensor_walk.h"
 #include "core/formats/torch_archive.h"
+#include "core/layouts/witnesses.h"
 
 namespace lens::deepspeed {
 
@@ -22,7 +23,14 @@ using NamedShapes = std::vector<NamedShape>;
 
 /// A `*_model_states.pt`. What a release did not save is empty.
 struct ModelFile {
+    /// How many steps the optimizer has taken, if it was there from the start.
+    double optimizerSteps() const {
+        return static_cast<double>(step.value_or(0)) - static_cast<double>(skippedSteps);
+    }
+
     fs::path path;
+    std::string savedName;
+    Claims claims;
     FoundTensors module;
     bool moduleIsInLayerFiles = false;
     std::vector<NamedShapes> flatGroups;
@@ -38,6 +46,7 @@ struct ModelFile {
     std::string version;
     std::optional<int64_t> step;
     int64_t skippedSteps = 0;
+    std::vector<double> scheduledRates;  // of each group, as a torch scheduler last set them
     int dataRanks = 1;
     int modelRanks = 1;
     std::optional<int> tensorRanks;

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/layouts/deepspeed/origins.h"
 
 namespace lens::deepspeed {
 namespace {
@@ -91,7 +93,14 @@ void putUnderOneModelRank(RankFiles& files) {
     for (RankFile& file : files.all) file.modelRank = 0;
 }
 
+/// A pipeline's model files have no tensors, but may list those that they train.
 bool haveSameNames(const ModelFile& a, const ModelFile& b) {
+    const auto haveSameMembers = [](const NamedShapes& x, const NamedShapes& y) {
+        return std::ranges::equal(x, y, {}, &NamedShape::name, &NamedShape::name);
+    };
+    if (a.moduleIsInLayerFiles) {
+        return !a.flatGroups.empty() && std::ranges::equal(a.flatGroups, b.flatGroups, haveSameMembers);
+    }
     return std::ranges::equal(a.module.tensors, b.module.tensors, {}, &NamedTensor::name, &NamedTensor::name);
 }
 
@@ -100,7 +109,7 @@ int countTensorRanks(const ModelGrid& grid, const RankFiles& files) {
     if (grid.models.size() == 1) return 1;
     if (first.tensorRanks) return *first.tensorRanks;
     int count = 1;
-    if (files.has(RankFile::Role::Layer) || first.moduleIsInLayerFiles) {
+    if (files.has(RankFile::Role::Layer)) {
         for (const RankFile& file : files.all) {
             if (file.role == RankFile::Role::Layer) count = std::max(count, file.modelRank + 1);
         }
@@ -129,16 +138,20 @@ bool liesOutside(const ModelGrid& grid, const RankFile& file) {
     return file.modelRank >= grid.tensorRanks || (file.modelRank < 0 && grid.tensorRanks > 1);
 }
 
-void dropOtherSteps(ModelGrid& grid, Failures& failures) {
-    const auto expected = grid.first().step;
+/// A model file names the tensors and their order, so no export can do without it.
+void hearModelFiles(Reading& reading, const ModelGrid& grid, const fs::path& folder) {
+    const std::optional<int64_t> taggedStep = stepOfTag(folder);
     for (int rank = 0; rank < std::ssize(grid.models); ++rank) {
-        auto& model = grid.models[rank];
-        if (!model || model->step == expected) continue;
-        const std::string message =
-            fmt::format("{} is from step {}, and the rest from step {}. Copy this step's file again.",
-                        model->path.string(), model->step.value_or(0), expected.value_or(0));
-        failures.insert_or_assign(rank, Finding(Code::OtherStep, message));
-        model.reset();
+        if (!grid.models[rank]) continue;
+        const ModelFile& model = *grid.models[rank];
+        if (const auto rename = renameOf(model.path, model.savedName, grid.models.size() == 1)) {
+            reading.distrust(blocking(*rename));
+        }
+        // Older releases begin with a step that changes nothing.
+        const int dummySteps = isOlderThan(model.version, {0, 13, 2}) ? 1 : 0;
+        Claims expected{claimOfOptimizerStep(model.optimizerSteps() + dummySteps)};
+        if (taggedStep) expected.push_back(claimOfStep(*taggedStep));
+        reading.hear({model.path, rank, model.claims, expected, /*isEssential=*/true});
     }
 }
 
@@ -162,6 +175,10 @@ void reportLostRanks(Reading& reading, const ModelGrid& grid, const fs::path& fo
 }
 
 }  // namespace
+
+const ModelFile& ModelGrid::first() const {
+    return **std::ranges::find_if(models, [](const auto& model) { return model != nullptr; });
+}
 
 std::vector<const ModelFile*> ModelGrid::readable() const {
     std::vector<const ModelFile*> found;
@@ -198,7 +215,7 @@ ModelGrid readModelGrid(Reading& reading, RankFiles& files) {
     grid.tensorRanks = countTensorRanks(grid, files);
     refuseImpossibleGrid(grid);
     files.dropLeftovers(reading, [&](const RankFile& file) { return liesOutside(grid, file); });
-    dropOtherSteps(grid, failures);
+    hearModelFiles(reading, grid, files.folder);
     reportLostRanks(reading, grid, files.folder, role, failures);
     return grid;
 }

@@ -11,7 +11,7 @@ namespace lens::deepspeed {
 
 /// The model file of each model rank, which is `pipeline stage * tensor ranks + tensor rank`.
 struct ModelGrid {
-    const ModelFile& first() const { return *readable().front(); }
+    const ModelFile& first() const;
     std::vector<const ModelFile*> readable() const;
 
     std::vector<std::unique_ptr<const ModelFile>> models;  // null if lost; one at least is not

@@ -1,10 +1,12 @@
 #include "core/layouts/deepspeed/optimizer_file.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/error.h"
 #include "core/formats/container.h"
 #include "core/layouts/deepspeed/model_file.h"
+#include "core/layouts/deepspeed/origins.h"
 #include "core/model/nodes.h"
 
 namespace lens::deepspeed {
@@ -80,19 +82,28 @@ FlatShard shardIn(const TorchArchive& archive, pickle::Value master, pickle::Val
 void readShards(const TorchArchive& archive, pickle::Value masters, pickle::Value base, OptimizerFile& file) {
     const std::vector<OptimizerGroup> groups = readOptimizerGroups(archive, base["param_groups"]);
     auto state = readOptimizerState(base["state"]);
+    file.groups = groupOfEachMember(groups, masters.size());
     for (size_t index = 0; index < masters.size(); ++index) {
         // Stage 3 cuts a group into several flat ones; below it, each group has one.
         auto key = static_cast<int64_t>(index);
         if (file.kind != OptimizerFile::Kind::Zero3 && index < groups.size()) {
-            file.groups.push_back(groups[index]);
+            file.groups[index] = groups[index];
             key = groups[index].members.empty() ? -1 : groups[index].members[0];
-        } else {
-            file.groups.push_back(groupOfMember(groups, key));
         }
         const pickle::Value moments = base.isDict() ? state[key] : base.at(index);  // a list when elastic
         file.shards.push_back(shardIn(archive, masters.at(index), moments));
         if (!file.step) file.step = archive.scalar(moments["step"]);
     }
+}
+
+Claims claimsOfShard(const TorchArchive& archive, pickle::Value zero, pickle::Value base,
+                     const OptimizerFile& file) {
+    Claims claims = claimsOnRun(archive);
+    for (Claim& claim : claimsOnOptimizer(archive, zero, base)) claims.push_back(std::move(claim));
+    claims.push_back(claimOfOptimizerStep(file.step.value_or(0)));
+    if (file.zeroStage)
+        claims.push_back({Subject::Partitioning, {fmt::format("ZeRO stage {}", *file.zeroStage)}});
+    return claims;
 }
 
 }  // namespace
@@ -110,8 +121,11 @@ OptimizerFile readOptimizerFile(const InputFilePtr& input, bool withNames) {
     const pickle::Value base = zero[isStage3 ? "optimizer_state_dict" : "base_optimizer_state"];
     file.shardCounts = shardCountsIn(archive, zero["partition_count"], masters.size());
     readShards(archive, masters, base, file);
+    file.countsSteps = file.step.has_value();
     if (!file.step) file.step = archive.scalar(base["param_groups"].at(0)["step"]);
     if (!file.step) file.step = archive.scalar(zero["base_optimizer_state_step"]);
+    if (file.step && !std::isfinite(*file.step)) file.step = 0;
+    file.claims = claimsOfShard(archive, zero, base, file);
 
     if (withNames) {
         file.config = configIn(archive);

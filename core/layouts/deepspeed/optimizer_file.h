@@ -6,6 +6,7 @@
 
 #include "core/formats/json.h"
 #include "core/layouts/deepspeed/optimizer_state.h"
+#include "core/layouts/witnesses.h"
 #include "core/model/tensor.h"
 
 namespace lens::deepspeed {
@@ -40,6 +41,8 @@ struct OptimizerFile {
     std::vector<FlatShard> shards;
     std::vector<OptimizerGroup> groups;  // of each flat group
     std::optional<double> step;          // Adam's
+    bool countsSteps = false;            // `step` is counted for each flat group, as the run's steps are
+    Claims claims;
     std::string version;
     Json config;
     std::vector<std::vector<Fragment>> fragments;  // of each flat group, in the order of their data

@@ -36,6 +36,19 @@ OptimizerGroup groupOfMember(const std::vector<OptimizerGroup>& groups, int64_t 
     return {{.index = static_cast<int>(member)}};
 }
 
+std::vector<OptimizerGroup> groupOfEachMember(const std::vector<OptimizerGroup>& groups, size_t count) {
+    std::vector<OptimizerGroup> ofMember(count);
+    for (size_t member = 0; member < count; ++member)
+        ofMember[member].settings.index = static_cast<int>(member);
+    for (const OptimizerGroup& group : groups) {
+        for (const int64_t member : group.members) {
+            if (member < 0 || member >= std::ssize(ofMember) || !ofMember[member].members.empty()) continue;
+            ofMember[member] = {group.settings, group.holdsExperts, {member}};
+        }
+    }
+    return ofMember;
+}
+
 std::unordered_map<int64_t, pickle::Value> readOptimizerState(pickle::Value state) {
     std::unordered_map<int64_t, pickle::Value> entries;
     for (const auto& [key, value] : state.entries()) {

@@ -25,6 +25,9 @@ std::vector<OptimizerGroup> readOptimizerGroups(const TorchArchive& archive, pic
 /// The group that lists the member. Without one, as in an elastic checkpoint, a group with no settings.
 OptimizerGroup groupOfMember(const std::vector<OptimizerGroup>& groups, int64_t member);
 
+/// `groupOfMember` for the members 0 to `count - 1`, each as a group that lists just this one.
+std::vector<OptimizerGroup> groupOfEachMember(const std::vector<OptimizerGroup>& groups, size_t count);
+
 /// A torch optimizer's `state`, by key.
 std::unordered_map<int64_t, pickle::Value> readOptimizerState(pickle::Value state);
 

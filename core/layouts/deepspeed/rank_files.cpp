@@ -7,10 +7,12 @@
 #include <iterator>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
+#include "core/layouts/deepspeed/origins.h"
 
 namespace lens::deepspeed {
 
@@ -50,6 +52,13 @@ std::optional<RankFile> parseRankFileName(const std::string& name) {
     return file;
 }
 
+std::optional<RankFile> parseSavedName(const std::string& name) {
+    constexpr std::string_view kEnding = "_states";
+    const size_t ending = name.find(kEnding);
+    if (ending == std::string::npos) return std::nullopt;
+    return parseRankFileName(name.substr(0, ending + kEnding.size()) + ".pt");
+}
+
 std::string fileNameOf(const RankFile& file) {
     const std::string dataRank = fmt::format("zero_pp_rank_{}_", file.rank);
     std::string model = fmt::format("mp_rank_{:02}_model_states.pt", file.modelRank);
@@ -61,13 +70,19 @@ std::string fileNameOf(const RankFile& file) {
         case Optimizer: return file.prefix + dataRank + optimizer;
         case Expert: return fmt::format("layer_{}_expert_{}_{}", file.layer, file.expert, model);
         case ExpertOptimizer: return fmt::format("expp_rank_{}_{}", file.rank, optimizer);
-        case Layer: return fmt::format("layer_{:02}-model_states.pt", file.layer);
+        case Layer:
+            if (file.modelRank < 0) return fmt::format("layer_{:02}-model_states.pt", file.layer);
+            return fmt::format("layer_{:02}-model_{:02}-model_states.pt", file.layer, file.modelRank);
     }
     return model;
 }
 
 TorchArchive openRankFile(Reading& reading, const RankFile& file) {
-    return TorchArchive(reading.open(file.path));
+    TorchArchive archive(reading.open(file.path));
+    if (const auto rename = renameOf(file.path, archive.savedName(), /*hasOneModelRank=*/false)) {
+        reading.distrust(blocking(*rename));
+    }
+    return archive;
 }
 
 bool holdsRankFiles(const fs::path& folder) {
@@ -119,14 +134,19 @@ RankFiles findRankFiles(const fs::path& tagFolder, const std::vector<fs::path>& 
 }
 
 bool RankFiles::has(RankFile::Role role) const {
-    return std::ranges::find(all, role, &RankFile::role) != all.end();
+    return std::ranges::binary_search(all, role, {}, &RankFile::role);
 }
 
 std::vector<RankFile> RankFiles::with(RankFile::Role role, int modelRank) const {
-    std::vector<RankFile> chosen;
-    std::ranges::copy_if(all, std::back_inserter(chosen), [&](const RankFile& file) {
-        return file.role == role && std::max(file.modelRank, 0) == modelRank;
+    const auto placeOf = [](const RankFile& file) {
+        return std::pair(file.role, std::max(file.modelRank, 0));
+    };
+    const auto first = std::partition_point(all.begin(), all.end(), [&](const RankFile& file) {
+        return placeOf(file) < std::pair(role, modelRank);
     });
+    std::vector<RankFile> chosen(first, std::partition_point(first, all.end(), [&](const RankFile& file) {
+                                     return placeOf(file) == std::pair(role, modelRank);
+                                 }));
     std::ranges::stable_sort(chosen, {}, &RankFile::rank);
     return chosen;
 }

@@ -28,9 +28,13 @@ struct RankFile {
 
 std::optional<RankFile> parseRankFileName(const std::string& name);
 
+/// The same for a name with any ending after "_states": the stem that a zip records, or a download's name.
+std::optional<RankFile> parseSavedName(const std::string& name);
+
 /// The name that DeepSpeed gives such a file, to say which one is missing.
 std::string fileNameOf(const RankFile& file);
 
+/// For a layer's, an expert's or an expert optimizer's file. Blocks the export if it was saved as another.
 TorchArchive openRankFile(Reading& reading, const RankFile& file);
 
 bool holdsRankFiles(const fs::path& folder);
@@ -45,7 +49,7 @@ struct RankFiles {
     void dropLeftovers(Reading& reading, const std::function<bool(const RankFile&)>& isLeftover);
 
     fs::path folder;
-    std::vector<RankFile> all;  // by role, then model rank, then rank
+    std::vector<RankFile> all;  // by role, then model rank
 };
 
 RankFiles findRankFiles(const fs::path& tagFolder, const std::vector<fs::path>& otherNodesFolders);

@@ -2,18 +2,20 @@
 // One of them is chosen as the reference, and the others are held against it.
 //
 // That is no vote. If a run of 2 ranks saves over one of 8, the 6 leftovers outnumber it and agree with each
-// other. So the reference is the first file that agrees with the model file on the ranks and the flat groups.
+// other. So the reference is the first file that agrees best with the model file. Those that fit it are
+// usable, and only then vote on what they record.
 
 #include "core/layouts/deepspeed/rank_set.h"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/layouts/deepspeed/origins.h"
+#include "core/layouts/deepspeed/step_count.h"
 #include "core/model/nodes.h"
 
 namespace lens::deepspeed {
@@ -41,20 +43,26 @@ std::vector<Attempt> openAll(const ModelRank& rank) {
     return attempts;
 }
 
+/// With MiCS or sequence parallelism, even the best has another count of ranks.
 std::shared_ptr<const OptimizerFile> chooseReference(const std::vector<Attempt>& attempts,
-                                                     const ModelFile& model) {
-    std::shared_ptr<const OptimizerFile> firstReadable;
+                                                     const ModelRank& rank) {
+    const ModelFile& model = rank.model;
+    const auto agreement = [&](const OptimizerFile& file) {
+        return std::tuple((file.kind == OptimizerFile::Kind::Zero3) == rank.run.isStage3,
+                          !contradict(file.claims, model.claims),
+                          model.flatGroups.empty() || model.flatGroups.size() == file.shards.size(),
+                          file.rankCount() == model.dataRanks);
+    };
+    std::shared_ptr<const OptimizerFile> best;
     for (const Attempt& attempt : attempts) {
-        if (!attempt.file) continue;
-        const bool fitsGroups =
-            model.flatGroups.empty() || model.flatGroups.size() == attempt.file->shards.size();
-        if (fitsGroups && attempt.file->rankCount() == model.dataRanks) return attempt.file;
-        if (!firstReadable) firstReadable = attempt.file;
+        if (attempt.file && (!best || agreement(*attempt.file) > agreement(*best))) best = attempt.file;
     }
-    return firstReadable;  // with MiCS or sequence parallelism, the counts rightly differ
+    return best;
 }
 
-std::vector<RankSet::Holder> placeByRank(Reading& reading, const std::vector<Attempt>& attempts, int count) {
+std::vector<RankSet::Holder> placeByRank(const ModelRank& rank, const std::vector<Attempt>& attempts,
+                                         int count) {
+    Reading& reading = rank.reading;
     std::vector<RankSet::Holder> holders(count);
     std::vector<RankFile> leftovers;
     for (const Attempt& attempt : attempts) {
@@ -69,6 +77,8 @@ std::vector<RankSet::Holder> placeByRank(Reading& reading, const std::vector<Att
             holder.loss = reading.lose(*attempt.damage);
         } else {
             for (const FlatShard& shard : attempt.file->shards) listed.flatGroups.push_back(shard.length());
+            holder.rename =
+                renameOf(attempt.file->path, attempt.file->savedName, rank.run.grid.models.size() == 1);
         }
         reading.list(std::move(listed));
     }
@@ -89,13 +99,18 @@ void loseAbsent(const ModelRank& rank, bool usesPrefix, std::vector<RankSet::Hol
     std::ranges::replace_if(holders, isAbsent, RankSet::Holder{nullptr, loss});
 }
 
-/// torch.save records the file's name inside the zip, which gives renamed ranks away.
-bool wasRenamed(const OptimizerFile& file, const SavedRun& run) {
-    const auto savedAs = parseRankFileName(file.savedName + ".pt");
-    const auto namedAs = parseRankFileName(file.path.filename());
-    if (!savedAs || !namedAs) return false;
-    return savedAs->rank != namedAs->rank ||
-           (run.grid.models.size() > 1 && savedAs->modelRank != namedAs->modelRank);
+/// Empty if each state that both have is of one dtype.
+std::string otherDTypeIn(const OptimizerFile& file, const OptimizerFile& reference) {
+    for (size_t group = 0; group < std::min(file.shards.size(), reference.shards.size()); ++group) {
+        for (const State state : kOptimizerStates) {
+            const SourcePtr& own = file.shards[group].states[state];
+            const SourcePtr& other = reference.shards[group].states[state];
+            if (!own || !other || own->dtype() == other->dtype()) continue;
+            return fmt::format("it holds {} in {}, and {} in {}", nameOf(state), nameOf(own->dtype()),
+                               reference.path.filename().string(), nameOf(other->dtype()));
+        }
+    }
+    return {};
 }
 
 void rejectStrangers(const ModelRank& rank, RankSet& shards) {
@@ -105,50 +120,26 @@ void rejectStrangers(const ModelRank& rank, RankSet& shards) {
     for (int dataRank = 0; dataRank < shards.size(); ++dataRank) {
         const OptimizerFile* file = shards.file(dataRank);
         if (file == nullptr) continue;
-        if (wasRenamed(*file, rank.run)) {
-            shards.lose(dataRank, Code::RenamedRank,
-                        fmt::format("was saved as {}.pt: rank files were swapped or renamed. "
-                                    "Give each its own name back.",
-                                    file->savedName));
-        } else if (file->kind != reference.kind || file->shardCounts != reference.shardCounts) {
+        if (file->kind != reference.kind || file->shardCounts != reference.shardCounts) {
             shards.reject(dataRank,
                           fmt::format("it is one of {} ranks, or of another stage, where {} were expected",
                                       file->rankCount(), shards.size()));
         } else if (file->shards.size() != groups) {
             shards.reject(dataRank, fmt::format("it has {} flat groups where {} were expected",
                                                 file->shards.size(), groups));
+        } else if (const std::string evidence = otherDTypeIn(*file, reference); !evidence.empty()) {
+            shards.reject(dataRank, evidence);
         }
     }
 }
 
-double adamStepOf(const OptimizerFile& file) {
-    return file.step && std::isfinite(*file.step) ? *file.step : 0;
-}
-
-/// Adam's count restarts when a run resumes without it, so the model's own count decides only if some rank
-/// has it. Otherwise the most common does, and of those the latest.
-double expectedStep(const ModelFile& model, const std::map<double, int>& votes) {
-    const double ofModel =
-        static_cast<double>(model.step.value_or(0)) - static_cast<double>(model.skippedSteps);
-    if (votes.contains(ofModel)) return ofModel;
-    const auto hasFewer = [](const auto& a, const auto& b) { return a.second < b.second; };
-    return std::max_element(votes.rbegin(), votes.rend(), hasFewer)->first;
-}
-
-void rejectOtherSteps(const ModelFile& model, RankSet& shards) {
-    std::map<double, int> votes;
-    for (int dataRank = 0; dataRank < shards.size(); ++dataRank) {
-        if (const OptimizerFile* file = shards.file(dataRank)) ++votes[adamStepOf(*file)];
-    }
-    if (votes.size() < 2) return;
-    const double expected = expectedStep(model, votes);
-    for (int dataRank = 0; dataRank < shards.size(); ++dataRank) {
-        const OptimizerFile* file = shards.file(dataRank);
-        if (file == nullptr || adamStepOf(*file) == expected) continue;
-        shards.lose(dataRank, Code::OtherStep,
-                    fmt::format("is from another step: its optimizer is at step {}, and the rest at step {}. "
-                                "Copy this step's file again, or use an earlier step.",
-                                adamStepOf(*file), expected));
+void hearShards(const ModelRank& rank, const std::vector<RankSet::Holder>& holders) {
+    for (const auto& [file, loss, rename] : holders) {
+        if (!file) continue;
+        // Swap files record nothing, so their optimizer file answers for them.
+        const bool isEssential = std::ranges::any_of(file->shards, &FlatShard::isSwappedOut);
+        if (rename) rank.reading.distrust(isEssential ? blocking(*rename) : *rename);
+        rank.reading.hear({file->path, rank.number, file->claims, {}, isEssential});
     }
 }
 
@@ -173,15 +164,13 @@ const OptimizerGroup* RankSet::groupOf(size_t flatGroup) const {
     return reference_ && flatGroup < reference_->groups.size() ? &reference_->groups[flatGroup] : nullptr;
 }
 
-void RankSet::lose(int dataRank, Code code, std::string_view fault) {
-    const fs::path path = file(dataRank)->path;
-    holders_[dataRank] = {nullptr, reading_.lose({code, fmt::format("{} {}", path.string(), fault), path})};
-}
-
 void RankSet::reject(int dataRank, std::string_view evidence) {
-    const std::string fault =
-        fmt::format("is from another run: {}. Copy this run's file again, or use an earlier step.", evidence);
-    lose(dataRank, Code::ForeignRank, fault);
+    Holder& holder = holders_[dataRank];
+    const std::string message =
+        fmt::format("{} is from another run: {}. Copy this run's file again, or use an earlier step.",
+                    holder.file->path.string(), evidence);
+    const Loss foreign(Code::ForeignRank, message, holder.file->path);
+    holder = {nullptr, reading_.lose(holder.rename.value_or(foreign))};
 }
 
 std::vector<SourcePtr> RankSet::collect(const std::vector<int>& dataRanks,
@@ -204,19 +193,17 @@ std::vector<SourcePtr> RankSet::collect(const std::vector<int>& dataRanks,
 
 RankSet openRankSet(const ModelRank& rank) {
     const std::vector<Attempt> attempts = openAll(rank);
-    const auto reference = chooseReference(attempts, rank.model);
-    auto holders =
-        placeByRank(rank.reading, attempts, reference ? reference->rankCount() : rank.model.dataRanks);
+    const auto reference = chooseReference(attempts, rank);
+    auto holders = placeByRank(rank, attempts, reference ? reference->rankCount() : rank.model.dataRanks);
     const bool usesPrefix =
         attempts.empty() ? rank.run.facts.precision == DType::BF16 : !attempts[0].named.prefix.empty();
     loseAbsent(rank, usesPrefix, holders);
+    if (reference) refuseMisfit(rank, *reference, attempts.size());
+    hearShards(rank, holders);
 
     RankSet shards(rank.reading, std::move(holders), reference);
-    if (reference) {
-        refuseMisfit(rank, *reference, attempts.size());
-        rejectStrangers(rank, shards);
-        rejectOtherSteps(rank.model, shards);
-    }
+    if (reference) rejectStrangers(rank, shards);
+    if (rank.run.isStage3) holdShardsAgainstStep(rank, shards);
     return shards;
 }
 

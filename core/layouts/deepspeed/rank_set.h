@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,7 @@ public:
     struct Holder {
         std::shared_ptr<const OptimizerFile> file;
         LossPtr loss;
+        std::optional<Finding> rename;
     };
 
     RankSet(Reading& reading, std::vector<Holder> holders, std::shared_ptr<const OptimizerFile> reference)
@@ -30,8 +32,6 @@ public:
     /// Null if no file tells.
     const OptimizerGroup* groupOf(size_t flatGroup) const;
 
-    /// Gives up a rank. `fault` goes on from its file's name.
-    void lose(int dataRank, Code code, std::string_view fault);
     /// Gives up a rank whose file does not fit the model.
     void reject(int dataRank, std::string_view evidence);
 
@@ -46,7 +46,7 @@ private:
     std::shared_ptr<const OptimizerFile> reference_;
 };
 
-/// Opens them, and gives up those that do not belong with the rest.
+/// Opens them, gives up those that do not fit, and takes down what the others record of themselves.
 RankSet openRankSet(const ModelRank& rank);
 
 }  // namespace lens::deepspeed

@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "core/base/text.h"
 #include "core/io/folder.h"
 #include "core/layouts/deepspeed/deepspeed.h"
+#include "core/layouts/placeholders.h"
+#include "core/layouts/saved_tensors.h"
 #include "core/layouts/steps.h"
 
 namespace lens::deepspeed {
@@ -78,6 +83,28 @@ void dropOtherPrecision(Reading& reading, const RunFacts& facts, RankFiles& file
     }
 }
 
+/// Part of a model may be built under ZeRO-3's `zero.Init` in a run of a lower stage, which saves no data for
+/// it.
+void reportPlaceholdersInModules(Reading& reading, const ModelGrid& grid) {
+    for (const ModelFile* model : grid.readable()) {
+        if (!holdsPlaceholders(model->module.tensors)) continue;
+        std::set<std::string_view> declared(model->bufferNames.begin(), model->bufferNames.end());
+        for (const NamedShapes& group : model->flatGroups) {
+            for (const NamedShape& member : group) declared.insert(member.name);
+        }
+        std::vector<std::string> names;
+        for (const auto& [name, view] : model->module.tensors) {
+            if (isPlaceholderWeight(name, view.shape) && !declared.contains(name)) names.push_back(name);
+        }
+        // An uneven split can leave a tensor-parallel rank with nothing of a tensor.
+        if (names.empty() || grid.tensorRanks > 1) continue;
+        const std::string message = fmt::format(
+            "{} holds ZeRO-3's empty placeholders in place of {}. Take those weights from the base model.",
+            model->path.string(), listNames(names, 3));
+        reading.distrust({Code::Placeholders, message, model->path, std::move(names)});
+    }
+}
+
 }  // namespace
 
 SavedRun surveyRun(Reading& reading, const fs::path& tagFolder, const OpenOptions& options) {
@@ -88,6 +115,10 @@ SavedRun surveyRun(Reading& reading, const fs::path& tagFolder, const OpenOption
     run.isUniversal = isFolder(tagFolder / "zero") && !run.files.has(RankFile::Role::Optimizer);
     run.facts = factsOf(run.grid, run.isStage3);
     dropOtherPrecision(reading, run.facts, run.files);
+    for (const RankFile& file : run.files.with(RankFile::Role::Optimizer, 0)) {
+        run.ranksByNode[file.path.parent_path()].push_back(file.rank);
+    }
+    if (!run.isStage3) reportPlaceholdersInModules(reading, run.grid);
     return run;
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <vector>
+
 #include "core/layouts/deepspeed/model_grid.h"
 #include "core/layouts/deepspeed/rank_files.h"
 #include "core/layouts/reading.h"
@@ -13,6 +16,7 @@ struct SavedRun {
     ModelGrid grid;
     bool isStage3 = false;
     bool isUniversal = false;
+    std::map<fs::path, std::vector<int>> ranksByNode;  // those whose optimizer file a folder has, ascending
     RunFacts facts;  // but for the layout's name, and what only the optimizer's files know
 };
 

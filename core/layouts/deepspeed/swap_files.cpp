@@ -1,7 +1,9 @@
 #include "core/layouts/deepspeed/swap_files.h"
 
+#include <algorithm>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/base/checked.h"
 #include "core/base/error.h"
@@ -20,17 +22,12 @@ fs::path swapFolderOf(const ModelRank& rank, const fs::path& nodeFolder, int dat
                     "no file records. NVMe offload is supported with data parallelism only.",
                     swapped.string());
     }
-    int onNode = 0;
-    int earlierOnNode = 0;
-    for (const RankFile& file : rank.run.files.all) {
-        if (file.role != RankFile::Role::Optimizer || file.path.parent_path() != nodeFolder) continue;
-        ++onNode;
-        if (file.rank < dataRank) ++earlierOnNode;
-    }
+    const std::vector<int>& onNode = rank.run.ranksByNode.at(nodeFolder);
+    const auto earlierOnNode = std::ranges::lower_bound(onNode, dataRank) - onNode.begin();
     const bool nodeLocal = member(member(rank.model.config, "checkpoint"), "use_node_local_storage") == true;
     fs::path own = swapped / fmt::format("rank{:02}", nodeLocal ? earlierOnNode : dataRank);
     // Before 0.18 there are no subfolders, so only with one rank on the node is it known whose the files are.
-    if (!isFolder(own) && onNode <= 1 && isOlderThan(rank.model.version, {0, 18, 0})) return swapped;
+    if (!isFolder(own) && onNode.size() <= 1 && isOlderThan(rank.model.version, {0, 18, 0})) return swapped;
     return own;
 }
 
