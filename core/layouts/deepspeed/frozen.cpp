@@ -1,88 +1,73 @@
+// A rank's stripes of the frozen parameters each have a storage of their own. Seen end to end, they are a
+// buffer like that of a sub-group, so that all tensors can share one set of stripes.
+
 #include "core/layouts/deepspeed/frozen.h"
 
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <string>
-#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 #include <vector>
 
+#include "core/base/checked.h"
 #include "core/base/error.h"
-#include "core/formats/container.h"
-#include "core/formats/zip_reader.h"
+#include "core/layouts/deepspeed/frozen_shares.h"
 #include "core/layouts/deepspeed/stage3.h"
 #include "core/model/nodes.h"
 
 namespace lens::deepspeed {
 namespace {
 
-/// One data-parallel rank's model file, reduced to its stripes of the frozen parameters.
-struct FrozenShare {
-    fs::path file;  // empty if there is none
-    std::unordered_map<std::string, SourcePtr> stripes;
-    LossPtr loss;
+struct FrozenLayout {
+    std::vector<FrozenShare> shares;
+    std::vector<int64_t> starts{0};  // of each tensor's stripe in a rank's buffer, and the buffer's end
 };
 
-void readStripes(const ModelRank& rank, int64_t dataRank, FrozenShare& share) {
-    if (rank.model.frozenShapes.empty()) {
-        // Nothing here is needed, so a glance at the file's two ends will do.
-        const InputFile file(share.file);
-        if (detectContainer(file) == Container::TorchZip) verifyZipIsComplete(file);
-        return;
-    }
-    const TorchArchive archive(rank.reading.open(share.file));
-    const auto savedAs = parseRankFileName(archive.savedName() + ".pt");
-    if (savedAs && savedAs->rank != dataRank) {
-        throw Error(Code::RenamedRank,
-                    "{} was saved as {}.pt: rank files were swapped or renamed. Give each its own name back.",
-                    share.file.string(), archive.savedName());
-    }
-    for (NamedTensor& stripe : findTensors(archive, archive.root()["frozen_param_fragments"]).tensors) {
-        share.stripes.emplace(std::move(stripe.name), stored(std::move(stripe.tensor)));
-    }
-}
+/// One rank's buffer. A range of it must lie within one stripe, and that be of this dtype or null.
+class FrozenBuffer final : public Source {
+public:
+    FrozenBuffer(std::shared_ptr<const FrozenLayout> layout, const FrozenShare& share, DType dtype)
+        : Source(dtype, {layout->starts.back()}, share.loss != nullptr),
+          layout_(std::move(layout)),
+          share_(share) {}
 
-void loseAbsentShares(const ModelRank& rank, std::vector<FrozenShare>& shares) {
-    std::vector<std::string> names;
-    for (int dataRank = 0; dataRank < std::ssize(shares); ++dataRank) {
-        if (!shares[dataRank].file.empty()) continue;
-        names.push_back(
-            fileNameOf({.role = RankFile::Role::Stage3Model, .rank = dataRank, .modelRank = rank.number}));
-    }
-    if (names.empty()) return;
-    const LossPtr loss = rank.reading.lose(missingFiles(rank.folder(), names));
-    for (FrozenShare& share : shares) {
-        if (share.file.empty()) share.loss = loss;
-    }
-}
-
-std::vector<FrozenShare> readShares(const ModelRank& rank, int dataRanks) {
-    std::vector<FrozenShare> shares(dataRanks);
-    std::vector<RankFile> leftovers;
-    for (const RankFile& file : rank.filesOf(RankFile::Role::Stage3Model)) {
-        if (file.rank >= dataRanks) {
-            leftovers.push_back(file);
-            continue;
+private:
+    /// The stripe that `first` lies in, and where it starts.
+    std::pair<SourcePtr, int64_t> stripeAt(int64_t first) const {
+        const std::vector<int64_t>& starts = layout_->starts;
+        const auto index = std::ranges::upper_bound(starts, first) - starts.begin() - 1;
+        const Shape shape{starts[index + 1] - starts[index]};
+        if (share_.stripes.empty() || !share_.stripes[index].storage) {
+            return {missing(share_.loss, dtype(), shape), starts[index]};
         }
-        shares[file.rank].file = file.path;
-        rank.reading.list(file.listed());
+        const FrozenShare::Stripe& stripe = share_.stripes[index];
+        return {stored({stripe.storage, dtype(), shape, {1}, stripe.offset}), starts[index]};
     }
-    warnOfLeftovers(rank.reading, leftovers);
 
-    rank.reading.job().parallelFor(dataRanks, [&](int64_t dataRank, int /*worker*/) {
-        FrozenShare& share = shares[dataRank];
-        try {
-            if (!share.file.empty()) readStripes(rank, dataRank, share);
-        } catch (const Error& error) {
-            share.loss = rank.reading.lose(damageIn(share.file, error));
-        }
-    });
-    loseAbsentShares(rank, shares);
-    return shares;
-}
+    void doGather(Range range, std::byte* out, ReadBatch& batch) const override {
+        const auto [stripe, start] = stripeAt(range.first);
+        stripe->gather({range.first - start, range.count}, out, batch);
+    }
 
-/// bitsandbytes keeps its scales in a tensor beside the codes; DeepSpeed's own quantizer drops them.
-bool lacksItsScales(const ModelRank& rank, const std::string& name, const Source& stripe) {
-    const bool isCodes = stripe.dtype() == DType::I8 || stripe.dtype() == DType::U8;
-    return isCodes && rank.table.find(name + ".absmax") == nullptr;
+    void doVisit(Range range, const PartVisitor& visit) const override {
+        const auto [stripe, start] = stripeAt(range.first);
+        stripe->visitParts({range.first - start, range.count}, [&](const Part& part) {
+            visit({part.storage, part.loss, range.first, range.end() - 1, range.count});
+        });
+    }
+
+    std::shared_ptr<const FrozenLayout> layout_;
+    const FrozenShare& share_;
+};
+
+std::shared_ptr<const Stripes> frozenStripesOf(const std::shared_ptr<const FrozenLayout>& layout,
+                                               DType dtype) {
+    std::vector<SourcePtr> buffers;
+    for (const FrozenShare& share : layout->shares)
+        buffers.push_back(std::make_shared<FrozenBuffer>(layout, share, dtype));
+    return std::make_shared<Stripes>(std::move(buffers));
 }
 
 Loss lostFrozenWeights(Code code, const fs::path& file, std::string_view fault) {
@@ -91,49 +76,71 @@ Loss lostFrozenWeights(Code code, const fs::path& file, std::string_view fault) 
     return Loss(code, message, file).withRemedy(Remedy::ExcludeFrozen);
 }
 
-/// `quantized` is the one loss of all parameters that lack their scales, made when the first is met.
-SourcePtr assembleFrozen(const ModelRank& rank, std::vector<FrozenShare>& shares, const NamedShape& frozen,
-                         LossPtr& quantized) {
-    const int64_t length = stripeLengthOf(frozen.shape, std::ssize(shares));
-    const DType precision = *rank.run.facts.precision;
-    DType dtype = precision;
-    std::vector<SourcePtr> stripes(shares.size());
-    for (size_t dataRank = 0; dataRank < shares.size(); ++dataRank) {
-        FrozenShare& share = shares[dataRank];
-        const SourcePtr& stripe = share.stripes[frozen.name];
-        if (stripe && lacksItsScales(rank, frozen.name, *stripe)) {
-            constexpr std::string_view kFault =
-                "holds frozen weights as quantized 8-bit codes, whose scales DeepSpeed does not save";
-            if (!quantized) {
-                quantized = rank.reading.lose(lostFrozenWeights(Code::Quantized, share.file, kFault));
-            }
-            return missing(quantized, precision, frozen.shape);
-        }
-        if (stripe && stripe->count() == length) {
-            dtype = stripe->dtype();
-            stripes[dataRank] = excerpt(stripe, 0, {length});
-        } else if (!share.loss) {
-            const std::string fault = fmt::format("should hold {} elements of the frozen {}, but has {}",
-                                                  length, frozen.name, stripe ? stripe->count() : 0);
+/// The first rank that has a stripe of that tensor, which sets its dtype; null if none has.
+const FrozenShare* firstHolderOf(const FrozenLayout& layout, size_t index) {
+    const auto holder = std::ranges::find_if(layout.shares, [&](const FrozenShare& share) {
+        return !share.stripes.empty() && share.stripes[index].storage;
+    });
+    return holder != layout.shares.end() ? &*holder : nullptr;
+}
+
+void loseMisfits(const ModelRank& rank, FrozenLayout& layout, size_t index, DType dtype) {
+    const int64_t length = layout.starts[index + 1] - layout.starts[index];
+    for (FrozenShare& share : layout.shares) {
+        if (share.stripes.empty()) continue;
+        FrozenShare::Stripe& stripe = share.stripes[index];
+        if (stripe.storage && stripe.count == length && stripe.dtype == dtype) continue;
+        if (!share.loss) {
+            const std::string fault =
+                fmt::format("should hold {} {} elements of the frozen {}, but has {}{}", length,
+                            nameOf(dtype), rank.model.frozenShapes[index].name, stripe.count,
+                            stripe.storage ? fmt::format(" in {}", nameOf(stripe.dtype)) : "");
             share.loss = rank.reading.lose(lostFrozenWeights(Code::DamagedFile, share.file, fault));
         }
+        stripe.storage = nullptr;
     }
-    for (size_t dataRank = 0; dataRank < shares.size(); ++dataRank) {
-        if (!stripes[dataRank]) stripes[dataRank] = missing(shares[dataRank].loss, dtype, {length});
-    }
-    return striped(std::make_shared<Stripes>(std::move(stripes)), 0, frozen.shape);
+}
+
+void setFrozen(Tensor& tensor, const SourcePtr& weights) {
+    tensor.states[State::Weights] = weights;
+    tensor.states[State::Module] = weights;
 }
 
 }  // namespace
 
 void addStage3Frozen(const ModelRank& rank, int dataRanks) {
-    std::vector<FrozenShare> shares = readShares(rank, dataRanks);
+    const NamedShapes& frozen = rank.model.frozenShapes;
+    const DType precision = *rank.run.facts.precision;
+    const auto layout = std::make_shared<FrozenLayout>(FrozenLayout{readFrozenShares(rank, dataRanks)});
+
+    // All losses first, as a buffer must know whether it has any.
+    std::map<DType, std::vector<size_t>> byDType;
     LossPtr quantized;
-    for (const NamedShape& frozen : rank.model.frozenShapes) {
-        Tensor& tensor = rank.table[frozen.name];
+    for (size_t index = 0; index < frozen.size(); ++index) {
+        const auto& [name, shape] = frozen[index];
+        layout->starts.push_back(checkedAdd(layout->starts.back(), stripeLengthOf(shape, dataRanks)));
+        Tensor& tensor = rank.table[name];
         if (tensor.group >= 0) continue;  // frozen after the optimizer was built, so it has a master
-        tensor.states[State::Weights] = assembleFrozen(rank, shares, frozen, quantized);
-        tensor.states[State::Module] = tensor.states[State::Weights];
+        const FrozenShare* holder = firstHolderOf(*layout, index);
+        const DType dtype = holder != nullptr ? holder->stripes[index].dtype : precision;
+        if (holder != nullptr && (dtype == DType::I8 || dtype == DType::U8) &&
+            rank.table.find(name + ".absmax") == nullptr) {
+            constexpr std::string_view kFault =
+                "holds frozen weights as quantized 8-bit codes, whose scales DeepSpeed does not save";
+            if (!quantized)
+                quantized = rank.reading.lose(lostFrozenWeights(Code::Quantized, holder->file, kFault));
+            setFrozen(tensor, missing(quantized, precision, shape));
+        } else {
+            loseMisfits(rank, *layout, index, dtype);
+            byDType[dtype].push_back(index);
+        }
+    }
+    for (const auto& [dtype, indices] : byDType) {
+        const auto stripes = frozenStripesOf(layout, dtype);
+        for (const size_t index : indices) {
+            setFrozen(rank.table[frozen[index].name],
+                      striped(stripes, layout->starts[index], frozen[index].shape));
+        }
     }
 }
 
