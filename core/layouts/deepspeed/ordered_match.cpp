@@ -9,71 +9,117 @@
 #include "core/layouts/deepspeed/ordered_match.h"
 
 #include <algorithm>
-#include <map>
-#include <utility>
+#include <cstdint>
+#include <span>
+#include <unordered_map>
 
 namespace lens::deepspeed {
 namespace {
 
-/// Each entry without the positions that no ascending assignment gives it; all as they are if there is none.
-std::vector<Candidates> narrowedByOrder(const std::vector<Candidates>& group) {
-    std::vector<Candidates> narrowed = group;
+using Positions = std::span<const size_t>;
+
+/// Rule 1 strikes positions out of the shared pool, and rule 2 moves the bounds.
+struct OpenEntry {
+    Positions remaining() const {
+        if (settled) return {&*settled, 1};
+        return {std::ranges::lower_bound(*pool, lowest), std::ranges::upper_bound(*pool, highest)};
+    }
+
+    const std::vector<size_t>* pool = nullptr;
+    size_t lowest = 0;
+    size_t highest = SIZE_MAX;
+    std::optional<size_t> settled;
+};
+
+/// Takes from each entry the positions that no ascending assignment gives it; none if there is no such one.
+void narrowByOrder(std::vector<OpenEntry>& group) {
+    std::vector<Positions> narrowed;
+    narrowed.reserve(group.size());
     std::optional<size_t> earliest;  // of the entry before
-    for (Candidates& entry : narrowed) {
-        if (entry.empty()) continue;
-        std::erase_if(entry, [&](size_t position) { return earliest && position <= *earliest; });
-        if (entry.empty()) return group;  // this group is not in the model's order
-        earliest = entry.front();
+    for (const OpenEntry& entry : group) {
+        Positions& left = narrowed.emplace_back(entry.remaining());
+        if (left.empty()) continue;
+        if (earliest) left = {std::ranges::upper_bound(left, *earliest), left.end()};
+        if (left.empty()) return;  // this group is not in the model's order
+        earliest = left.front();
     }
-    std::optional<size_t> latest;  // of the entry after
-    for (auto entry = narrowed.rbegin(); entry != narrowed.rend(); ++entry) {
-        if (entry->empty()) continue;
-        std::erase_if(*entry, [&](size_t position) { return latest && position >= *latest; });
-        latest = entry->back();
+    size_t latest = SIZE_MAX;  // of the entry after
+    for (size_t index = group.size(); index-- > 0;) {
+        const Positions left = narrowed[index];
+        if (left.empty()) continue;
+        latest = *(std::ranges::lower_bound(left, latest) - 1);
+        group[index].lowest = left.front();
+        group[index].highest = latest;
     }
-    return narrowed;
 }
 
-/// How many entries have each position as their only candidate.
-std::map<size_t, int> soleClaims(const std::vector<std::vector<Candidates>>& groups) {
-    std::map<size_t, int> claims;
-    for (const auto& group : groups) {
-        for (const Candidates& entry : group) {
-            if (entry.size() == 1) ++claims[entry[0]];
-        }
-    }
-    return claims;
-}
-
-/// One round of both rules.
-std::vector<std::vector<Candidates>> narrowedOnce(std::vector<std::vector<Candidates>> groups) {
-    const auto taken = soleClaims(groups);
-    for (std::vector<Candidates>& group : groups) {
-        for (Candidates& entry : group) {
-            if (entry.size() > 1) {
-                std::erase_if(entry, [&](size_t position) { return taken.contains(position); });
+class Matching {
+public:
+    explicit Matching(const std::vector<std::vector<Candidates>>& groups) {
+        for (const auto& group : groups) {
+            std::vector<OpenEntry>& entries = groups_.emplace_back();
+            for (const Candidates& candidates : group) {
+                const auto [pool, isNew] = pools_.try_emplace(candidates.get());
+                if (isNew && candidates) pool->second = *candidates;
+                entries.push_back({&pool->second});
             }
         }
-        group = narrowedByOrder(group);
+        settle();
     }
-    return groups;
-}
+
+    /// One round of both rules. Returns how many candidates are left in all.
+    size_t narrow() {
+        for (auto& [shared, pool] : pools_) {
+            std::erase_if(pool, [&](size_t position) { return claims_.contains(position); });
+        }
+        for (std::vector<OpenEntry>& group : groups_) narrowByOrder(group);
+        return settle();
+    }
+
+    std::vector<std::vector<std::optional<size_t>>> certainMatches() const {
+        std::vector<std::vector<std::optional<size_t>>> matches(groups_.size());
+        for (size_t index = 0; index < groups_.size(); ++index) {
+            for (const OpenEntry& entry : groups_[index]) {
+                const bool isCertain = entry.settled && claims_.at(*entry.settled) == 1;
+                matches[index].push_back(isCertain ? entry.settled : std::nullopt);
+            }
+        }
+        return matches;
+    }
+
+private:
+    size_t settle() {
+        size_t candidates = 0;
+        for (std::vector<OpenEntry>& group : groups_) {
+            for (OpenEntry& entry : group) {
+                const Positions left = entry.remaining();
+                candidates += left.size();
+                if (entry.settled || left.size() != 1) continue;
+                entry.settled = left[0];
+                ++claims_[left[0]];
+            }
+        }
+        return candidates;
+    }
+
+    std::unordered_map<const std::vector<size_t>*, std::vector<size_t>> pools_;
+    std::vector<std::vector<OpenEntry>> groups_;
+    std::unordered_map<size_t, int> claims_;  // how many entries have each position as their only candidate
+};
 
 }  // namespace
 
-std::vector<std::vector<std::optional<size_t>>> matchInOrder(std::vector<std::vector<Candidates>> groups) {
-    for (auto narrower = narrowedOnce(groups); narrower != groups; narrower = narrowedOnce(groups)) {
-        groups = std::move(narrower);
+std::vector<std::vector<std::optional<size_t>>> matchInOrder(
+    const std::vector<std::vector<Candidates>>& groups) {
+    constexpr int kMostRounds = 64;  // real models need a few; what is then still open stays unmatched
+    Matching matching(groups);
+    size_t before = SIZE_MAX;
+    for (int round = 0; round < kMostRounds; ++round) {
+        const size_t left = matching.narrow();
+        if (left == before) break;
+        before = left;
     }
-    const auto claims = soleClaims(groups);
-    std::vector<std::vector<std::optional<size_t>>> matches(groups.size());
-    for (size_t index = 0; index < groups.size(); ++index) {
-        for (const Candidates& entry : groups[index]) {
-            const bool isCertain = entry.size() == 1 && claims.at(entry[0]) == 1;
-            matches[index].push_back(isCertain ? std::optional(entry[0]) : std::nullopt);
-        }
-    }
-    return matches;
+    return matching.certainMatches();
 }
 
 }  // namespace lens::deepspeed

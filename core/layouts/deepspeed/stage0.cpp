@@ -11,20 +11,66 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/layouts/deepspeed/ordered_match.h"
-#include "core/model/derived.h"
 
 namespace lens::deepspeed {
 namespace {
 
-/// An expert group holds the experts of one expert-parallel rank, and a dense group none.
-bool mayBeInGroup(const Tensor& tensor, const OptimizerGroup& group, const Experts& experts, int expertRank) {
-    const int64_t expertRanks = std::max<int64_t>(group.expertRanks().value_or(1), 1);
-    const std::optional<int64_t> trainedOn = experts.rankOf(tensor.name, expertRanks);
-    return group.holdsExperts ? trainedOn == expertRank % expertRanks : !trainedOn;
+fs::path fileOf(const Source& copy) {
+    fs::path file;
+    copy.visitParts(copy.whole(), [&](const Part& part) {
+        if (part.storage != nullptr) file = part.storage->file().path();
+    });
+    return file;
+}
+
+Finding strayMaster(const fs::path& optimizerFile, const Tensor& tensor) {
+    const fs::path copyFile = fileOf(*tensor.states[State::Module]);
+    const std::string cause = copyFile == optimizerFile
+                                  ? "The file is damaged"
+                                  : fmt::format("This file or {} is damaged, or from another step or run",
+                                                copyFile.filename().string());
+    const std::string message =
+        fmt::format("{} has a master that does not round to the 16-bit copy of {}, nor to any other. {}. "
+                    "Copy it again, or use an earlier step.",
+                    optimizerFile.string(), tensor.name, cause);
+    return blocking({Code::MasterMismatch, message, optimizerFile, {tensor.name}});
+}
+
+/// There is a file for each rank of the widest expert group, and it also holds a rank of any narrower one. Of
+/// 4 files, those are the ranks 0 1 0 1 of 2; or, data first, 0 0 1 1.
+int64_t rankInGroup(const UnshardedOptimizer& optimizer, const OptimizerGroup& group, int fileRank,
+                    bool dataFirst) {
+    const auto widthOf = [](const OptimizerGroup& of) {
+        return std::max<int64_t>(of.expertRanks().value_or(1), 1);
+    };
+    if (!dataFirst) return fileRank % widthOf(group);
+    const int64_t widest = widthOf(*std::ranges::max_element(optimizer.groups, {}, widthOf));
+    return fileRank / (widest / widthOf(group));
+}
+
+bool isStray(const UnnamedEntry& entry) {
+    return !entry.candidates && entry.states[State::Weights];
+}
+
+std::vector<UnnamedEntry> findEntriesOfFile(const ModelRank& rank, const UnshardedOptimizer& optimizer,
+                                            size_t index, int fileRank, Trainables& trainables) {
+    const OptimizerGroup& group = optimizer.groups[index];
+    const auto findIn = [&](bool dataFirst) {
+        const int64_t expertRank =
+            group.holdsExperts ? rankInGroup(optimizer, group, fileRank, dataFirst) : 0;
+        return findEntries(rank, optimizer, index, trainables.searchFor(group, expertRank));
+    };
+    const bool dataFirst = member(rank.model.config, "use_data_before_expert_parallelism") == true;
+    std::vector<UnnamedEntry> entries = findIn(dataFirst);
+    if (!group.holdsExperts || std::ranges::none_of(entries, isStray)) return entries;
+    // Older model files have no config to tell the order of the ranks, but the masters do.
+    std::vector<UnnamedEntry> others = findIn(!dataFirst);
+    return std::ranges::none_of(others, isStray) ? others : entries;
 }
 
 void assignEntry(const ModelRank& rank, States states, size_t index, const Group& settings) {
@@ -47,7 +93,7 @@ int64_t assignEntries(const ModelRank& rank, const std::vector<OptimizerGroup>& 
     for (size_t group = 0; group < groups.size(); ++group) {
         for (const UnnamedEntry& entry : entries[group]) candidates[group].push_back(entry.candidates);
     }
-    const auto matches = matchInOrder(std::move(candidates));
+    const auto matches = matchInOrder(candidates);
     int64_t unmatched = 0;
     for (size_t group = 0; group < groups.size(); ++group) {
         for (size_t member = 0; member < entries[group].size(); ++member) {
@@ -77,10 +123,17 @@ bool hasUnshardedOptimizer(const ModelRank& rank) {
 
 bool Stage0Reader::addMasters(const ModelRank& rank, const Experts& experts) {
     const std::vector<RankFile> expertFiles = rank.filesOf(RankFile::Role::ExpertOptimizer);
-    if (expertFiles.empty() && rank.model.archive) addOptimizer(rank, experts, *rank.model.archive, 0);
+    if (!trainables_) trainables_.emplace(rank);
+    trainables_->beginStage(rank, experts);
+    if (expertFiles.empty() && rank.model.archive) {
+        addOptimizer(rank, readUnshardedOptimizer(*rank.model.archive), 0);
+    }
     for (const RankFile& file : expertFiles) {
         try {
-            addOptimizer(rank, experts, TorchArchive(rank.reading.open(file.path)), file.rank);
+            const TorchArchive archive = openRankFile(rank.reading, file);
+            const UnshardedOptimizer optimizer = readUnshardedOptimizer(archive);
+            rank.reading.hear({file.path, rank.number, claimsOf(optimizer), {}, !optimizer.isPlain});
+            addOptimizer(rank, optimizer, file.rank);
         } catch (const Error& error) {
             rank.reading.report(damageIn(file.path, error));
         }
@@ -89,19 +142,16 @@ bool Stage0Reader::addMasters(const ModelRank& rank, const Experts& experts) {
     return isComplete_ && rank.reading.hasGroups();
 }
 
-void Stage0Reader::addOptimizer(const ModelRank& rank, const Experts& experts, const TorchArchive& archive,
-                                int expertRank) {
-    const UnshardedOptimizer optimizer = readUnshardedOptimizer(archive);
+void Stage0Reader::addOptimizer(const ModelRank& rank, const UnshardedOptimizer& optimizer, int expertRank) {
+    if (!optimizer.isPlain) hasMasters_ = true;
+    if (optimizer.isPlain && rank.model.moduleIsInLayerFiles) census_.addStage(optimizer);
     std::vector<std::vector<UnnamedEntry>> entries(optimizer.groups.size());
     for (size_t index = 0; index < entries.size(); ++index) {
         const OptimizerGroup& group = optimizer.groups[index];
         if (expertRank > 0 && !group.holdsExperts) continue;  // each rank repeats the dense groups
         const int64_t declared = std::min<int64_t>(group.expertRanks().value_or(1), rank.model.dataRanks);
         expertRanks_ = std::max(expertRanks_, static_cast<int>(declared));
-        entries[index] = findEntries(rank, optimizer, index, [&](const Tensor& tensor) {
-            return mayBeInGroup(tensor, group, experts, expertRank);
-        });
-        tally(rank, entries[index]);
+        entries[index] = findEntriesOfFile(rank, optimizer, index, expertRank, *trainables_);
     }
 
     const int64_t unmatched = assignEntries(rank, optimizer.groups, entries);
@@ -112,48 +162,57 @@ void Stage0Reader::addOptimizer(const ModelRank& rank, const Experts& experts, c
             fmt::format("{} saves its master weights without names, "
                         "and {} of them could not be matched to one tensor for certain. "
                         "Those tensors keep their 16-bit values.",
-                        archive.file()->path().string(), unmatched);
+                        optimizer.archive.file()->path().string(), unmatched);
         rank.reading.report({Code::UnmatchedMasters, message});
+        explainStrays(rank, optimizer, entries);
     }
 }
 
-void Stage0Reader::tally(const ModelRank& rank, const std::vector<UnnamedEntry>& entries) {
-    for (const UnnamedEntry& entry : entries) {
-        if (entry.candidates.empty()) ++withoutTensor_;
-        // Moments match any tensor of their shape, so only their number can show that one is missing.
-        const SourcePtr& moment = entry.states[State::ExpAvg];
-        if (moment && !entry.states[State::Weights] && rank.run.facts.grid.pipeline > 1) {
-            distinctEntries_[moment->shape()].insert(sampleOf(*moment, moment->dtype()));
+/// A master that rounds to nothing may be of a parameter outside the model. But if a tensor that it fits has
+/// no master either, one of the two is wrong.
+void Stage0Reader::explainStrays(const ModelRank& rank, const UnshardedOptimizer& optimizer,
+                                 const std::vector<std::vector<UnnamedEntry>>& entries) {
+    int searchesLeft = 16;  // each goes through all tensors
+    for (size_t index = 0; index < entries.size(); ++index) {
+        const OptimizerGroup& group = optimizer.groups[index];
+        for (const UnnamedEntry& entry : entries[index]) {
+            if (!isStray(entry)) continue;
+            const CopySearch& search = *entry.search;
+            const std::optional<int64_t> offset = entry.strayOffset;
+            const auto likeliest = searchesLeft-- > 0
+                                       ? search.likeliestFor(*entry.states[State::Weights], offset)
+                                       : std::nullopt;
+            const bool isClose = likeliest && likeliest->isClose;
+            if (rank.model.moduleIsInLayerFiles) {
+                census_.addStrayMaster(rank.model.path,
+                                       isClose ? fileOf(search.copyOf(likeliest->index)) : fs::path());
+            } else if (isClose || (likeliest && (!offset || group.holdsExperts))) {
+                rank.reading.distrust(
+                    strayMaster(optimizer.archive.file()->path(), rank.table.at(likeliest->index)));
+                return;
+            }
         }
     }
 }
 
 void Stage0Reader::reportMissingExpertRanks(const ModelRank& rank, const std::vector<RankFile>& present) {
+    std::set<int> presentRanks;
+    for (const RankFile& file : present) presentRanks.insert(file.rank);
     for (int expertRank = 0; expertRank < expertRanks_; ++expertRank) {
-        if (std::ranges::count(present, expertRank, &RankFile::rank) > 0) continue;
+        if (presentRanks.contains(expertRank)) continue;
         const RankFile expected{
             .role = RankFile::Role::ExpertOptimizer, .rank = expertRank, .modelRank = rank.number};
         const fs::path file = rank.folder() / fileNameOf(expected);
-        const std::string message =
-            file.string() + " is missing, so its experts have no masters. Copy it there.";
-        rank.reading.report(Finding(Code::MissingRank, message, file).asWarning());
+        const std::string message = fmt::format("{} is missing, so its experts have no {}. Copy it there.",
+                                                file.string(), hasMasters_ ? "masters" : "moments");
+        const Finding absence(Code::MissingRank, message, file);
+        if (hasMasters_) {
+            rank.reading.distrust(absence);
+        } else {
+            rank.reading.report(absence.asWarning());
+        }
         isComplete_ = false;
     }
-}
-
-void Stage0Reader::reportUnclaimed(const ModelRank& rank) const {
-    std::map<Shape, int64_t> tensorCounts;
-    for (const Tensor& tensor : rank.table) ++tensorCounts[tensor.weights().shape()];
-    int64_t surplus = 0;
-    for (const auto& [shape, samples] : distinctEntries_) {
-        surplus += std::max<int64_t>(std::ssize(samples) - tensorCounts[shape], 0);
-    }
-    if (surplus == 0 && withoutTensor_ == 0) return;
-    const std::string message =
-        fmt::format("The optimizer in {} trains {} that no layer file holds: "
-                    "a layer_NN-model_states.pt is missing. Copy it there.",
-                    rank.folder().string(), plural(std::max(surplus, withoutTensor_), "tensor"));
-    rank.reading.report({Code::MissingLayer, message});
 }
 
 }  // namespace lens::deepspeed

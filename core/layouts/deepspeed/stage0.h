@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
-#include <set>
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "core/layouts/deepspeed/experts.h"
+#include "core/layouts/deepspeed/layer_census.h"
 #include "core/layouts/deepspeed/model_rank.h"
+#include "core/layouts/deepspeed/trainables.h"
 #include "core/layouts/deepspeed/unnamed_entries.h"
 
 namespace lens::deepspeed {
@@ -26,17 +26,18 @@ public:
     int expertRanks() const { return expertRanks_; }
 
     /// After all pipeline stages: entries that no tensor accounts for betray a missing layer file.
-    void reportUnclaimed(const ModelRank& rank) const;
+    void reportUnclaimed(const ModelRank& rank) const { census_.report(rank); }
 
 private:
-    void addOptimizer(const ModelRank& rank, const Experts& experts, const TorchArchive& archive,
-                      int expertRank);
-    void tally(const ModelRank& rank, const std::vector<UnnamedEntry>& entries);
+    void addOptimizer(const ModelRank& rank, const UnshardedOptimizer& optimizer, int expertRank);
+    void explainStrays(const ModelRank& rank, const UnshardedOptimizer& optimizer,
+                       const std::vector<std::vector<UnnamedEntry>>& entries);
     void reportMissingExpertRanks(const ModelRank& rank, const std::vector<RankFile>& present);
 
     int expertRanks_;
-    std::map<Shape, std::set<std::string>> distinctEntries_;  // samples, so that a tie counts once
-    int64_t withoutTensor_ = 0;
+    std::optional<Trainables> trainables_;
+    LayerCensus census_;
+    bool hasMasters_ = false;
     bool isComplete_ = true;
 };
 

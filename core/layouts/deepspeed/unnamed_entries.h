@@ -1,9 +1,10 @@
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "core/layouts/deepspeed/copy_search.h"
 #include "core/layouts/deepspeed/model_rank.h"
 #include "core/layouts/deepspeed/optimizer_state.h"
 #include "core/layouts/deepspeed/ordered_match.h"
@@ -14,6 +15,7 @@ namespace lens::deepspeed {
 struct UnshardedOptimizer {
     const TorchArchive& archive;
     pickle::Value wrapper;
+    pickle::Value base;    // torch's
     bool isPlain = false;  // no wrapper, so no masters
     std::vector<OptimizerGroup> groups;
     std::unordered_map<int64_t, pickle::Value> moments;  // by member
@@ -21,14 +23,19 @@ struct UnshardedOptimizer {
 
 UnshardedOptimizer readUnshardedOptimizer(const TorchArchive& archive);
 
+Claims claimsOf(const UnshardedOptimizer& optimizer);
+
 /// What the optimizer has of one parameter, and the tensors that this may be.
 struct UnnamedEntry {
-    States states;          // a plain optimizer's has moments only
-    Candidates candidates;  // indices into the table
+    States states;                       // a plain optimizer's has moments only
+    Candidates candidates;               // indices into the table
+    const CopySearch* search = nullptr;  // among which they were sought
+    /// Where no tensor matched in a fused group, whose whole master `states` then has.
+    std::optional<int64_t> strayOffset;
 };
 
-/// The entries of one group, in its order. Only tensors that `mayBelong` accepts become candidates.
+/// The entries of one group, in its order.
 std::vector<UnnamedEntry> findEntries(const ModelRank& rank, const UnshardedOptimizer& optimizer,
-                                      size_t group, const std::function<bool(const Tensor&)>& mayBelong);
+                                      size_t group, CopySearch& search);
 
 }  // namespace lens::deepspeed

@@ -87,8 +87,62 @@ private slots:
         VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "tag"), run.groups[0]));
     }
 
+    /// With a list of candidates for each, this takes gigabytes.
+    void thousandsOfEqualTensorsFindTheirMasters_data() {
+        QTest::addColumn<bool>("isFused");
+        QTest::newRow("fused") << true;
+        QTest::newRow("unfused") << false;
+    }
+    void thousandsOfEqualTensorsFindTheirMasters() {
+        QFETCH(bool, isFused);
+        constexpr int kTensors = 10'000;
+        // They all round to 1, and so only their order tells them apart.
+        const auto masterOf = [](int64_t tensor) { return 1 + static_cast<float>(tensor) / (1 << 23); };
+        Parameters expected;
+        Py::Dict module;
+        std::vector<Py> masters;
+        std::vector<Py> members;
+        for (int index = 0; index < kTensors; ++index) {
+            expected.push_back({fmt::format("norm{}", index), {2}, [=](int64_t) { return masterOf(index); }});
+            module.emplace_back(expected.back().name, Py::tensor({2}, expected.back().values, DType::BF16));
+            masters.push_back(Py::tensor({2}, expected.back().values));
+            members.emplace_back(index);
+        }
+        const Py flat =
+            Py::tensor({int64_t{2} * kTensors}, [=](int64_t index) { return masterOf(index / 2); });
+        const Py groups = Py::list({Py::dict({{"params", isFused ? Py::list({0}) : Py::list(members)}})});
+        const Py optimizer = Py::dict(
+            {{isFused ? "fp32_groups_flat" : "fp32_groups", Py::list({isFused ? flat : Py::list(masters)})},
+             {"optimizer_state_dict", Py::dict({{"param_groups", groups}})}});
+        const Scratch scratch;
+        Py::dict({{"module", Py::dict(module)}, {"optimizer", optimizer}})
+            .save(scratch / "tag/mp_rank_00_model_states.pt");
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "tag"), expected));
+    }
+
+    void sharedListsInClientStateHaveOneBudget() {
+        Py nested = 1;
+        for (int level = 0; level < 12; ++level) nested = Py::list({nested, nested});
+        SyntheticRun run{.ranks = 1, .groups = {{{"a", {5}, noise(1)}}}};
+        for (int key = 0; key < 30; ++key) run.clientState.emplace_back(fmt::format("key{}", key), nested);
+        run.clientState.emplace_back("epoch", 31);
+        const Scratch scratch;
+        run.save(scratch / "tag");
+        const std::string shown = opened(scratch / "tag")->facts.clientStateJson;
+        QVERIFY(shown.size() < 3'000'000);
+        VERIFY_SAYS(shown, R"("key29": "…")", R"("epoch": 31)");
+    }
+
     void unnamedEntriesMatchOnlyWhereOneOrderFits() {
-        using deepspeed::matchInOrder;
+        const auto matchInOrder = [](const std::vector<std::vector<std::vector<size_t>>>& groups) {
+            std::vector<std::vector<deepspeed::Candidates>> shared(groups.size());
+            for (size_t group = 0; group < groups.size(); ++group) {
+                for (const auto& positions : groups[group]) {
+                    shared[group].push_back(std::make_shared<std::vector<size_t>>(positions));
+                }
+            }
+            return deepspeed::matchInOrder(shared);
+        };
         using Matches = std::vector<std::vector<std::optional<size_t>>>;
         QVERIFY(matchInOrder({{{1, 4}, {2}, {1, 4}}}) == Matches({{1, 2, 4}}));
         QVERIFY(matchInOrder({{{1, 4}}, {{1, 4}}}) == Matches({{std::nullopt}, {std::nullopt}}));
