@@ -1,16 +1,18 @@
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/container.h"
-#include "core/formats/json.h"
+#include "core/formats/safetensors.h"
 #include "core/formats/weight_names.h"
-#include "core/io/folder.h"
-#include "core/io/text_file.h"
+#include "core/layouts/one_slice.h"
+#include "core/layouts/placeholders.h"
 #include "core/layouts/plain/plain.h"
+#include "core/layouts/plain/shards.h"
 #include "core/layouts/saved_tensors.h"
 #include "core/model/nodes.h"
 
@@ -19,13 +21,6 @@ namespace {
 
 void reportWhatIsNoWeight(Reading& reading, const FoundTensors& found, const fs::path& path) {
     reportUnsupported(reading, found, path);
-    if (holdsPlaceholders(found.tensors)) {
-        const std::string message =
-            fmt::format("{} holds only ZeRO-3's empty placeholders, not weights. "
-                        "The weights are in the global_step folder of that run: open that.",
-                        path.string());
-        reading.report({Code::Placeholders, message, path});
-    }
     if (!found.otherValues.empty()) {
         const std::string message =
             fmt::format("An export leaves out what is no tensor: {}.", listNames(found.otherValues));
@@ -33,13 +28,8 @@ void reportWhatIsNoWeight(Reading& reading, const FoundTensors& found, const fs:
     }
 }
 
-void addWeightsFile(Reading& reading, const fs::path& path, Contents& contents) {
-    const InputFilePtr file = reading.open(path);
-    reading.list({.path = path, .role = "weights"});
-    const FoundTensors found = tensorsInFile(file);
-    contents.facts.layout = detectContainer(*file) == Container::Safetensors ? "safetensors" : "torch file";
+void addTensors(Reading& reading, const FoundTensors& found, const fs::path& path, Contents& contents) {
     reportWhatIsNoWeight(reading, found, path);
-
     const std::vector<size_t> firsts = firstEqualViews(found.tensors);
     for (size_t index = 0; index < found.tensors.size(); ++index) {
         const auto& [name, view] = found.tensors[index];
@@ -63,25 +53,23 @@ void addWeightsFile(Reading& reading, const fs::path& path, Contents& contents) 
     }
 }
 
-std::map<std::string, std::vector<std::string>> namesByShard(const fs::path& index) {
-    const std::string text = readTextFile(index);
-    std::map<std::string, std::vector<std::string>> shards;
-    try {
-        const JsonTable root = parseJsonTable(text);
-        const auto map = root.find("weight_map");
-        if (map == root.end() || !map->is_object() || map->empty()) throw Malformed("it has no weight_map");
-        for (const auto& entry : map->items()) {
-            if (!entry.value().is_string() || !isPlainName(entry.value().get<std::string>())) {
-                throw Malformed("the file of {} is not a plain name in the same folder", entry.key());
-            }
-            shards[entry.value()].push_back(entry.key());
-        }
-    } catch (const Malformed& fault) {
-        throw Error(Code::DamagedFile, "{} is not a usable index: {}. Copy it again.", index.string(),
-                    fault.what())
-            .inFile(index);
+/// Returns the name that it was saved under, if it records one.
+std::string addWeightsFile(Reading& reading, const fs::path& path, Contents& contents) {
+    const InputFilePtr file = reading.open(path);
+    reading.list({.path = path, .role = "weights"});
+    if (detectContainer(*file) == Container::Safetensors) {
+        contents.facts.layout = "safetensors";
+        addTensors(reading, {readSafetensors(file)}, path, contents);
+        return {};
     }
-    return shards;
+    contents.facts.layout = "torch file";
+    auto archive = std::make_unique<const TorchArchive>(file);
+    reportOneSlice(reading, *archive);
+    const FoundTensors found = findTensors(*archive, archive->root());
+    std::string savedName = archive->savedName();
+    archive.reset();  // it outweighs the table
+    addTensors(reading, found, path, contents);
+    return savedName;
 }
 
 void addShard(Reading& reading, const fs::path& path, std::vector<std::string> promised, Contents& contents) {
@@ -118,13 +106,17 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& /*o
     if (path.native().ends_with(kIndexSuffix)) {
         contents.facts.layout = "sharded weights";  // until a shard tells its format
         reading.open(path);
-        for (auto& [shard, names] : namesByShard(path)) {
+        ShardContents shards = readIndex(path);
+        reportUnlistedShards(reading, path, shards);
+        for (auto& [shard, names] : shards) {
             reading.job().throwIfCancelled();
             addShard(reading, location.folder / shard, std::move(names), contents);
         }
     } else {
-        addWeightsFile(reading, path, contents);
+        const std::string savedName = addWeightsFile(reading, path, contents);
+        reportLoneShard(reading, path, savedName, contents.tensors);
     }
+    reportPlaceholders(reading, contents.tensors, path);
     if (contents.tensors.size() == 0 && !reading.hasErrors()) {
         throw Error(Code::NoCheckpoint,
                     "{} holds no tensors. If ZeRO-3 training saved it, "

@@ -7,6 +7,7 @@
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/layouts/plain/plain.h"
+#include "core/layouts/plain/shards.h"
 
 namespace lens::plain {
 namespace {
@@ -52,14 +53,7 @@ fs::path weightsIn(const fs::path& folder) {
 
 Match recognise(const fs::path& path) {
     if (isFolder(path)) return {weightsIn(path)};
-
-    const std::string name = path.filename();
-    const auto index = indexOfShard(name);
-    if (!index) return {path};
-    if (isFile(path.parent_path() / *index)) return {path.parent_path() / *index};
-    const std::string message = fmt::format(
-        "{} is one shard of a model, and its index is missing: only its own tensors are here.", name);
-    return {path, {Finding(Code::LoneShard, message, path)}};
+    return {indexNaming(path).value_or(path)};
 }
 
 }  // namespace lens::plain

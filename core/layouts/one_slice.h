@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/formats/torch_archive.h"
+#include "core/layouts/reading.h"
+
+namespace lens {
+
+/// Distrusts a torch file that was opened on its own, but records that it is one of a checkpoint's many.
+void reportOneSlice(Reading& reading, const TorchArchive& archive);
+
+}  // namespace lens
