@@ -32,7 +32,7 @@ void readStripes(const ModelRank& rank, int64_t dataRank, const NamePositions& p
         if (detectContainer(file) == Container::TorchZip) verifyZipIsComplete(file);
         return;
     }
-    const TorchArchive archive(rank.reading.open(share.file));
+    const TorchArchive archive(positions.empty() ? openInput(share.file) : rank.reading.open(share.file));
     if (!wasHeard) hearShare(rank, archive);
     std::vector<FrozenShare::Stripe> stripes(rank.model.frozenShapes.size());
     for (const auto& [name, view] : findTensors(archive, archive.root()["frozen_param_fragments"]).tensors) {
