@@ -123,7 +123,7 @@ std::vector<FlatBuffer> buffersOf(const ModelRank& rank, const RankSet& shards, 
     const std::vector<std::vector<int>> holders = holdersOf(rank, shards, group);
     const auto expertRanks = static_cast<int>(holders.size());
     const NamedShapes members = rank.model.flatGroups.empty()
-                                    ? membersFromSliceMaps(rank, shards, group, holders[0])
+                                    ? membersFromSliceMaps(rank, shards, experts, group, holders[0])
                                     : rank.model.flatGroups[group];
     std::vector<FlatBuffer> buffers;
     for (int expertRank = 0; expertRank < expertRanks; ++expertRank) {

@@ -16,15 +16,26 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/model/derived.h"
-#include "core/numeric/cast.h"
+#include "core/layouts/deepspeed/likeness.h"
 
 namespace lens::deepspeed {
 namespace {
 
-constexpr std::string_view kTiedPrefix = "tied_modules.";
+/// If no values match, the first of the right shape stands in; the export's proof then fails, and says so.
+std::vector<std::string> usesOfTied(TiedUses& possible, const Tensor& tied) {
+    std::vector<std::string> ofSameShape;
+    std::vector<std::string> ofSameValues;
+    for (const Tensor* use : possible.of(tied.name)) {
+        if (use->weights().shape() != tied.weights().shape()) continue;
+        ofSameShape.push_back(use->name);
+        if (seemsRoundedFrom(tied.weights(), use->weights())) ofSameValues.push_back(use->name);
+    }
+    if (ofSameValues.empty() && !ofSameShape.empty()) return {ofSameShape.front()};
+    return ofSameValues;
+}
 
-/// The "<index>." or "tied_modules.<key>." at the front of a name.
+}  // namespace
+
 std::string layerPrefixOf(const std::string& name) {
     return name.substr(0, name.find('.', name.starts_with(kTiedPrefix) ? kTiedPrefix.size() : 0) + 1);
 }
@@ -37,26 +48,13 @@ std::optional<int64_t> layerIndexOf(const std::string& name) {
     return parseDigits(name.substr(0, name.find('.')));
 }
 
-bool seemsRoundedFrom(const Source& master, const Source& copy) {
-    return master.firstLoss() == nullptr && isCastTarget(copy.dtype()) &&
-           sampleOf(master, copy.dtype()) == sampleOf(copy, copy.dtype());
+fs::path layerFileOf(const SavedRun& run, int64_t layer, int tensorRank) {
+    const RankFile file{.role = RankFile::Role::Layer,
+                        .modelRank = run.grid.tensorRanks > 1 ? tensorRank : -1,
+                        .layer = static_cast<int>(layer)};
+    return run.files.folder / fileNameOf(file);
 }
 
-/// If no values match, the first of the right shape stands in; the export's proof then fails, and says so.
-std::vector<std::string> usesOfTied(const TensorTable& table, const Tensor& tied) {
-    std::vector<std::string> ofSameShape;
-    std::vector<std::string> ofSameValues;
-    for (const std::string& use : possibleUsesOfTied(table, tied.name)) {
-        const Source& copy = table.find(use)->weights();
-        if (copy.shape() != tied.weights().shape()) continue;
-        ofSameShape.push_back(use);
-        if (seemsRoundedFrom(tied.weights(), copy)) ofSameValues.push_back(use);
-    }
-    if (ofSameValues.empty() && !ofSameShape.empty()) return {ofSameShape.front()};
-    return ofSameValues;
-}
-
-/// Of tensors that come to share a name, the one with a master is kept, with the first 16-bit copy.
 TensorTable withNewPrefixes(const TensorTable& table, const std::map<std::string, std::string>& newPrefixes) {
     TensorTable folded;
     for (Tensor tensor : table) {
@@ -65,13 +63,11 @@ TensorTable withNewPrefixes(const TensorTable& table, const std::map<std::string
         Tensor& kept = folded[tensor.name];
         SourcePtr firstCopy =
             kept.states[State::Module] ? kept.states[State::Module] : tensor.states[State::Module];
-        if (!kept.states[State::Weights] || tensor.group >= 0) kept = std::move(tensor);
+        if (!kept.states[State::Weights] || (kept.group < 0 && tensor.group >= 0)) kept = std::move(tensor);
         kept.states[State::Module] = std::move(firstCopy);
     }
     return folded;
 }
-
-}  // namespace
 
 void addLayerFiles(const ModelRank& rank, int tensorRank) {
     for (const RankFile& file : rank.run.files.with(RankFile::Role::Layer, tensorRank)) {
@@ -87,24 +83,25 @@ void addLayerFiles(const ModelRank& rank, int tensorRank) {
     }
 }
 
-std::vector<std::string> possibleUsesOfTied(const TensorTable& table, const std::string& tiedName) {
-    std::vector<std::string> uses;
-    if (!tiedName.starts_with(kTiedPrefix)) return uses;
-    const std::string inLayer = nameInLayer(tiedName);
-    for (const Tensor& tensor : table) {
-        const bool isCopyOnly = tensor.group < 0 && tensor.states[State::Module];
-        if (isCopyOnly && layerIndexOf(tensor.name) && nameInLayer(tensor.name) == inLayer) {
-            uses.push_back(tensor.name);
+std::span<const Tensor* const> TiedUses::of(const std::string& tiedName) {
+    if (!tiedName.starts_with(kTiedPrefix)) return {};
+    if (!byNameInLayer_) {
+        byNameInLayer_.emplace();
+        for (const Tensor& tensor : table_) {
+            const bool isCopyOnly = tensor.group < 0 && tensor.states[State::Module];
+            if (isCopyOnly && layerIndexOf(tensor.name))
+                (*byNameInLayer_)[nameInLayer(tensor.name)].push_back(&tensor);
         }
     }
-    return uses;
+    return (*byNameInLayer_)[nameInLayer(tiedName)];
 }
 
 void foldTiedLayers(TensorTable& table) {
     std::map<std::string, std::string> newPrefixes;
+    TiedUses possible(table);
     for (Tensor& tied : table) {
         if (tied.states[State::Module] || !tied.states[State::Weights]) continue;
-        for (const std::string& use : usesOfTied(table, tied)) {
+        for (const std::string& use : usesOfTied(possible, tied)) {
             tied.inferred = true;
             newPrefixes.emplace(layerPrefixOf(use), layerPrefixOf(tied.name));
         }
@@ -117,10 +114,10 @@ void foldTiedLayers(TensorTable& table) {
 }
 
 void reportMissingLayers(const ModelRank& rank) {
+    const int tensorRank = rank.number % rank.run.grid.tensorRanks;
     std::set<int64_t> present;
-    for (const RankFile& file : rank.run.files.all) {
-        if (file.role == RankFile::Role::Layer) present.insert(file.layer);
-    }
+    for (const RankFile& file : rank.run.files.with(RankFile::Role::Layer, tensorRank))
+        present.insert(file.layer);
     std::vector<std::string> names = rank.model.bufferNames;
     for (const NamedShapes& group : rank.model.flatGroups) {
         for (const NamedShape& member : group) names.push_back(member.name);
@@ -131,8 +128,7 @@ void reportMissingLayers(const ModelRank& rank) {
         if (layer && !present.contains(*layer)) absent[*layer].push_back(name);
     }
     for (auto& [layer, tensors] : absent) {
-        const RankFile expected{.role = RankFile::Role::Layer, .layer = static_cast<int>(layer)};
-        const fs::path file = rank.folder() / fileNameOf(expected);
+        const fs::path file = layerFileOf(rank.run, layer, tensorRank);
         const std::string message = fmt::format(
             "{} is missing, and with it any buffers and frozen weights of layer {}. Copy it there.",
             file.string(), layer);

@@ -4,18 +4,24 @@
 //     module:          embed.weight and head.weight are one view of one storage     (not where saves clone)
 //     shared_params:   {"head.weight": "embed.weight"}                              (not for a reused module)
 //
-// Either makes head.weight an alias, with embed.weight's master. A name with a master of its own is never
-// replaced: its tie is only recorded, for a check to compare the two.
+// Either makes head.weight an alias, with embed.weight's master. A save with experts may have neither. There
+// a name with no master is an alias if it is a clone of one tensor that has a master. A name with a master of
+// its own is never replaced: its tie is only recorded, for a check to compare the two.
 
 #include "core/layouts/deepspeed/ties.h"
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
+#include "core/layouts/deepspeed/likeness.h"
 #include "core/layouts/saved_tensors.h"
+#include "core/model/derived.h"
 
 namespace lens::deepspeed {
 namespace {
@@ -25,6 +31,7 @@ struct Claim {
     std::string owner;
     bool inSharedParams = false;
     bool inOneStorage = false;
+    bool isClone = false;
 };
 
 Tie tieOf(const Claim& claim) {
@@ -32,6 +39,7 @@ Tie tieOf(const Claim& claim) {
     tie.evidence.emplace_back(claim.inSharedParams ? "DeepSpeed's shared_params declares the tie."
                                                    : "DeepSpeed's shared_params does not list it.");
     if (claim.inOneStorage) tie.evidence.emplace_back("Both names use one storage in module.");
+    if (claim.isClone) tie.evidence.emplace_back("Both names have equal values in module, and one master.");
     return tie;
 }
 
@@ -56,6 +64,23 @@ std::vector<std::vector<Tensor*>> namesOfSharedViews(const ModelRank& rank) {
     std::vector<std::vector<Tensor*>> sets;
     sets.reserve(order.size());
     for (const size_t first : order) sets.push_back(std::move(byFirst[first]));
+    return sets;
+}
+
+/// The sets of names in `module` with one shape and one checksum, in the order of their first names.
+std::vector<std::vector<Tensor*>> namesOfPossibleClones(const ModelRank& rank) {
+    std::vector<std::vector<Tensor*>> sets;
+    std::map<std::pair<Shape, std::string>, size_t> setOfKey;
+    for (const auto& [name, view] : rank.model.module.tensors) {
+        Tensor* tensor = rank.table.find(name);
+        if (tensor == nullptr || tensor->isAlias() || !tensor->states[State::Module]) continue;
+        const std::optional<uint32_t> crc = view.storage->crc();
+        const std::string digest =
+            crc ? std::to_string(*crc) : sampleOf(*tensor->states[State::Module], view.dtype);
+        const auto [entry, isNew] = setOfKey.try_emplace({view.shape, digest}, sets.size());
+        if (isNew) sets.emplace_back();
+        sets[entry->second].push_back(tensor);
+    }
     return sets;
 }
 
@@ -91,11 +116,38 @@ public:
         if (!alias.isAlias() && !hasOwnData(alias) && !owners_.contains(alias.name)) makeAlias(alias, owner);
     }
 
+    void tieClones() {
+        std::unordered_set<std::string_view> declared(rank_.model.bufferNames.begin(),
+                                                      rank_.model.bufferNames.end());
+        for (const NamedShape& frozen : rank_.model.frozenShapes) declared.insert(frozen.name);
+        for (const std::vector<Tensor*>& names : namesOfPossibleClones(rank_)) {
+            for (Tensor* alias : names) {
+                if (hasOwnData(*alias) || declared.contains(alias->name) || owners_.contains(alias->name))
+                    continue;
+                if (const Tensor* owner = soleOriginalOf(*alias, names)) {
+                    makeAlias(*alias, *owner);
+                    claimOf(alias->name, owner->name).isClone = true;
+                }
+            }
+        }
+    }
+
     const std::vector<Claim>& claims() const { return claims_; }
 
 private:
     bool hasOwnData(const Tensor& tensor) const {
         return rank_.run.isStage3 ? tensor.states[State::Weights] != nullptr : tensor.group >= 0;
+    }
+
+    /// A frozen norm may well equal a trained one that still rounds to ones.
+    const Tensor* soleOriginalOf(const Tensor& clone, const std::vector<Tensor*>& names) const {
+        const SourcePtr& copy = clone.states[State::Module];
+        if (names.size() == 1 || isFeatureless(copy)) return nullptr;
+        const auto isOriginal = [&](const Tensor* other) {
+            return hasOwnData(*other) && !other->isAlias() && seemEqual(copy, other->states[State::Module]);
+        };
+        return std::ranges::count_if(names, isOriginal) == 1 ? *std::ranges::find_if(names, isOriginal)
+                                                             : nullptr;
     }
 
     /// DeepSpeed lists a shared buffer under its first name only.
@@ -156,6 +208,7 @@ std::vector<Tie> resolveTies(const ModelRank& rank) {
     TieResolver resolver(rank);
     resolver.tieSharedViews();
     for (const auto& [alias, owner] : rank.model.sharedParams) resolver.tieDeclared(alias, owner);
+    if (!rank.model.expertCounts.empty()) resolver.tieClones();
     std::vector<Tie> ties;
     for (const Claim& claim : resolver.claims()) ties.push_back(tieOf(claim));
     return ties;

@@ -7,7 +7,8 @@
 
 namespace lens::deepspeed {
 
-/// Makes aliases of the names that `shared_params` or a shared storage in `module` ties to another.
+/// Makes aliases of the names that `shared_params`, or a shared storage or a clone in `module`, ties to
+/// another.
 std::vector<Tie> resolveTies(const ModelRank& rank);
 
 }  // namespace lens::deepspeed
