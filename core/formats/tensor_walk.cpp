@@ -25,6 +25,7 @@ private:
         ++visits_;
         if (visits_ > limits::kPickleValues) exceed("values", limits::kPickleValues);
         if (TorchArchive::isTensor(value)) return record(value);
+        if (isExtraStateName(path_)) return recordExtraState(value);
         if ((!value.isDict() && !value.isSequence()) || std::ranges::count(open_, value.id()) > 0) return;
         if (std::ssize(open_) >= limits::kNesting) exceed("levels of depth", limits::kNesting);
         open_.push_back(value.id());
@@ -35,11 +36,11 @@ private:
 
     void descend(const std::string& step, pickle::Value value) {
         const size_t parentLength = path_.size();
-        const size_t foundBefore = found_.tensors.size() + found_.unsupported.size();
+        const size_t foundBefore = foundSoFar();
         if (open_.size() > 1) path_ += '.';
         path_ += step;
         visit(value);
-        if (open_.size() == 1 && foundBefore == found_.tensors.size() + found_.unsupported.size()) {
+        if (open_.size() == 1 && foundBefore == foundSoFar()) {
             spendOnName();
             found_.otherValues.push_back(path_);
         }
@@ -56,6 +57,17 @@ private:
         } catch (const UnsupportedTensor& error) {
             found_.unsupported.push_back({path_, error.what()});
         }
+    }
+
+    /// Tensors inside it are no entries of the state dict: under their paths, no model would load them.
+    void recordExtraState(pickle::Value value) {
+        if (value.isNone()) return;
+        spendOnName();
+        found_.extraState.push_back(path_);
+    }
+
+    size_t foundSoFar() const {
+        return found_.tensors.size() + found_.unsupported.size() + found_.extraState.size();
     }
 
     void spendOnName() {
@@ -86,6 +98,10 @@ private:
 };
 
 }  // namespace
+
+bool isExtraStateName(std::string_view name) {
+    return name == "_extra_state" || name.ends_with("._extra_state");
+}
 
 FoundTensors findTensors(const TorchArchive& archive, pickle::Value root) {
     return TensorWalk(archive).run(root);

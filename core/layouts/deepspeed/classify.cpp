@@ -19,7 +19,8 @@ void classify(const std::vector<ModelRank>& pipelineStages, bool mastersAreNamed
             tensor.kind = TensorKind::Frozen;
         } else if (tensor.group >= 0 || !hasData) {
             tensor.kind = TensorKind::Parameter;
-        } else if (buffers.contains(tensor.name) || !isFloating(tensor.weights().dtype())) {
+        } else if (buffers.contains(tensor.name) || isExtraStateName(tensor.name) ||
+                   !isFloating(tensor.weights().dtype())) {
             tensor.kind = TensorKind::Buffer;
         } else if (mastersAreNamed && !first.model.listsFrozen) {
             // With no list of buffers it may be either, and an export never leaves a buffer out as frozen.

@@ -100,7 +100,7 @@ void reportPlaceholderFiles(Reading& reading, const Location& location) {
             const fs::path path = folder / name;
             if (!looksLikeTheModelButIsEmpty(path)) continue;
             const std::string message =
-                fmt::format("{} holds only ZeRO-3's empty placeholders, not weights: do not load it. "
+                fmt::format("{} holds ZeRO-3's empty placeholders, not weights: do not load it. "
                             "The weights are in {}, and an export rebuilds them.",
                             path.string(), location.path.filename().string());
             reading.report(Finding(Code::Placeholders, message, path).asWarning());

@@ -9,6 +9,7 @@ namespace lens::deepspeed {
 void ModelRank::addModuleTensors(const FoundTensors& found, const fs::path& file,
                                  const std::string& prefix) const {
     reportUnsupported(reading, found, file);
+    for (const std::string& name : found.extraState) extraState.push_back(prefix + name);
     const std::vector<size_t> firsts = firstEqualViews(found.tensors);
     std::vector<SourcePtr> sources(firsts.size());  // equal views share one
     for (size_t index = 0; index < firsts.size(); ++index) {

@@ -19,6 +19,7 @@ struct ModelRank {
     const ModelFile& model;
     int number = 0;
     TensorTable& table;
+    std::vector<std::string>& extraState;  // the names of what is no tensor, and so not in the table
 
     const fs::path& folder() const { return run.files.folder; }
     std::vector<RankFile> filesOf(RankFile::Role role) const { return run.files.with(role, number); }

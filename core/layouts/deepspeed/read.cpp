@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/base/error.h"
@@ -22,6 +23,7 @@
 #include "core/layouts/deepspeed/tensor_parallel.h"
 #include "core/layouts/deepspeed/ties.h"
 #include "core/layouts/deepspeed/universal.h"
+#include "core/layouts/extra_state.h"
 
 namespace lens::deepspeed {
 namespace {
@@ -98,11 +100,11 @@ OptimizerFacts addMasters(const ModelRank& rank, const Experts& experts, Univers
 
 /// Those that are not lost, all filling `table`.
 std::vector<ModelRank> pipelineStagesOf(Reading& reading, const SavedRun& run, int tensorRank,
-                                        TensorTable& table) {
+                                        TensorTable& table, std::vector<std::string>& extraState) {
     std::vector<ModelRank> pipelineStages;
     for (int number = tensorRank; number < std::ssize(run.grid.models); number += run.grid.tensorRanks) {
         if (const auto& model = run.grid.models[number]) {
-            pipelineStages.push_back({reading, run, *model, number, table});
+            pipelineStages.push_back({reading, run, *model, number, table, extraState});
         }
     }
     return pipelineStages;
@@ -112,8 +114,9 @@ std::vector<ModelRank> pipelineStagesOf(Reading& reading, const SavedRun& run, i
 Contents readTensorRank(Reading& reading, const SavedRun& run, int tensorRank, UniversalReader& universal,
                         const RunFacts& known) {
     Contents contents{.facts = known};
+    std::vector<std::string> extraState;
     const std::vector<ModelRank> pipelineStages =
-        pipelineStagesOf(reading, run, tensorRank, contents.tensors);
+        pipelineStagesOf(reading, run, tensorRank, contents.tensors, extraState);
     if (pipelineStages.empty()) return contents;
     const ModelRank& first = pipelineStages.front();
 
@@ -152,6 +155,7 @@ Contents readTensorRank(Reading& reading, const SavedRun& run, int tensorRank, U
         for (Tie& tie : resolveTies(rank)) contents.ties.push_back(std::move(tie));
     }
     dropUnsaved(first, *contents.facts.zeroStage);
+    if (tensorRank == 0) reportExtraState(reading, std::move(extraState));  // the others repeat it
     return contents;
 }
 

@@ -22,14 +22,6 @@
 namespace lens::deepspeed {
 namespace {
 
-int64_t bufferLengthOf(const NamedShapes& members, int dataRanks) {
-    int64_t length = 0;
-    for (const NamedShape& member : members) {
-        length = checkedAdd(length, stripeLengthOf(member.shape, dataRanks));
-    }
-    return length;
-}
-
 void rejectWrongLengths(RankSet& shards, size_t subGroup, int64_t length) {
     for (int dataRank = 0; dataRank < shards.size(); ++dataRank) {
         if (shards.file(dataRank) == nullptr) continue;
@@ -81,15 +73,22 @@ int64_t stripeLengthOf(const Shape& shape, int64_t dataRanks) {
     return ceilDivide(elementCount(shape), dataRanks);
 }
 
+int64_t bufferLengthOf(const NamedShapes& members, int dataRanks) {
+    int64_t length = 0;
+    for (const NamedShape& member : members) {
+        length = checkedAdd(length, stripeLengthOf(member.shape, dataRanks));
+    }
+    return length;
+}
+
 void addStage3Module(const ModelRank& rank) {
     const ModelFile& model = rank.model;
     const std::unordered_set<std::string_view> buffers(model.bufferNames.begin(), model.bufferNames.end());
-    FoundTensors withData{.unsupported = model.module.unsupported};
+    FoundTensors withData{.unsupported = model.module.unsupported, .extraState = model.module.extraState};
     for (const NamedTensor& named : model.module.tensors) {
         rank.table[named.name];  // every name takes its place in the model's order
-        if (elementCount(named.tensor.shape) > 0 || buffers.contains(named.name)) {
-            withData.tensors.push_back(named);
-        }
+        const bool isParameter = !buffers.contains(named.name) && !isExtraStateName(named.name);
+        if (!isParameter || elementCount(named.tensor.shape) > 0) withData.tensors.push_back(named);
     }
     rank.addModuleTensors(withData, model.path);
 }

@@ -14,4 +14,7 @@ void addStage3Masters(const ModelRank& rank, RankSet& shards);
 /// How many elements of a parameter each rank has, padding included.
 int64_t stripeLengthOf(const Shape& shape, int64_t dataRanks);
 
+/// The same for a whole sub-group.
+int64_t bufferLengthOf(const NamedShapes& members, int dataRanks);
+
 }  // namespace lens::deepspeed

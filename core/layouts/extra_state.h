@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/layouts/reading.h"
+
+namespace lens {
+
+/// Warns, if there are any names, that these modules' extra state is left out.
+void reportExtraState(Reading& reading, std::vector<std::string> names);
+
+}  // namespace lens
