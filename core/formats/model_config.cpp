@@ -20,13 +20,36 @@ void setNestedDTypes(Json& config, std::string_view name) {
 }
 
 bool isWeightOfAny(std::string_view name, std::initializer_list<std::string_view> modules) {
-    constexpr std::string_view kWeight = ".weight";
-    if (!name.ends_with(kWeight)) return false;
-    name.remove_suffix(kWeight.size());
-    return std::ranges::count(modules, name.substr(name.rfind('.') + 1)) > 0;
+    return name.ends_with(".weight") && std::ranges::count(modules, moduleOf(name)) > 0;
+}
+
+/// By the first of the keys that has one; zero if none does.
+int64_t firstSizeIn(const Json& config, std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) {
+        const Json& size = member(config, key);
+        if (size.is_number_integer() && size.get<int64_t>() > 0) return size.get<int64_t>();
+    }
+    return 0;
+}
+
+void addWidths(const Json& config, ModelSizes& sizes) {
+    const auto add = [&](std::vector<int64_t>& known, std::initializer_list<std::string_view> keys) {
+        const int64_t size = firstSizeIn(config, keys);
+        if (size > 0 && (known.empty() || known.front() != size)) known.push_back(size);
+    };
+    add(sizes.hidden, {"hidden_size", "n_embd", "d_model"});
+    add(sizes.vocabulary, {"vocab_size", "padded_vocab_size"});
+    for (const auto& entry : config.items()) {
+        if (entry.value().is_object() && entry.key().ends_with("_config")) addWidths(entry.value(), sizes);
+    }
 }
 
 }  // namespace
+
+std::string_view moduleOf(std::string_view name) {
+    const std::string_view path = name.substr(0, name.rfind('.'));
+    return path.substr(path.rfind('.') + 1);
+}
 
 bool isHeadName(std::string_view name) {
     return isWeightOfAny(name, {"lm_head", "embed_out"}) || name.ends_with("cls.predictions.decoder.weight");
@@ -35,6 +58,32 @@ bool isHeadName(std::string_view name) {
 bool isEmbeddingName(std::string_view name) {
     return isWeightOfAny(name,
                          {"embed_tokens", "wte", "word_embeddings", "embed_in", "tok_embeddings", "shared"});
+}
+
+std::optional<size_t> hiddenAxisOf(std::string_view name) {
+    const bool readsIt =
+        isWeightOfAny(name, {"q_proj", "k_proj", "v_proj", "qkv_proj", "query_key_value", "Wqkv", "W_pack",
+                             "gate_proj", "up_proj", "gate_up_proj", "dense_h_to_4h", "fc1"});
+    if (readsIt || isHeadName(name) || isEmbeddingName(name)) return 1;
+    const bool writesIt = isWeightOfAny(name, {"o_proj", "out_proj", "down_proj", "dense_4h_to_h", "fc2"}) ||
+                          name.ends_with("attention.dense.weight");
+    const bool normsIt =
+        isWeightOfAny(name, {"input_layernorm", "post_attention_layernorm", "final_layernorm",
+                             "final_layer_norm", "ln_1", "ln_2", "ln_f"}) ||
+        name.ends_with("model.norm.weight");
+    return writesIt || normsIt ? std::optional<size_t>(0) : std::nullopt;
+}
+
+ModelSizes sizesInConfig(const Json& config) {
+    ModelSizes sizes;
+    if (const Json& type = member(config, "model_type"); type.is_string())
+        sizes.type = type.get<std::string>();
+    addWidths(config, sizes);
+    sizes.heads = firstSizeIn(config, {"num_attention_heads", "n_heads"});
+    sizes.keyValueHeads =
+        firstSizeIn(config, {"multi_query_group_num", "num_kv_heads", "num_key_value_heads"});
+    if (sizes.keyValueHeads == 0) sizes.keyValueHeads = sizes.heads;
+    return sizes;
 }
 
 std::optional<bool> declaresTiedHead(const Json& config) {

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "core/base/dtype.h"
 #include "core/formats/json.h"
@@ -13,6 +17,23 @@ constexpr std::string_view kAdapterConfigFile = "adapter_config.json";
 /// Whether transformers' models use that name for one end of `tie_word_embeddings`.
 bool isHeadName(std::string_view name);
 bool isEmbeddingName(std::string_view name);
+
+/// Of "a.q_proj.weight", "q_proj".
+std::string_view moduleOf(std::string_view name);
+
+/// The dimension that is as wide as the model, in a weight whose name transformers' models agree on.
+std::optional<size_t> hiddenAxisOf(std::string_view name);
+
+/// What a config does not say is empty, or zero.
+struct ModelSizes {
+    std::string type;
+    std::vector<int64_t> hidden;  // of the model and of its parts, such as a vision tower
+    std::vector<int64_t> vocabulary;
+    int64_t heads = 0;
+    int64_t keyValueHeads = 0;
+};
+
+ModelSizes sizesInConfig(const Json& config);
 
 /// Nothing if the config does not say: the default then depends on the architecture.
 std::optional<bool> declaresTiedHead(const Json& config);

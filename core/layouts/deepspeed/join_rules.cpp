@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
+#include <utility>
 
 #include "core/base/checked.h"
 #include "core/base/error.h"
@@ -10,13 +12,13 @@ namespace lens::deepspeed {
 namespace {
 
 constexpr std::string_view kUnsupportedKey = "autotp_unsupported_parameter_patterns";
-constexpr std::string_view kReplicatedKey = "tp_replicated_parameter_patterns";
 constexpr std::string_view kAverageKey = "parameter_to_average_patterns";
+constexpr std::string_view kSumKey = "parameter_to_sum_patterns";
 constexpr std::string_view kHalvesKey = "parameter_with_2_sub_params_cat_dim_0";
 constexpr std::string_view kFusedKey = "parameter_with_sub_params";
-constexpr std::string_view kRowRulesKey = "parameter_with_row_parallelism_patterns";
 constexpr std::string_view kVocabularyKey = "vocabulary_parameter_patterns";
 constexpr std::string_view kVocabularySizeKey = "original_vocab_size";
+constexpr std::string_view kPaddedSizeKey = "padded_vocab_size";
 constexpr std::string_view kWidthsKey = "sub_param_shard_widths";
 constexpr std::string_view kRulesVersionKey = "universal_checkpoint_version";
 
@@ -45,7 +47,12 @@ std::vector<int64_t> sizesOf(const Json& list) {
     return sizes;
 }
 
-SubParameters parseSubParameters(const Json& info, const Json& entry, const std::string& pattern) {
+double versionOf(const Json& info) {
+    const Json& version = member(info, kRulesVersionKey);
+    return version.is_number() ? version.get<double>() : 0;
+}
+
+SubParameters parseSubParameters(const Json& entry, const Json& widths, double version) {
     const Json& shape = member(entry, "shape");
     const auto axis = static_cast<size_t>(sizeIn(member(entry, "partition_dim")));
     if (!shape.is_array() || axis >= shape.size()) {
@@ -55,10 +62,10 @@ SubParameters parseSubParameters(const Json& info, const Json& entry, const std:
     SubParameters fused{.view = sizesOf(shape), .axis = axis, .sizes = sizesOf(shape[axis])};
     if (fused.sizes.empty()) throw Malformed("its rule lists no sub-parameters");
 
-    const Json& version = member(info, kRulesVersionKey);
-    fused.sizeIsCount = !shape[axis].is_array() && (!version.is_number() || version.get<double>() < 0.4);
+    fused.sizeIsCount = !shape[axis].is_array() && (version < kCompleteRulesVersion || fused.sizes[0] == -1);
+    if (fused.sizeIsCount && fused.sizes[0] == -1) fused.sizes = {1};
 
-    if (const Json& widths = member(member(info, kWidthsKey), pattern); !widths.is_null()) {
+    if (!widths.is_null()) {
         if (!widths.is_array()) throw Malformed("its '{}' is not a list", kWidthsKey);
         fused.widths.emplace();
         for (const Json& byRank : widths) fused.widths->push_back(sizesOf(byRank));
@@ -67,44 +74,54 @@ SubParameters parseSubParameters(const Json& info, const Json& entry, const std:
 }
 
 /// A faulty rule costs only the tensors that it applies to.
-JoinRule parseFusedRule(const Json& info, const Json& entry, const std::string& pattern) {
+JoinRule parseFusedRule(const Json& entry, const Json& widths, double version) {
     try {
-        return {.kind = JoinRule::Kind::Fused, .subParameters = parseSubParameters(info, entry, pattern)};
+        return {.kind = JoinRule::Kind::Fused, .subParameters = parseSubParameters(entry, widths, version)};
     } catch (const Malformed& fault) {
         return {.obstacle = fault.what()};
     }
 }
 
+JoinRules::Section sectionOf(std::string_view key, std::vector<JoinRule> rules) {
+    std::vector<std::string> patterns;
+    patterns.reserve(rules.size());
+    for (const JoinRule& rule : rules) patterns.push_back(rule.pattern);
+    return {key, Patterns(patterns), std::move(rules)};
+}
+
 JoinRules::Section fusedSection(const Json& info) {
     const Json& entries = member(info, kFusedKey);
     if (!entries.empty() && !entries.is_array()) throw Malformed("'{}' is not a list", kFusedKey);
-    std::vector<std::string> patterns;
+    std::unordered_map<std::string, Json> widths;  // since `member` searches from the start
+    for (const auto& entry : member(info, kWidthsKey).items()) widths.emplace(entry.key(), entry.value());
+
     std::vector<JoinRule> rules;
     for (const Json& entry : entries) {
         for (const std::string& pattern : patternsIn(member(entry, "patterns"))) {
-            patterns.push_back(pattern);
-            rules.push_back(parseFusedRule(info, entry, pattern));
+            rules.push_back(parseFusedRule(entry, widths[pattern], versionOf(info)));
+            rules.back().pattern = pattern;
         }
     }
-    return {Patterns(patterns), std::move(rules)};
+    return sectionOf(kFusedKey, std::move(rules));
 }
 
 JoinRules::Section unsupportedSection(const Json& info) {
     const Json& reasons = member(info, kUnsupportedKey);
     if (!reasons.empty() && !reasons.is_object()) throw Malformed("'{}' is not an object", kUnsupportedKey);
-    std::vector<std::string> patterns;
     std::vector<JoinRule> rules;
     for (const auto& entry : reasons.items()) {
         const std::string reason = entry.value().is_string() ? entry.value().get<std::string>() : "";
-        patterns.push_back(entry.key());
-        rules.push_back({.obstacle = "DeepSpeed marks it as impossible to join: " + reason});
+        rules.push_back(
+            {.pattern = entry.key(), .obstacle = "DeepSpeed marks it as impossible to join: " + reason});
     }
-    return {Patterns(patterns), std::move(rules)};
+    return sectionOf(kUnsupportedKey, std::move(rules));
 }
 
 JoinRules::Section plainSection(const Json& info, std::string_view key, JoinRule::Kind kind) {
-    const std::vector<std::string> patterns = patternsIn(member(info, key));
-    return {Patterns(patterns), std::vector<JoinRule>(patterns.size(), {.kind = kind})};
+    std::vector<JoinRule> rules;
+    for (const std::string& pattern : patternsIn(member(info, key)))
+        rules.push_back({.kind = kind, .pattern = pattern});
+    return sectionOf(key, std::move(rules));
 }
 
 }  // namespace
@@ -126,19 +143,21 @@ std::optional<int64_t> JoinRules::realRowsOf(const std::string& name) const {
 }
 
 bool bearsOnJoins(std::string_view key) {
-    constexpr std::array kKeys{kUnsupportedKey,    kReplicatedKey, kAverageKey,     kHalvesKey,
-                               kFusedKey,          kRowRulesKey,   kColumnRulesKey, kVocabularyKey,
-                               kVocabularySizeKey, kWidthsKey,     kRulesVersionKey};
+    constexpr std::array kKeys{kUnsupportedKey, kReplicatedKey, kAverageKey,        kSumKey,
+                               kPaddedSizeKey,  kHalvesKey,     kFusedKey,          kRowRulesKey,
+                               kColumnRulesKey, kVocabularyKey, kVocabularySizeKey, kWidthsKey,
+                               kRulesVersionKey};
     return std::ranges::count(kKeys, key) > 0;
 }
 
 JoinRules parseJoinRules(const Json& info, bool listsEverything) {
     if (!info.is_object()) throw Malformed("expected an object, found {}", info.type_name());
     using enum JoinRule::Kind;
-    JoinRules rules;
+    JoinRules rules{.version = versionOf(info)};
     rules.sections.push_back(unsupportedSection(info));
     rules.sections.push_back(plainSection(info, kReplicatedKey, Replicated));
     rules.sections.push_back(plainSection(info, kAverageKey, Average));
+    rules.sections.push_back(plainSection(info, kSumKey, Sum));
     rules.sections.push_back(plainSection(info, kHalvesKey, Halves));
     rules.sections.push_back(fusedSection(info));
     rules.sections.push_back(plainSection(info, kRowRulesKey, Dimension1));
@@ -148,6 +167,8 @@ JoinRules parseJoinRules(const Json& info, bool listsEverything) {
 
     const Json& size = member(info, kVocabularySizeKey);
     if (!size.is_null() && !member(info, kVocabularyKey).empty()) rules.vocabularySize = sizeIn(size);
+    if (const Json& padded = member(info, kPaddedSizeKey); !padded.is_null())
+        rules.paddedVocabularySize = sizeIn(padded);
     if (listsEverything) {
         rules.otherwise.obstacle = "no rule says whether and how it was split";
     } else {

@@ -29,15 +29,21 @@ struct SubParameters {
 };
 
 struct JoinRule {
-    enum class Kind { Impossible, Replicated, Average, Halves, Fused, Dimension1, Dimension0 };
+    enum class Kind { Impossible, Replicated, Average, Sum, Halves, Fused, Dimension1, Dimension0 };
+
+    bool concatenates() const { return kind >= Kind::Halves; }
+    bool addsUp() const { return kind == Kind::Average || kind == Kind::Sum; }
 
     Kind kind = Kind::Impossible;
-    std::string obstacle;         // of an impossible join
-    SubParameters subParameters;  // of a fused weight
+    std::string pattern;              // empty if none was written for it
+    std::string obstacle;             // of an impossible join
+    SubParameters subParameters;      // of a fused weight
+    std::optional<int64_t> realRows;  // of a padded vocabulary
 };
 
 struct JoinRules {
     struct Section {
+        std::string_view key;
         Patterns patterns;
         std::vector<JoinRule> rules;  // one for each pattern
     };
@@ -48,19 +54,22 @@ struct JoinRules {
     /// How many rows are real, if that is a vocabulary that was padded to split evenly.
     std::optional<int64_t> realRowsOf(const std::string& name) const;
 
+    double version = 0;
     std::vector<Section> sections;
     JoinRule otherwise;
     Patterns vocabularies;
     std::optional<int64_t> vocabularySize;
+    std::optional<int64_t> paddedVocabularySize;
 };
 
+constexpr std::string_view kReplicatedKey = "tp_replicated_parameter_patterns";
+constexpr std::string_view kRowRulesKey = "parameter_with_row_parallelism_patterns";
 constexpr std::string_view kColumnRulesKey = "parameter_with_column_parallelism_patterns";
+/// In a starting file: what the user has yet to move to another key.
+constexpr std::string_view kUndecidedKey = "undecided_patterns";
 
-constexpr std::string_view kExampleRules = R"({
-  "tp_replicated_parameter_patterns": [".*norm", ".*embed_tokens"],
-  "parameter_with_row_parallelism_patterns": [".*o_proj\\.weight", ".*down_proj\\.weight"],
-  "parameter_with_column_parallelism_patterns": [".*[qkv]_proj", ".*(gate|up)_proj", "lm_head"]
-})";
+/// From this version on, AutoTP records every fused weight and bias, and sub-parameters by their sizes.
+constexpr double kCompleteRulesVersion = 0.4;
 
 /// Whether `parseJoinRules` reads that key.
 bool bearsOnJoins(std::string_view key);

@@ -6,6 +6,7 @@
 
 #include "core/base/checked.h"
 #include "core/base/error.h"
+#include "core/layouts/deepspeed/split_model.h"
 #include "core/model/nodes.h"
 #include "core/model/value_reader.h"
 #include "core/numeric/cast.h"
@@ -13,7 +14,6 @@
 namespace lens::deepspeed {
 namespace {
 
-using Slices = std::vector<SourcePtr>;
 using Widths = std::vector<std::vector<int64_t>>;  // [sub-parameter][rank]
 
 void requireAlike(const Slices& slices) {
@@ -25,10 +25,10 @@ void requireAlike(const Slices& slices) {
 }
 
 /// Adds in rank order and divides, rounding to the stored dtype after each step as torch does.
-SourcePtr averageOf(const Slices& slices) {
+SourcePtr sumOver(const Slices& slices, size_t divisor) {
     const DType dtype = slices[0]->dtype();
-    if (!isCastTarget(dtype)) throw Malformed("a tensor of {} cannot be averaged", nameOf(dtype));
-    return computed(dtype, slices[0]->shape(), slices, [slices, dtype](Range range, std::byte* out) {
+    if (!isCastTarget(dtype)) throw Malformed("a tensor of {} cannot be summed", nameOf(dtype));
+    return computed(dtype, slices[0]->shape(), slices, [slices, dtype, divisor](Range range, std::byte* out) {
         ValueReader reader;
         std::vector<float> sum(range.count);
         const auto roundSum = [&] {
@@ -39,7 +39,7 @@ SourcePtr averageOf(const Slices& slices) {
             std::ranges::transform(sum, reader.values<float>(*one, range), sum.begin(), std::plus{});
             roundSum();
         }
-        for (float& value : sum) value /= static_cast<float>(slices.size());
+        for (float& value : sum) value /= static_cast<float>(divisor);
         roundSum();
     });
 }
@@ -75,11 +75,20 @@ SourcePtr joinHalves(const Slices& slices) {
     return interleave(slices, 0, {halves, halves});
 }
 
+/// The size on the axis of a slice's view, where the rule leaves that open.
+int64_t extentOf(const SubParameters& fused, const Source& slice) {
+    Shape others = fused.view;
+    others[fused.axis] = 1;
+    if (std::ranges::count(others, -1) > 0) return sizeAlong(slice, fused.axis);
+    return slice.count() / std::max<int64_t>(elementCount(others), 1);
+}
+
 std::vector<int64_t> wholeSizesOf(const SubParameters& fused, const Slices& slices) {
-    if (!fused.sizeIsCount || fused.axis >= slices[0]->shape().size()) return fused.sizes;
+    if (!fused.sizeIsCount) return fused.sizes;
     constexpr int64_t kMostParts = 1 << 16;
-    const int64_t whole = slices[0]->shape()[fused.axis] * std::ssize(slices);
+    const int64_t whole = extentOf(fused, *slices[0]) * std::ssize(slices);
     const int64_t parts = fused.sizes[0];
+    if (parts == whole) return {whole};  // parts of one entry cannot be split, so that is a size after all
     if (parts < 1 || parts > std::min(whole, kMostParts) || whole % parts != 0) {
         throw Malformed("{} entries do not split into {} parts", whole, parts);
     }
@@ -152,10 +161,11 @@ SourcePtr joinFused(const SubParameters& fused, const Slices& slices) {
 
 SourcePtr joinBy(const JoinRule& rule, const Slices& slices) {
     using enum JoinRule::Kind;
-    if (rule.kind == Replicated || rule.kind == Average) requireAlike(slices);
+    if (rule.kind == Replicated || rule.addsUp()) requireAlike(slices);
     switch (rule.kind) {
         case Replicated: return slices[0];
-        case Average: return averageOf(slices);
+        case Average: return sumOver(slices, slices.size());
+        case Sum: return sumOver(slices, 1);
         case Halves: return joinHalves(slices);
         case Fused: return joinFused(rule.subParameters, slices);
         case Dimension1: return concat(slices, 1);
@@ -167,11 +177,9 @@ SourcePtr joinBy(const JoinRule& rule, const Slices& slices) {
 
 }  // namespace
 
-SourcePtr joinSlices(const JoinRules& rules, const std::string& name, const std::vector<SourcePtr>& slices) {
-    SourcePtr joined = joinBy(rules.ruleFor(name), slices);
-    const auto rows = rules.realRowsOf(name);
-    if (!rows || joined->shape().empty()) return joined;
-    return slice(joined, 0, {0, std::min(*rows, joined->shape()[0])});
+SourcePtr joinSlices(const JoinRule& rule, const std::vector<SourcePtr>& slices) {
+    const SourcePtr joined = joinBy(rule, slices);
+    return rule.realRows ? slice(joined, 0, {0, *rule.realRows}) : joined;
 }
 
 }  // namespace lens::deepspeed

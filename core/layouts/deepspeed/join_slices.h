@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "core/layouts/deepspeed/join_rules.h"
@@ -9,6 +8,6 @@
 namespace lens::deepspeed {
 
 /// The whole tensor, from each tensor-parallel rank's slice. Throws Malformed to say why they do not join.
-SourcePtr joinSlices(const JoinRules& rules, const std::string& name, const std::vector<SourcePtr>& slices);
+SourcePtr joinSlices(const JoinRule& rule, const std::vector<SourcePtr>& slices);
 
 }  // namespace lens::deepspeed

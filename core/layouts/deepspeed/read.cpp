@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/layouts/deepspeed/choose_rules.h"
 #include "core/layouts/deepspeed/classify.h"
 #include "core/layouts/deepspeed/deepspeed.h"
 #include "core/layouts/deepspeed/experts.h"
@@ -23,6 +22,7 @@
 #include "core/layouts/deepspeed/tensor_parallel.h"
 #include "core/layouts/deepspeed/ties.h"
 #include "core/layouts/deepspeed/universal.h"
+#include "core/layouts/deepspeed/universal_witnesses.h"
 #include "core/layouts/extra_state.h"
 
 namespace lens::deepspeed {
@@ -132,7 +132,7 @@ Contents readTensorRank(Reading& reading, const SavedRun& run, int tensorRank, U
         } else {
             rank.addModuleTensors(rank.model.module, rank.model.path);
         }
-        if (rank.model.moduleIsInLayerFiles && !run.isUniversal) reportMissingLayers(rank);
+        if (rank.model.moduleIsInLayerFiles && !lacksLayerFiles(run)) reportMissingLayers(rank);
         const Experts experts = addExpertFiles(rank);
         const OptimizerFacts told = addMasters(rank, experts, universal, stage0);
         mastersAreNamed = mastersAreNamed && told.mastersAreNamed;
@@ -182,9 +182,8 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
     if (tables.size() == 1) {
         whole.tensors = std::move(tables[0]);
     } else {
-        if (!options.tensorParallelRules.empty()) reading.open(options.tensorParallelRules);
-        const auto rules = chooseRules(run.grid.readable(), options.tensorParallelRules);
-        whole.tensors = joinTensorParallel(reading, location.path, tables, rules);
+        whole.tensors =
+            joinTensorParallel(reading, run, location, std::move(tables), options.tensorParallelRules);
     }
 
     for (const RankFile& file : run.files.all) {
@@ -192,6 +191,7 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
             reading.list(file.listed());
         }
     }
+    if (lacksLayerFiles(run)) reportUnconvertedLayers(reading, run, whole.tensors);
     whole.facts.layout = layoutNameOf(run, *whole.facts.zeroStage);
     reportSixteenBitOnly(reading, whole.tensors);
     if (whole.facts.zeroStage == 3) reportPlaceholderFiles(reading, location);

@@ -1,46 +1,17 @@
 #include "core/layouts/deepspeed/universal.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "core/io/folder.h"
+#include "core/layouts/deepspeed/universal_file.h"
+#include "core/layouts/deepspeed/universal_witnesses.h"
 #include "core/model/nodes.h"
 
 namespace lens::deepspeed {
 namespace {
 
-SourcePtr readUniversalFile(const ModelRank& rank, const fs::path& path, const Shape& sliceShape) {
-    const TorchArchive archive(rank.reading.open(path));
-    rank.reading.list({.path = path, .role = "universal tensor"});
-    const bool isBare = TorchArchive::isTensor(archive.root());
-    const auto tensor = archive.tensor(isBare ? archive.root() : archive.root()["param"]);
-    if (!tensor) {
-        throw Error(Code::DamagedFile, "{} should hold a tensor, and does not. Convert the checkpoint again.",
-                    path.string());
-    }
-    SourcePtr source = stored(*tensor);
-    if (!isBare && (rank.run.grid.tensorRanks > 1 || source->shape() == sliceShape)) return source;
-
-    // Old converters leave a tiny parameter's padding at the end of a bare tensor.
-    const int64_t surplus = source->count() - elementCount(sliceShape);
-    if (isBare && surplus >= 0 && surplus < rank.model.dataRanks) return excerpt(source, 0, sliceShape);
-    if (archive.root()["vocab_tensor"].isTrue()) return source;  // cut to the real vocabulary
-    throw Error(Code::DamagedFile,
-                "{} holds a tensor of shape {} where the model has {}. Convert the checkpoint again.",
-                path.string(), formatShape(source->shape()), formatShape(sliceShape));
-}
-
-std::vector<OptimizerGroup> readUniversalGroups(const ModelRank& rank) {
-    const fs::path path = rank.folder() / "zero" / "optimizer_state.pt";
-    try {
-        const TorchArchive archive(openInput(path));
-        rank.reading.list({.path = path, .role = "optimizer settings"});
-        return readOptimizerGroups(archive, archive.root()["param_groups"]);
-    } catch (const Error& error) {
-        rank.reading.lose(damageIn(path, error));
-        return {};
-    }
-}
-
-/// The converter copies neither expert files nor layer files.
+/// The converter does not copy expert files.
 void requireWhatWasNotConverted(const ModelRank& rank) {
     const ModelFile& model = rank.model;
     if (!model.expertCounts.empty() || model.flatGroups.empty()) {
@@ -49,14 +20,6 @@ void requireWhatWasNotConverted(const ModelRank& rank) {
                     "so it cannot be told complete. Open the checkpoint that it was converted from.",
                     rank.folder().string())
             .inFile(rank.folder());
-    }
-    if (model.moduleIsInLayerFiles && !rank.run.files.has(RankFile::Role::Layer) &&
-        !model.bufferNames.empty()) {
-        const std::string message =
-            fmt::format("{} lacks the pipeline's buffers, as the converter does not copy layer files. "
-                        "Copy them there from the original.",
-                        rank.folder().string());
-        rank.reading.report({Code::MissingLayer, message, {}, model.bufferNames});
     }
 }
 
@@ -71,54 +34,105 @@ LossPtr loseIfScrambled(const ModelRank& rank) {
     return rank.reading.lose({Code::Scrambled, message, rank.folder()});
 }
 
+fs::path settingsFileOf(const ModelRank& rank) {
+    return rank.folder() / "zero" / "optimizer_state.pt";
+}
+
+/// Without tensor parallelism no join follows, so the copy must lose a vocabulary's padding here.
+SourcePtr copyFor(const Source& master, const SourcePtr& copy) {
+    if (!copy || copy->shape() == master.shape()) return copy;
+    Shape cut = copy->shape();
+    if (cut.empty() || master.shape().empty()) return nullptr;
+    cut[0] = std::min(cut[0], master.shape()[0]);
+    return cut == master.shape() ? slice(copy, 0, {0, cut[0]}) : nullptr;
+}
+
 }  // namespace
 
 void UniversalReader::addMasters(const ModelRank& rank) {
     requireWhatWasNotConverted(rank);
-    if (!scrambled_) scrambled_ = loseIfScrambled(rank);
-    if (!groups_) groups_ = readUniversalGroups(rank);
+    if (parameters_.empty()) survey(rank);
 
-    for (int64_t index = 0; index < std::ssize(rank.model.flatGroups); ++index) {
-        const int group = rank.reading.groupNumber(groupOfMember(*groups_, index).settings);
+    const int tensorRanks = rank.run.grid.tensorRanks;
+    const int tensorRank = rank.number % tensorRanks;
+    const std::vector<OptimizerGroup> groups = groupOfEachMember(groups_, rank.model.flatGroups.size());
+    for (size_t index = 0; index < groups.size(); ++index) {
+        const int group = rank.reading.groupNumber(groups[index].settings);
         for (const NamedShape& member : rank.model.flatGroups[index]) {
             rank.reading.job().throwIfCancelled();
-            States& whole = states_[member.name];
-            if (!whole[State::Weights]) whole = readStates(rank, member);
+            Parameter& parameter = parameters_.at(member.name);
+            if (parameter.states.empty())
+                parameter.states = readStates(rank, member.name, parameter.sliceShapes);
 
             Tensor& tensor = rank.table[member.name];
             const SourcePtr copy = tensor.states[State::Module];
-            tensor.states = whole;
+            tensor.states = parameter.states[tensorRank];
+            tensor.states[State::Module] = tensorRanks > 1 ? copy : copyFor(tensor.weights(), copy);
             tensor.group = group;
-            if (copy && (copy->shape() == tensor.weights().shape() || rank.run.grid.tensorRanks > 1)) {
-                tensor.states[State::Module] = copy;
+        }
+        if (tensorRank == 0 && lacksLayerFiles(rank.run))
+            holdStepsTogether(rank, rank.model.flatGroups[index]);
+    }
+    if (rank.number == 0) holdAgainstFirstShards(rank, firstShards_, settingsFileOf(rank));
+}
+
+void UniversalReader::survey(const ModelRank& rank) {
+    scrambled_ = loseIfScrambled(rank);
+    readSettings(rank, settingsFileOf(rank));
+    const ModelGrid& grid = rank.run.grid;
+    for (size_t number = 0; number < grid.models.size(); ++number) {
+        if (!grid.models[number]) continue;
+        for (const NamedShapes& group : grid.models[number]->flatGroups) {
+            for (const auto& [name, shape] : group) {
+                std::vector<Shape>& shapes = parameters_[name].sliceShapes;
+                shapes.resize(grid.tensorRanks, shape);  // which stands in for a lost rank's
+                shapes[number % grid.tensorRanks] = shape;
             }
         }
     }
 }
 
-States UniversalReader::readStates(const ModelRank& rank, const NamedShape& member) const {
-    States states;
-    if (scrambled_) {
-        states[State::Weights] = missing(scrambled_, DType::F32, member.shape);
-        return states;
+void UniversalReader::readSettings(const ModelRank& rank, const fs::path& file) {
+    try {
+        const TorchArchive archive(openInput(file));
+        rank.reading.list({.path = file, .role = "optimizer settings"});
+        groups_ = readOptimizerGroups(archive, archive.root()["param_groups"]);
+        for (const pickle::Value& shard : archive.root()["fp32_flat_groups"].items()) {
+            const auto tensor = archive.tensor(shard);
+            firstShards_.push_back(tensor ? stored(*tensor) : nullptr);
+        }
+    } catch (const Error& error) {
+        rank.reading.lose(damageIn(file, error));
     }
-    if (!isPlainName(member.name)) {
+}
+
+std::vector<States> UniversalReader::readStates(const ModelRank& rank, const std::string& name,
+                                                const std::vector<Shape>& shapes) const {
+    if (!isPlainName(name)) {
         throw Error(Code::DamagedFile,
                     "{} names a parameter '{}', which is no folder's name. Do not trust this checkpoint.",
-                    rank.model.path.string(), member.name)
+                    rank.model.path.string(), name)
             .inFile(rank.model.path);
     }
+    const auto lostTo = [&](const LossPtr& loss) {
+        Slices slices;
+        for (const Shape& shape : shapes) slices.push_back(missing(loss, DType::F32, shape));
+        return slices;
+    };
+    std::vector<States> byRank(shapes.size());
     for (const State state : kOptimizerStates) {
-        const std::string_view stem = state == State::Weights ? "fp32" : nameOf(state);
-        const fs::path path = rank.folder() / "zero" / member.name / fmt::format("{}.pt", stem);
-        if (state != State::Weights && !nameExists(path)) continue;
+        const fs::path path = universalFileOf(rank, name, state);
+        if (state != State::Weights && (scrambled_ || !nameExists(path))) continue;
+        Slices slices;
         try {
-            states[state] = readUniversalFile(rank, path, member.shape);
+            slices = scrambled_ ? lostTo(scrambled_) : readUniversalFile(rank, path, shapes);
         } catch (const Error& error) {
-            states[state] = missing(rank.reading.lose(damageIn(path, error)), DType::F32, member.shape);
+            slices = lostTo(rank.reading.lose(damageIn(path, error)));
         }
+        for (size_t tensorRank = 0; tensorRank < byRank.size(); ++tensorRank)
+            byRank[tensorRank][state] = slices[tensorRank];
     }
-    return states;
+    return byRank;
 }
 
 }  // namespace lens::deepspeed

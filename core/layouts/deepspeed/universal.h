@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -13,14 +12,22 @@ namespace lens::deepspeed {
 /// The output of DeepSpeed's `ds_to_universal.py`: a folder of whole tensors for each parameter.
 class UniversalReader {
 public:
-    /// Every tensor-parallel rank gets the same, whole masters, which tells the join to leave them be.
     void addMasters(const ModelRank& rank);
 
 private:
-    States readStates(const ModelRank& rank, const NamedShape& member) const;
+    struct Parameter {
+        std::vector<Shape> sliceShapes;  // by tensor-parallel rank
+        std::vector<States> states;      // the same; empty until read
+    };
 
-    std::unordered_map<std::string, States> states_;
-    std::optional<std::vector<OptimizerGroup>> groups_;
+    void survey(const ModelRank& rank);
+    void readSettings(const ModelRank& rank, const fs::path& file);
+    std::vector<States> readStates(const ModelRank& rank, const std::string& name,
+                                   const std::vector<Shape>& shapes) const;
+
+    std::unordered_map<std::string, Parameter> parameters_;
+    std::vector<OptimizerGroup> groups_;
+    std::vector<SourcePtr> firstShards_;  // from stage 3: the first rank's share of each sub-group
     LossPtr scrambled_;
 };
 

@@ -98,6 +98,20 @@ class JoinsTest : public QObject {
         return [value](int64_t) { return value; };
     }
 
+    /// Each of two ranks has half of the rows.
+    static std::vector<Parameters> splitByRows(const Parameters& whole) {
+        std::vector<Parameters> byRank(2);
+        for (const Parameter& one : whole) {
+            Shape half = one.shape;
+            half[0] /= 2;
+            const int64_t count = elementCount(half);
+            byRank[0].push_back({one.name, half, one.values});
+            byRank[1].push_back(
+                {one.name, half, [one, count](int64_t index) { return one.values(count + index); }});
+        }
+        return byRank;
+    }
+
 private slots:
     /// Odd rank counts make ZeRO's partitions end in the middle of the rows that a column-wise join
     /// interleaves.
@@ -248,6 +262,53 @@ private slots:
         VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "tag"), {{"bias", {3}, constant(2.5F)}}));
     }
 
+    void freshSlicesMayBeEqual() {
+        const Scratch scratch;
+        const Parameters whole{{"up.weight", {8, 3}, noise(1)},
+                               {"up.bias", {8}, constant(0)},
+                               {"up.lora_B.weight", {8, 2}, constant(0)}};
+        saveSlices(scratch / "tag", splitByRows(whole), rulesFor(2));
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "tag"), whole));
+    }
+
+    void aFreshReplicaIsNotDoubled() {
+        const Scratch scratch;
+        const Parameter down{"down.weight", {4, 6}, noise(1)};
+        const Parameter bias{"down.bias", {4}, constant(0)};
+        const Parameter gain{"gain.weight", {4}, constant(1)};
+        saveSlices(scratch / "tag",
+                   {{pick(down, 1, {0, 1, 2}), bias, gain}, {pick(down, 1, {3, 4, 5}), bias, gain}},
+                   Py::dict({{"parameter_with_row_parallelism_patterns", patterns("down.weight")}}));
+        VERIFY_SAYS(textOf(opened(scratch / "tag")->findings), "error wrong-shape", "[down.bias]",
+                    "error tp-rules", "[gain.weight]");
+    }
+
+    void aBiasFollowsItsFusedWeight() {
+        const Scratch scratch;
+        const Parameter weight{"fused.weight", {4, 3}, noise(1)};
+        const Parameter bias{"fused.bias", {4, 1}, noise(2)};
+        std::vector<Parameters> byRank;
+        for (int rank = 0; rank < 2; ++rank) {
+            const Parameter slice = pick(bias, 0, {rank, 2 + rank});
+            byRank.push_back({pick(weight, 0, {rank, 2 + rank}), {bias.name, {2}, slice.values}});
+        }
+        saveSlices(scratch / "tag", byRank,
+                   Py::dict({{"parameter_with_2_sub_params_cat_dim_0", patterns("fused.weight")}}));
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "tag"), {weight, {bias.name, {4}, bias.values}}));
+    }
+
+    void theVocabularySizeCutsNoOtherLayer() {
+        const Scratch scratch;
+        saveSlices(scratch / "tag",
+                   splitByRows({{"embed.words", {8, 2}, noise(1)}, {"embed.places", {12, 2}, noise(2)}}),
+                   Py::dict({{"vocabulary_parameter_patterns", patterns("embed")},
+                             {"original_vocab_size", 7},
+                             {"padded_vocab_size", 8}}));
+        const CheckpointPtr checkpoint = opened(scratch / "tag");
+        QCOMPARE(checkpoint->tensors.find("embed.words")->weights().shape(), (Shape{7, 2}));
+        VERIFY_SAYS(textOf(checkpoint->findings), "error tp-rules", "[embed.places]");
+    }
+
     void replicasThatDisagreeAreRefused() {
         const Scratch scratch;
         saveSlices(scratch / "tag", {{{"norm", {3}, constant(1)}}, {{"norm", {3}, constant(4)}}},
@@ -307,7 +368,7 @@ private slots:
         VERIFY_NO_FAULT(
             faultAgainst(*withRules(R"({"parameter_with_row_parallelism_patterns": ["down"]})"), {whole}));
         VERIFY_SAYS(textOf(withRules(R"({"parameter_with_column_parallelism_patterns": ["up"]})")->findings),
-                    "error tp-rules", "no rule", "[down]");
+                    "warning bad-rules", "matches up", "error tp-rules", "no rule", "[down]");
         VERIFY_SAYS(errorOf([&] { withRules(R"({"row_patterns": ["down"]})"); }),
                     "'row_patterns' is not a known rule");
 
