@@ -18,12 +18,16 @@ Contents readContents(Reading& reading, const Located& found, const OpenOptions&
     try {
         return found.family->read(reading, found.location, options);
     } catch (const Malformed& fault) {
+        reading.blameEarlierFault(fault);
         const fs::path& path = found.location.path;
         throw Error(
             Code::DamagedFile,
             "{} cannot be read: {}. Its files are damaged or do not belong together; copy them again.",
             path.string(), fault.what())
             .inFile(path);
+    } catch (const Error& error) {
+        reading.blameEarlierFault(error);
+        throw;
     }
 }
 
