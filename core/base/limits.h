@@ -17,6 +17,7 @@ constexpr int64_t kNameBytes = 4096;
 constexpr int64_t kTensors = 2'000'000;
 constexpr int kDimensions = 32;
 constexpr int64_t kElements = int64_t{1} << 42;
+constexpr int64_t kOverlappingElements = int64_t{1} << 24;
 constexpr int kRanks = 131'072;
 
 /// How many times the stored bytes the tensors may amount to: as views, and with each tied name written out.

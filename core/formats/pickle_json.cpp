@@ -14,6 +14,7 @@ constexpr size_t kDeepest = 32;
 constexpr int64_t kValuesPerItem = 50;
 constexpr int64_t kFreeExactValues = 10'000;
 constexpr int64_t kTextBytesPerValue = 16;
+constexpr int64_t kLevelsPerValue = 4;  // of indentation, once it is printed
 
 /// Up to protocol 3, a set is pickled as a call on a list, as `torch.Size` always is.
 bool wrapsList(Value value) {
@@ -26,7 +27,7 @@ public:
         : mostItems_(mostItems), budget_(kValuesPerItem * static_cast<int64_t>(mostItems)) {}
 
     Json convert(Value value) {
-        --budget_;
+        budget_ -= 1 + std::ssize(open_) / kLevelsPerValue;
         switch (value.kind()) {
             case Kind::None: return nullptr;
             case Kind::Bool: return value.isTrue();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/checked.h"
+#include "core/base/limits.h"
 
 namespace lens {
 namespace {
@@ -39,13 +40,19 @@ void StoredTensor::validate() const {
     }
     if (elementCount(shape) == 0) return;
     int64_t last = offset;
+    int64_t places = 1;  // what `expand` repeats is read once, but any other overlap is read again
     for (size_t axis = 0; axis < shape.size(); ++axis) {
         last = checkedAdd(last, checkedMultiply(shape[axis] - 1, strides[axis]));
+        if (strides[axis] > 0) places *= shape[axis];
     }
     const int64_t needed = checkedMultiply(checkedAdd(last, 1), sizeOf(dtype));
     if (needed > storage->bytes()) {
         throw Malformed("a tensor of shape {} needs {} bytes of storage {}, which has {}", formatShape(shape),
                         needed, storage->name(), storage->bytes());
+    }
+    if (places - (last - offset + 1) > limits::kOverlappingElements) {
+        throw Malformed("a view of shape {} overlaps itself in more than the limit of {} elements",
+                        formatShape(shape), limits::kOverlappingElements);
     }
 }
 

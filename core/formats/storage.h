@@ -60,7 +60,7 @@ struct StoredTensor {
 
     bool isContiguous() const;
 
-    /// Throws if the view reaches outside the storage.
+    /// Throws if the view reaches outside the storage, or overlaps itself past the limit.
     void validate() const;
 };
 

@@ -76,7 +76,7 @@ private slots:
     void sharedListsDoNotUnfold() {
         const auto document = pickle::parse(sharedLists());
         const std::string shown = formatJson(pickle::toJson(pickle::rootOf(*document), 200));
-        QVERIFY(std::ssize(shown) < 2 * limits::kMiB);
+        QVERIFY(std::ssize(shown) < limits::kMiB);
         VERIFY_SAYS(shown, "more");
         VERIFY_SAYS(errorOf([&] { pickle::toExactJson(pickle::rootOf(*document)); }), "size limit");
     }
@@ -101,15 +101,22 @@ private slots:
         QCOMPARE(opened(scratch / "modest.pt")->tensors.size(), 1U);
 
         saveViews(scratch / "expanded.pt", 1, {{{1 << 21, 1 << 21}, {0, 0}}});
-        saveViews(scratch / "windows.pt", 1 << 17, {{{1 << 16, 1 << 16}, {1, 1}}});
         std::vector<View> prefixes;
         for (int64_t i = 0; i < 3000; ++i) prefixes.push_back({{limits::kMiB - i}, {1}});
         saveViews(scratch / "prefixes.pt", limits::kMiB, prefixes);
-        for (const char* name : {"expanded.pt", "windows.pt", "prefixes.pt"}) {
+        for (const char* name : {"expanded.pt", "prefixes.pt"}) {
             const Finding refusal = refusalOf([&] { opened(scratch / name); }).value();
             QCOMPARE(refusal.code, Code::PastLimit);
             QCOMPARE(refusal.file, scratch / name);
         }
+    }
+
+    void aViewMayOverlapItselfOnlySoFar() {
+        const Scratch scratch;
+        saveViews(scratch / "windows.pt", 1 << 13, {{{1 << 12, 1 << 12}, {1, 1}}});
+        QCOMPARE(opened(scratch / "windows.pt")->tensors.size(), 1U);
+        saveViews(scratch / "scattered.pt", 200'000, {{Shape(30, 2), Shape(30, 5000)}});
+        VERIFY_SAYS(errorOf([&] { opened(scratch / "scattered.pt"); }), "scattered.pt", "overlaps", "limit");
     }
 
     void endlessNamesForOneTensorAreNotWrittenOut() {
