@@ -91,15 +91,20 @@ AutoTp::AutoTp(const SplitModel& model, std::optional<JoinRules> recorded)
     hasSpecs_ = !specs.empty() || autoTpSetting(first, "preset_model").is_string();
     shapedSpecs_ = patternsOfShapedSpecs(member(specs, "layer_specs"));
     splitsHead_ = std::ranges::any_of(model.ranks[0], [&](const Tensor& tensor) {
-        return isHeadName(tensor.name) && recordedAxisOf(tensor.name);
+        return isHeadName(tensor.name) && knownAxisOf(tensor.name);
     });
 }
 
-std::optional<size_t> AutoTp::recordedAxisOf(const std::string& name) const {
-    if (!recorded_) return std::nullopt;
-    const JoinRule::Kind kind = recorded_->ruleFor(name).kind;
-    if (kind == JoinRule::Kind::Dimension0) return 0;
-    return kind == JoinRule::Kind::Dimension1 ? std::optional<size_t>(1) : std::nullopt;
+std::optional<size_t> AutoTp::knownAxisOf(const std::string& name) const {
+    using enum JoinRule::Kind;
+    const JoinRule::Kind kind = recorded_ ? recorded_->ruleFor(name).kind : Impossible;
+    if (kind == Dimension0) return 0;
+    if (kind == Dimension1) return 1;
+    if (kind != Impossible || hasSpecs_ || !name.ends_with(".weight")) return std::nullopt;
+    if (isAmong(moduleOf(name), {"q_proj", "k_proj", "v_proj", "gate_proj", "up_proj", "gate_up_proj"}))
+        return 0;
+    if (!recorded_ && isAmong(moduleOf(name), {"o_proj", "down_proj"})) return 1;
+    return std::nullopt;
 }
 
 JoinRule AutoTp::corrected(const std::string& name, const JoinRule& rule) const {
@@ -156,8 +161,7 @@ JoinRule AutoTp::cutByName(const std::string& name) const {
 
     // By names, the layer that follows is split too. If it is not, someone gave the model a plan.
     const std::string next = siblingWeight(name, module == "gate_up_proj" ? "down_proj" : "o_proj");
-    if (recorded_ && model_.ranks[0].find(next) != nullptr && recordedAxisOf(next) != 1)
-        return ofUnknownOrder();
+    if (recorded_ && model_.ranks[0].find(next) != nullptr && knownAxisOf(next) != 1) return ofUnknownOrder();
 
     if (module == "gate_up_proj" || (module == "dense_h_to_4h" && sizes.type == "chatglm")) {
         return {.kind = JoinRule::Kind::Halves};

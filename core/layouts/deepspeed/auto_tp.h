@@ -19,8 +19,9 @@ public:
     /// The rule with the order of rows that AutoTP really used; an impossible one where that cannot be told.
     JoinRule corrected(const std::string& name, const JoinRule& rule) const;
 
-    /// The dimension that it records for a plain split, if it records one.
-    std::optional<size_t> recordedAxisOf(const std::string& name) const;
+    /// The dimension on which it split a weight, if it split it: by its record, or by a name that all its
+    /// ways treat alike.
+    std::optional<size_t> knownAxisOf(const std::string& name) const;
 
 private:
     /// Nothing for a weight whose slices are simply its consecutive parts.

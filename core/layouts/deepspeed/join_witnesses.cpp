@@ -39,13 +39,16 @@ Verdict byConfig(const ModelSizes& sizes, const std::string& name, const JoinRul
     return axis ? holdAgainst(*axis, sizes.hidden, "hidden size") : Verdict{};
 }
 
-Verdict byRecord(const AutoTp& autoTp, const std::string& name, const Shape& slice, const Shape& joined) {
-    const std::optional<size_t> axis = autoTp.recordedAxisOf(name);
-    if (!axis || joined.size() != 2 || slice.size() != 2 || joined[1 - *axis] == slice[1 - *axis]) return {};
+Verdict byAutoTp(const AutoTp& autoTp, const std::string& name, const JoinRule& rule, const Shape& slice,
+                 const Shape& joined) {
+    if (rule.kind == JoinRule::Kind::Sum)
+        return Objection{Code::TpRules, "its rule sums it, but AutoTP saves no summands"};
+    const std::optional<size_t> axis = autoTp.knownAxisOf(name);
+    if (!axis || joined.size() != 2 || slice.size() != 2) return {};
+    if (!rule.addsUp() && joined[1 - *axis] == slice[1 - *axis]) return {};
     return Objection{Code::WrongShape,
-                     fmt::format("its rule joins it on dimension {}, but the checkpoint records "
-                                 "that it was split on dimension {}",
-                                 1 - *axis, *axis)};
+                     fmt::format("its rule makes {} of slices of {}, which AutoTP split on dimension {}",
+                                 formatShape(joined), formatShape(slice), *axis)};
 }
 
 /// A bias is as long as one side of its weight, on a rank and in the whole.
@@ -109,7 +112,7 @@ std::optional<Objection> objectionTo(const SplitModel& model, const RuleBook& bo
     const Shape& slice = slices[0]->shape();
 
     Verdict verdict = byConfig(model.sizes, name, rule, slice, joined);
-    if (!verdict && book.autoTp() != nullptr) verdict = byRecord(*book.autoTp(), name, slice, joined);
+    if (!verdict && book.autoTp() != nullptr) verdict = byAutoTp(*book.autoTp(), name, rule, slice, joined);
     if (!verdict && !rule.realRows) verdict = byWeight(model, book, name, slice, joined);
     if (!verdict && rule.concatenates()) verdict = byValues(model, name, rule, slices);
     return verdict;

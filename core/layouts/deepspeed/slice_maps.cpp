@@ -20,12 +20,18 @@ Shape shapeOfMember(const ModelRank& rank, TiedUses& tiedUses, const std::string
     for (const Tensor* use : tiedUses.of(name)) {
         if (use->weights().count() == count) return use->weights().shape();
     }
-    throw Error(Code::MissingLayer,
-                "The optimizer in {} holds {} with {} elements, "
-                "but no model file has a tensor of that name and size. "
-                "A layer's or expert's file is missing; copy it there.",
-                rank.folder().string(), name, count)
-        .inFile(rank.folder())
+    // A tied module's index is saved nowhere, but it is usually the first layer.
+    const fs::path file =
+        layerFileOf(rank.run, layerIndexOf(name).value_or(0), rank.number % rank.run.grid.tensorRanks);
+    const bool isInLayerFile = rank.model.moduleIsInLayerFiles;
+    throw Error(
+        Code::MissingLayer,
+        "The optimizer in {} holds {} with {} elements, but no model file has a tensor of that name and "
+        "size. "
+        "{} is missing or from another run; copy it there.",
+        rank.folder().string(), name, count,
+        isInLayerFile ? "A layer's file, most likely " + file.filename().string() + "," : "An expert's file")
+        .inFile(isInLayerFile ? file : rank.folder())
         .onTensors({name});
 }
 

@@ -22,7 +22,7 @@ bool areReplicas(const Slices& slices) {
 /// The side of a matrix that has the model's width on every rank was not split, so the other one was.
 std::string_view keyOfSplitMatrix(const SplitModel& model, const AutoTp& autoTp, const std::string& name,
                                   const Slices& slices) {
-    if (const auto axis = autoTp.recordedAxisOf(name)) return *axis == 0 ? kColumnRulesKey : kRowRulesKey;
+    if (const auto axis = autoTp.knownAxisOf(name)) return *axis == 0 ? kColumnRulesKey : kRowRulesKey;
     const std::optional<size_t> axis = hiddenAxisOf(name);
     const auto hasModelsWidth = [&](const SourcePtr& one) {
         return one->shape().size() == 2 && model.sizes.hidden == std::vector{one->shape()[*axis]};

@@ -131,11 +131,22 @@ private slots:
 
     void aWrongAxisIsRefused() {
         const Json rules = rulesOf({".*norm", ".*embed_tokens"}, {});
-        const Scratch scratch;
-        const fs::path root = scratch.copyOf("llama-z1-bf16-w4-tp2");
-        VERIFY_SAYS(refusalWith(root, rules).message, "hidden size of 32");
-        fs::remove(root / "config.json");
-        VERIFY_SAYS(refusalWith(root, rules).message, "split on dimension 1");
+        for (const fs::path& original :
+             {realCheckpoint("llama-z1-bf16-w4-tp2"), save("v0.17.6-tp-glm-z1-by-names")}) {
+            const Scratch scratch;
+            fs::copy(original, scratch / "copy", fs::copy_options::recursive);
+            VERIFY_SAYS(refusalWith(scratch / "copy", rules).message, "config.json gives a hidden size");
+            fs::remove(scratch / "copy/config.json");
+            VERIFY_SAYS(refusalWith(scratch / "copy", rules).message, "split on dimension 1");
+        }
+    }
+
+    void whatAutoTpSplitIsNotAddedUp() {
+        for (const char* key : {"parameter_to_sum_patterns", "parameter_to_average_patterns"}) {
+            Json rules = rulesOf({".*norm", ".*embed_tokens"}, {".*o_proj", ".*down_proj"});
+            rules[key] = Json::array({".*q_proj"});
+            VERIFY_SAYS(refusalWith(realCheckpoint("llama-z1-bf16-w4-tp2"), rules).message, "AutoTP");
+        }
     }
 
     void aGatedWeightIsNoPlainColumn() {
