@@ -15,6 +15,7 @@
 #include "core/base/error.h"
 #include "core/layouts/deepspeed/frozen_shares.h"
 #include "core/layouts/deepspeed/stage3.h"
+#include "core/layouts/quantized.h"
 #include "core/model/nodes.h"
 
 namespace lens::deepspeed {
@@ -76,6 +77,18 @@ Loss lostFrozenWeights(Code code, const fs::path& file, std::string_view fault) 
     return Loss(code, message, file).withRemedy(Remedy::ExcludeFrozen);
 }
 
+/// Other quantizers keep their scales in tensors beside the codes; DeepSpeed's own drops them.
+std::unordered_set<std::string> layersWithScales(const ModelRank& rank) {
+    std::unordered_set<std::string> layers;
+    if (zeroSetting(rank.model.config, "zero_quantized_nontrainable_weights") == true) return layers;
+    const auto add = [&](const std::string& name) {
+        if (isScaleName(name)) layers.emplace(layerOf(name));
+    };
+    for (const Tensor& tensor : rank.table) add(tensor.name);
+    for (const NamedShape& frozen : rank.model.frozenShapes) add(frozen.name);
+    return layers;
+}
+
 /// The first rank that has a stripe of that tensor, which sets its dtype; null if none has.
 const FrozenShare* firstHolderOf(const FrozenLayout& layout, size_t index) {
     const auto holder = std::ranges::find_if(layout.shares, [&](const FrozenShare& share) {
@@ -112,6 +125,7 @@ void addStage3Frozen(const ModelRank& rank, int dataRanks) {
     const NamedShapes& frozen = rank.model.frozenShapes;
     const DType precision = *rank.run.facts.precision;
     const auto layout = std::make_shared<FrozenLayout>(FrozenLayout{readFrozenShares(rank, dataRanks)});
+    const std::unordered_set<std::string> scaled = layersWithScales(rank);
 
     // All losses first, as a buffer must know whether it has any.
     std::map<DType, std::vector<size_t>> byDType;
@@ -124,7 +138,7 @@ void addStage3Frozen(const ModelRank& rank, int dataRanks) {
         const FrozenShare* holder = firstHolderOf(*layout, index);
         const DType dtype = holder != nullptr ? holder->stripes[index].dtype : precision;
         if (holder != nullptr && (dtype == DType::I8 || dtype == DType::U8) &&
-            rank.table.find(name + ".absmax") == nullptr) {
+            !scaled.contains(std::string(layerOf(name)))) {
             constexpr std::string_view kFault =
                 "holds frozen weights as quantized 8-bit codes, whose scales DeepSpeed does not save";
             if (!quantized)
