@@ -166,11 +166,11 @@ const OptimizerGroup* RankSet::groupOf(size_t flatGroup) const {
 
 void RankSet::reject(int dataRank, std::string_view evidence) {
     Holder& holder = holders_[dataRank];
-    const std::string message =
-        fmt::format("{} is from another run: {}. Copy this run's file again, or use an earlier step.",
-                    holder.file->path.string(), evidence);
+    const std::string message = fmt::format(
+        "{} is from another run than {}: {}. Copy this run's files again, or use an earlier step.",
+        holder.file->path.string(), rank_.model.path.filename().string(), evidence);
     const Loss foreign(Code::ForeignRank, message, holder.file->path);
-    holder = {nullptr, reading_.lose(holder.rename.value_or(foreign))};
+    holder = {nullptr, rank_.reading.lose(holder.rename.value_or(foreign))};
 }
 
 std::vector<SourcePtr> RankSet::collect(const std::vector<int>& dataRanks,
@@ -201,7 +201,7 @@ RankSet openRankSet(const ModelRank& rank) {
     if (reference) refuseMisfit(rank, *reference, attempts.size());
     hearShards(rank, holders);
 
-    RankSet shards(rank.reading, std::move(holders), reference);
+    RankSet shards(rank, std::move(holders), reference);
     if (reference) rejectStrangers(rank, shards);
     if (rank.run.isStage3) holdShardsAgainstStep(rank, shards);
     return shards;

@@ -20,8 +20,9 @@ public:
         std::optional<Finding> rename;
     };
 
-    RankSet(Reading& reading, std::vector<Holder> holders, std::shared_ptr<const OptimizerFile> reference)
-        : reading_(reading), holders_(std::move(holders)), reference_(std::move(reference)) {}
+    RankSet(const ModelRank& rank, std::vector<Holder> holders,
+            std::shared_ptr<const OptimizerFile> reference)
+        : rank_(rank), holders_(std::move(holders)), reference_(std::move(reference)) {}
 
     int size() const { return static_cast<int>(holders_.size()); }
     /// Null if the rank is lost.
@@ -41,7 +42,7 @@ public:
                                    const std::function<SourcePtr(int dataRank)>& shardOf) const;
 
 private:
-    Reading& reading_;
+    const ModelRank& rank_;
     std::vector<Holder> holders_;
     std::shared_ptr<const OptimizerFile> reference_;
 };
