@@ -72,7 +72,8 @@ private slots:
             const FaultInjector injector([denied, listings = 0](const std::string& call) mutable {
                 return call == "opendir" && listings++ == denied ? EACCES : 0;
             });
-            const auto refusal = refusalOf([&] { QCOMPARE(opened(root)->facts.step, 2); });
+            Job job({}, {}, 1);
+            const auto refusal = refusalOf([&] { QCOMPARE(openCheckpoint(root, {}, job)->facts.step, 2); });
             if (!refusal) continue;
             VERIFY_SAYS(refusal->message, "Permission denied");
             ++refusals;
