@@ -9,6 +9,7 @@
 #include "core/formats/container.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/weight_names.h"
+#include "core/layouts/extra_state.h"
 #include "core/layouts/one_slice.h"
 #include "core/layouts/placeholders.h"
 #include "core/layouts/plain/plain.h"
@@ -21,6 +22,7 @@ namespace {
 
 void reportWhatIsNoWeight(Reading& reading, const FoundTensors& found, const fs::path& path) {
     reportUnsupported(reading, found, path);
+    reportExtraState(reading, found.extraState);
     if (!found.otherValues.empty()) {
         const std::string message =
             fmt::format("An export leaves out what is no tensor: {}.", listNames(found.otherValues));
