@@ -1,7 +1,5 @@
 #include "core/layouts/deepspeed/optimizer_state.h"
 
-#include <algorithm>
-
 #include "core/base/text.h"
 
 namespace lens::deepspeed {
@@ -27,13 +25,6 @@ std::vector<OptimizerGroup> readOptimizerGroups(const TorchArchive& archive, pic
         groups.push_back(std::move(group));
     }
     return groups;
-}
-
-OptimizerGroup groupOfMember(const std::vector<OptimizerGroup>& groups, int64_t member) {
-    for (const OptimizerGroup& group : groups) {
-        if (std::ranges::count(group.members, member) > 0) return group;
-    }
-    return {{.index = static_cast<int>(member)}};
 }
 
 std::vector<OptimizerGroup> groupOfEachMember(const std::vector<OptimizerGroup>& groups, size_t count) {

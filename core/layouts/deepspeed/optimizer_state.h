@@ -22,10 +22,8 @@ struct OptimizerGroup {
 
 std::vector<OptimizerGroup> readOptimizerGroups(const TorchArchive& archive, pickle::Value paramGroups);
 
-/// The group that lists the member. Without one, as in an elastic checkpoint, a group with no settings.
-OptimizerGroup groupOfMember(const std::vector<OptimizerGroup>& groups, int64_t member);
-
-/// `groupOfMember` for the members 0 to `count - 1`, each as a group that lists just this one.
+/// For the members 0 to `count - 1`, the group that lists each, cut down to this one member. Without one, as
+/// in an elastic checkpoint, a group with no settings.
 std::vector<OptimizerGroup> groupOfEachMember(const std::vector<OptimizerGroup>& groups, size_t count);
 
 /// A torch optimizer's `state`, by key.
