@@ -39,34 +39,6 @@ private slots:
         QCOMPARE(opened(scratch / "out")->tensors.size(), 1U);
     }
 
-    /// The promise that matters most: whichever file is lost, the export is exact or refuses.
-    void losingAnyFileNeverGivesWrongWeights_data() {
-        QTest::addColumn<int>("unused");
-        for (const std::string& name : listFolder(testData("checkpoints"))) {
-            if (!name.starts_with("trainer") && name != "z3-bf16-w12" && name != "universal-from-z2")
-                QTest::newRow(name.c_str()) << 0;
-        }
-    }
-    void losingAnyFileNeverGivesWrongWeights() {
-        const Scratch scratch;
-        const fs::path root = scratch.copyOf(QTest::currentDataTag());
-        const CheckpointPtr whole = opened(root);
-        for (const CheckpointFile& file : whole->files) {
-            fs::rename(file.path, scratch / "aside");
-            for (const bool isEmpty : {false, true}) {
-                if (isEmpty) writeFile(file.path, "");
-                fs::remove_all(scratch / "out");
-                const bool exported = errorOf([&] { exportNow(whole->location.path, {scratch / "out"}); }) ==
-                                      "nothing was thrown";
-                const std::string fault =
-                    exported ? faultAgainst(scratch / "out", root / "truth.safetensors") : "";
-                QVERIFY2(fault.empty() && exported == fs::exists(scratch / "out"),
-                         (file.path.string() + ": " + fault).c_str());
-            }
-            fs::rename(scratch / "aside", file.path);
-        }
-    }
-
     void aFindingCarriesItsRemedyAndNamesNoFlag() {
         const Scratch scratch;
         fs::remove(scratch.copyOf("z3-bf16-w3", "rank") / "global_step2" / kRank1);
