@@ -23,7 +23,11 @@ uint32_t crcWithin(std::span<const FileBytes> run, Range inFile) {
 }  // namespace
 
 ChecksumLedger::ChecksumLedger(std::span<const Storage* const> storages, Job& job, bool keepsNews)
-    : storages_(storages), job_(job), keepsNews_(keepsNews), accounts_(storages.size()) {
+    : storages_(storages),
+      job_(job),
+      keepsNews_(keepsNews),
+      shares_(storages.size()),
+      isSeenWhole_(storages.size()) {
     // Finding where a storage starts takes a read.
     job.parallelFor(std::ssize(storages), [&](int64_t index, int /*worker*/) { storages[index]->offset(); });
     for (size_t index = 0; index < storages.size(); ++index) {
@@ -51,9 +55,9 @@ void ChecksumLedger::seeInStorage(size_t index, std::span<const FileBytes> run) 
     if (inStorage.count == 0) return;
 
     std::unique_lock lock(mutex_);
-    const std::vector<Range> fresh = accounts_[index].seen.gapsIn(inStorage);
+    const std::vector<Range> fresh = unseenIn(index, inStorage);
     if (fresh.empty()) return;
-    accounts_[index].seen.add(inStorage);
+    markSeen(index, inStorage);
     lock.unlock();
 
     uint32_t share = 0;
@@ -63,7 +67,7 @@ void ChecksumLedger::seeInStorage(size_t index, std::span<const FileBytes> run) 
     }
 
     lock.lock();
-    accounts_[index].share ^= share;
+    shares_[index] ^= share;
     if (!keepsNews_) return;
     news_[index].share ^= share;
     for (const Range range : fresh) news_[index].seen.add(range);
@@ -72,25 +76,34 @@ void ChecksumLedger::seeInStorage(size_t index, std::span<const FileBytes> run) 
 std::vector<ChecksumLedger::Entry> ChecksumLedger::takeNews() {
     std::vector<Entry> entries;
     entries.reserve(news_.size());
-    for (const auto& [index, account] : news_)
-        entries.push_back({index, account.share, account.seen.ranges()});
+    for (const auto& [index, news] : news_) entries.push_back({index, news.share, news.seen.ranges()});
     news_.clear();
     return entries;
 }
 
 void ChecksumLedger::enter(const std::vector<Entry>& entries) {
     for (const Entry& entry : entries) {
-        if (entry.storage >= accounts_.size()) continue;
-        Account& account = accounts_[entry.storage];
-        const auto isUnseen = [&](Range range) { return account.seen.gapsIn(range) == std::vector{range}; };
-        if (!std::ranges::all_of(entry.bytes, isUnseen)) continue;
-        for (const Range range : entry.bytes) account.seen.add(range);
-        account.share ^= entry.share;
+        const auto isUnseen = [&](Range range) {
+            return unseenIn(entry.storage, range) == std::vector{range};
+        };
+        if (entry.storage >= storages_.size() || !std::ranges::all_of(entry.bytes, isUnseen)) continue;
+        for (const Range range : entry.bytes) markSeen(entry.storage, range);
+        shares_[entry.storage] ^= entry.share;
     }
 }
 
-std::vector<Range> ChecksumLedger::unseenOf(size_t index) const {
-    return accounts_[index].seen.gapsIn({0, storages_[index]->bytes()});
+std::vector<Range> ChecksumLedger::unseenIn(size_t index, Range range) const {
+    if (isSeenWhole_[index]) return {};
+    const auto seen = seenInPart_.find(index);
+    return seen != seenInPart_.end() ? seen->second.gapsIn(range) : std::vector{range};
+}
+
+void ChecksumLedger::markSeen(size_t index, Range range) {
+    RangeSet& seen = seenInPart_[index];
+    seen.add(range);
+    if (!seen.contains({0, storages_[index]->bytes()})) return;
+    isSeenWhole_[index] = true;
+    seenInPart_.erase(index);
 }
 
 int64_t ChecksumLedger::bytesUnseen() const {
@@ -112,13 +125,13 @@ std::vector<const Storage*> ChecksumLedger::settle() {
     }
     const std::vector<uint32_t> shares = crcSharesOf(gaps, job_);
     for (size_t i = 0; i < gaps.size(); ++i) {
-        accounts_[owners[i]].share ^= shares[i];
-        accounts_[owners[i]].seen.add(gaps[i].range);
+        shares_[owners[i]] ^= shares[i];
+        markSeen(owners[i], gaps[i].range);
     }
 
     std::vector<const Storage*> corrupt;
     for (size_t index = 0; index < storages_.size(); ++index) {
-        if (storages_[index]->crc() != accounts_[index].share) corrupt.push_back(storages_[index]);
+        if (storages_[index]->crc() != shares_[index]) corrupt.push_back(storages_[index]);
     }
     return corrupt;
 }

@@ -45,13 +45,17 @@ public:
     std::vector<const Storage*> settle();
 
 private:
-    struct Account {
+    struct News {
         RangeSet seen;
         uint32_t share = 0;
     };
 
     void seeInStorage(size_t index, std::span<const FileBytes> run);
-    std::vector<Range> unseenOf(size_t index) const;
+    std::vector<Range> unseenIn(size_t index, Range range) const;
+    std::vector<Range> unseenOf(size_t index) const {
+        return unseenIn(index, {0, storages_[index]->bytes()});
+    }
+    void markSeen(size_t index, Range range);
 
     std::span<const Storage* const> storages_;
     Job& job_;
@@ -59,8 +63,11 @@ private:
     std::unordered_map<const InputFile*, std::vector<size_t>> storagesInFile_;  // by their offsets
 
     std::mutex mutex_;
-    std::vector<Account> accounts_;
-    std::map<size_t, Account> news_;
+    std::vector<uint32_t> shares_;
+    // There may be a storage for each tensor and rank, and most are seen whole at once.
+    std::vector<bool> isSeenWhole_;
+    std::unordered_map<size_t, RangeSet> seenInPart_;
+    std::map<size_t, News> news_;
 };
 
 }  // namespace lens

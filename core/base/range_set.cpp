@@ -15,6 +15,11 @@ void RangeSet::add(Range range) {
     firstByEnd_.emplace_hint(next, end, first);
 }
 
+bool RangeSet::contains(Range range) const {
+    const auto run = firstByEnd_.lower_bound(range.end());
+    return run != firstByEnd_.end() && run->second <= range.first;
+}
+
 std::vector<Range> RangeSet::gapsIn(Range range) const {
     std::vector<Range> gaps;
     int64_t at = range.first;

@@ -12,6 +12,8 @@ class RangeSet {
 public:
     void add(Range range);
 
+    bool contains(Range range) const;
+
     /// The parts of `range` that are not in the set, in order.
     std::vector<Range> gapsIn(Range range) const;
     std::vector<Range> ranges() const;
