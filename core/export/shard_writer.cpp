@@ -1,5 +1,7 @@
 #include "core/export/shard_writer.h"
 
+#include <map>
+
 #include "core/analysis/comparison.h"
 #include "core/base/crc.h"
 #include "core/base/error.h"
@@ -18,6 +20,19 @@ struct WrittenTensor {
     }
 };
 
+/// Tied names that a format must write apart are still read once.
+std::vector<std::vector<size_t>> entriesBySource(const Shard& shard) {
+    std::vector<std::vector<size_t>> twins;
+    std::map<std::pair<const Source*, DType>, size_t> places;
+    for (size_t entry = 0; entry < shard.entries.size(); ++entry) {
+        const Item& item = shard.entries[entry].item;
+        const auto [place, isNew] = places.try_emplace({item.source.get(), item.dtype()}, twins.size());
+        if (isNew) twins.emplace_back();
+        twins[place->second].push_back(entry);
+    }
+    return twins;
+}
+
 }  // namespace
 
 uint32_t ShardWriter::write(const Shard& shard, const fs::path& path, Durability durability) {
@@ -34,38 +49,41 @@ uint32_t ShardWriter::rehearse(const Shard& shard) {
 
 uint32_t ShardWriter::produce(const Shard& shard, const Sink& sink) {
     const FileLayout& layout = shard.layout;
-    std::vector<ScanTarget> targets;
-    targets.reserve(shard.entries.size());
-    for (const ShardEntry& entry : shard.entries) {
-        targets.push_back({entry.item.source.get(), prover_.witnessInStep(entry.item)});
-    }
+    const std::vector<std::vector<size_t>> twins = entriesBySource(shard);
+    const auto itemOf = [&](size_t target) -> const Item& { return shard.entries[twins[target][0]].item; };
+    std::vector<ScanTarget> targets(twins.size());
+    for (size_t i = 0; i < twins.size(); ++i)
+        targets[i] = {itemOf(i).source.get(), prover_.witnessInStep(itemOf(i))};
+
     const auto writePiece = [&](const Piece& piece, WorkerBuffers& scratch) {
-        const Item& item = shard.entries[piece.target].item;
+        const Item& item = itemOf(piece.target);
         const Elements& in = piece.elements;
         const Elements out = in.castTo(item.dtype(), scratch[0]);
         const int64_t width = sizeOf(out.dtype);
-        if (castOverflowed(in.dtype, in.data, out.dtype, out.data, in.count)) noteOverflow(item);
-        const int64_t bytesAfter = (item.source->count() - piece.first - out.count) * width;
-        const uint32_t share = crc32Share(crc32Of(out.bytes()), bytesAfter);
-        sink(layout.dataOffsets[piece.target] + piece.first * width, out.bytes());
-        job_.advance(out.count * width);
-
+        const bool overflowed = castOverflowed(in.dtype, in.data, out.dtype, out.data, in.count);
+        const uint32_t share =
+            crc32Share(crc32Of(out.bytes()), (item.source->count() - piece.first - out.count) * width);
+        for (const size_t entry : twins[piece.target]) {
+            if (overflowed) noteOverflow(shard.entries[entry].item);
+            sink(layout.dataOffsets[entry] + piece.first * width, out.bytes());
+            job_.advance(out.count * width);
+        }
         // In the copy's own dtype, the cast is done already.
-        const Elements& master = out.dtype == piece.counterpart.dtype ? out : in;
-        return WrittenTensor{
-            {share}, RoundingFault::in({piece.target, piece.first, master, piece.counterpart}, scratch)};
+        const Piece compared{piece.target, piece.first, out.dtype == piece.counterpart.dtype ? out : in,
+                             piece.counterpart};
+        return WrittenTensor{{share}, RoundingFault::in(compared, scratch)};
     };
     const auto written = scan<WrittenTensor>(targets, job_, writePiece, &prover_.ledger());
 
     uint32_t crcOfShard = 0;
-    std::vector<uint32_t> crcs;
-    crcs.reserve(written.size());
+    std::vector<uint32_t> crcs(shard.entries.size());
     for (size_t i = 0; i < written.size(); ++i) {
-        const Item& item = shard.entries[i].item;
-        prover_.judge(item, written[i].fault.position);
-        crcs.push_back(written[i].sum.crc);
-        crcOfShard ^=
-            crc32Share(crcs.back(), layout.fileBytes - layout.dataOffsets[i] - shard.entries[i].bytes());
+        prover_.judge(itemOf(i), written[i].fault.position);
+        for (const size_t entry : twins[i]) {
+            crcs[entry] = written[i].sum.crc;
+            crcOfShard ^= crc32Share(
+                crcs[entry], layout.fileBytes - layout.dataOffsets[entry] - shard.entries[entry].bytes());
+        }
     }
     layout.writeFraming(crcs, [&](int64_t offset, std::string_view bytes) {
         job_.throwIfCancelled();

@@ -117,6 +117,19 @@ private slots:
         QCOMPARE(bytesReadPerElement(true), 4 + (stage == 2 ? 2 : 0) + 2);  // the copy, and the output
     }
 
+    void aTiedTensorIsReadOnceForItsShard() {
+        constexpr int64_t kElements = 500'000;
+        const Scratch scratch;
+        SyntheticRun{
+            .groups = {{{"embed", {kElements}, noise(1)}}}, .ties = {{"head", "embed"}}, .hasMoments = false}
+            .save(scratch / "tag");
+        const int64_t before = bytesReadSoFar();
+        exportNow(scratch / "tag", {scratch / "out"});
+        QCOMPARE((bytesReadSoFar() - before) / kElements, 4);
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "out"),
+                                     {{"embed", {kElements}, noise(1)}, {"head", {kElements}, noise(1)}}));
+    }
+
     /// Whatever is read, in whatever order and by whichever of two ledgers, the sum is the CRC of the whole.
     void ledgersAddUpAnyReads() {
         const Scratch scratch;

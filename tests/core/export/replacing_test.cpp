@@ -148,7 +148,7 @@ private slots:
         const fs::path shard = *scratch_ / "model-00001-of-00002.safetensors";
         fs::copy(run / "base-model/model.safetensors", shard);
         ExportOptions options{.destination = out(), .lora = LoraMode::Merge, .base = shard};
-        VERIFY_SAYS(exportError(run, options), "00001-of-00002", "one shard");
+        VERIFY_SAYS(exportError(run, options), "00001-of-00002", "one of 2 shards");
     }
 };
 
