@@ -59,6 +59,8 @@ void addDoubts(const Checkpoint& checkpoint, Evidence& evidence) {
     std::unordered_set<std::string_view> read;
     for (const Evidence::File& file : evidence.files) read.insert(file.input->path().native());
     for (const Finding& finding : checkpoint.findings) {
+        if (finding.code == Code::OtherStep && finding.severity == Severity::Warning)
+            evidence.mayBeOfTwoSteps = true;
         if (finding.severity != Severity::Error || !finding.offers(Remedy::AllowDamage)) continue;
         if (finding.blocksExport || read.contains(finding.file.native())) evidence.doubts.push_back(finding);
     }
@@ -104,7 +106,11 @@ std::vector<Proof> Evidence::proofs(bool isVerified, const std::set<Proof::Kind>
     if (!std::ranges::all_of(files, &File::hasChecksums)) {
         all.push_back({Checksums, Impossible, subjectWithoutChecksums(files)});
     }
-    if (hasSelfRecords || !doubts.empty()) ran(SelfRecords, "each file's record of itself");
+    if (mayBeOfTwoSteps && doubts.empty()) {
+        all.push_back({SelfRecords, Impossible, "that the files are of one step"});
+    } else if (hasSelfRecords || !doubts.empty()) {
+        ran(SelfRecords, "each file's record of itself");
+    }
     if (hasWitnessedMasters) {
         ran(SixteenBitCopy,
             fmt::format("{} masters against their 16-bit copy", isVerified ? "all" : "sampled"));

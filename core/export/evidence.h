@@ -23,7 +23,8 @@ struct Evidence {
     std::vector<StoragePtr> wholeFiles;  // among them: files of an earlier export, with their receipt's CRC
 
     bool hasSelfRecords = false;
-    Findings doubts;  // of files that record that they belong elsewhere
+    bool mayBeOfTwoSteps = false;  // as a sound run that was resumed may seem to be
+    Findings doubts;               // of files that record that they belong elsewhere
     bool hasWitnessedMasters = false;
     bool hasUnwitnessedMasters = false;
     bool hasReplicas = false;

@@ -190,7 +190,7 @@ void Prover::fail(Proof::Kind kind, const Finding& finding) {
     });
     if (known == warnings_.end()) return warnings_.push_back(finding.asWarning());
     for (const std::string& name : finding.tensors) {
-        if (std::ranges::count(known->tensors, name) == 0) known->tensors.push_back(name);
+        if (known->tensors.empty() || known->tensors.back() != name) known->tensors.push_back(name);
     }
 }
 

@@ -30,7 +30,9 @@ Findings readIntoMemory(const Checkpoint& checkpoint, const std::vector<ValuesRe
         items.push_back({request.name, tensor.states[State::Weights], &tensor});
     }
     const Evidence evidence = gatherEvidence(items, State::Weights, {&checkpoint});
-    if (!evidence.doubts.empty()) refuseFor(evidence.doubts[0]);
+    for (const Finding& doubt : evidence.doubts) {
+        if (doubt.code != Code::LoneShard) refuseFor(doubt);  // it lacks tensors, but its own are right
+    }
     const ExportOptions plainExport;
     Prover prover(checkpoint, evidence, plainExport, job);
 
