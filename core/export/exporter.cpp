@@ -156,10 +156,13 @@ private:
         stageSideFiles();
 
         plan_.inputs.verifyUnchanged();
-        const Replacement replacement = planReplacement(plan_);
-        requireConsent(plan_, replacement);
-        job_.throwIfCancelled();  // the last chance
-        staging_.publish(replacement.retired());
+        Replacement replacement;
+        staging_.publish([&] {
+            replacement = planReplacement(plan_);
+            requireConsent(plan_, replacement);
+            job_.throwIfCancelled();  // the last chance
+            return replacement.retired();
+        });
         result_.outcome = ExportResult::Outcome::Published;
         result_.replaced = replacement.replaced;
         append(result_.findings, replacement.warnings);

@@ -50,7 +50,7 @@ Staging::Staging(const ExportPlan& plan, const Job& job, const Host& host)
       tag_(fmt::format("{:016x}", digestOf(fingerprint_))),
       // A kept shard is trusted later, so it must have reached the disk.
       durability_(plan.options.sync || plan.options.keepsShards() ? Durability::Flushed : Durability::Cached),
-      swap_(plan.target.folder, folder_, durability_) {}
+      publisher_(plan.target.folder, folder_, process_, durability_) {}
 
 Staging::~Staging() {
     if (hasEntered_) leave();
@@ -84,7 +84,7 @@ void Staging::enter() {
                     plan_.target.folder.string())
             .inFile(plan_.target.folder);
     }
-    if (swap_.recover()) clear();
+    if (publisher_.recover()) clear();
 }
 
 void Staging::makeFolders() {
@@ -145,7 +145,7 @@ void Staging::beginAfresh() {
 
 void Staging::join() {
     for (const Shard& shard : plan_.shards) {
-        const fs::path untagged = swap_.newFolder() / shard.name;  // version 1's, which has no record
+        const fs::path untagged = publisher_.newFolder() / shard.name;  // version 1's, which has no record
         if (nameExists(untagged)) movePath(untagged, finishedPath(shard.name));
     }
     recordPlan();
@@ -154,7 +154,7 @@ void Staging::join() {
 void Staging::recordPlan() {
     const bool keepsShards = plan_.options.keepsShards();
     makeFolder(folder_ / "work");
-    makeFolder(swap_.newFolder());
+    makeFolder(publisher_.newFolder());
     if (keepsShards) makeFolder(folder_ / "records");
     if (begunPlan() != fingerprint_) {
         const fs::path draft = folder_ / stagedName("plan", process_);
@@ -197,11 +197,11 @@ std::optional<ShardRecord> Staging::recordOf(const Shard& shard) const {
     return ShardRecord::parse(readWholeFile(recordPath(shard)));
 }
 
-void Staging::publish(const std::vector<std::string>& retired) {
+void Staging::publish(const std::function<std::vector<std::string>()>& chooseRetired) {
     if (durability_ == Durability::Flushed) {
         for (const fs::path& created : createdFolders_) flushFolder(created.parent_path());
     }
-    swap_.run({tag_, namesToInstall(plan_)}, retired);
+    publisher_.publish({tag_, namesToInstall(plan_)}, chooseRetired);
     try {
         clear();
     } catch (const Error&) {
@@ -213,7 +213,7 @@ void Staging::clear() {
     removeTree(folder_ / "plan");  // first, so that no shard outlives the record of what it is
     hasJoined_ = false;
     for (const std::string& name : listFolder(folder_)) {
-        if (name != "lock") removeTree(folder_ / name);
+        if (name != "lock" && !publisher_.isAnothersRoom(name)) removeTree(folder_ / name);
     }
 }
 
@@ -225,12 +225,12 @@ void Staging::tidyUp() {
     waitForTurn(kTriesOnceCancelled);
     lock_->unlock(kSessionSlot);
     const bool isLast = lock_->isStillLinked() && lock_->tryLock(kSessionSlot, LockFile::Mode::Exclusive);
-    if (!isLast || swap_.isInDoubt()) return;
+    if (!isLast || publisher_.isInDoubt()) return;
     if (wasTakenAway() && !begunPlan().empty()) return;  // by an export whose locks ours do not see
 
     discardFilesIn(folder_ / "work", host_);
-    if (isKeptPlan(begunPlan()) && !listFolder(swap_.newFolder()).empty()) return;
-    discardFilesIn(swap_.newFolder(), host_);
+    if (isKeptPlan(begunPlan()) && !listFolder(publisher_.newFolder()).empty()) return;
+    discardFilesIn(publisher_.newFolder(), host_);
     clear();
     removeTree(folder_ / "lock");
 }

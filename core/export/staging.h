@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "core/export/plan.h"
+#include "core/export/publisher.h"
 #include "core/export/shard_record.h"
-#include "core/export/swap.h"
 #include "core/io/lock_file.h"
 #include "core/values/host.h"
 
@@ -47,7 +47,7 @@ public:
     void beginAfresh();
     /// Goes on with this export, in whichever version it was stored.
     void join();
-    void publish(const std::vector<std::string>& retired);
+    void publish(const std::function<std::vector<std::string>()>& chooseRetired);
     /// Drops all that was written.
     void clear();
 
@@ -69,7 +69,7 @@ public:
         return folder_ / "work" / stagedName(shard.name, process_);
     }
     fs::path finishedPath(const std::string& name) const {
-        return swap_.newFolder() / stagedName(name, tag_);
+        return publisher_.newFolder() / stagedName(name, tag_);
     }
     Durability durability() const { return durability_; }
 
@@ -93,7 +93,7 @@ private:
     std::string fingerprint_;
     std::string tag_;
     Durability durability_;
-    Swap swap_;
+    Publisher publisher_;
     bool hasEntered_ = false;
     bool hasJoined_ = false;
     std::vector<fs::path> createdFolders_;

@@ -49,22 +49,16 @@ std::string stagedName(const std::string& name, const std::string& tag) {
                        digestOf(name, digestOf(tag)));
 }
 
-Swap::Swap(fs::path folder, const fs::path& staging, Durability durability)
+Swap::Swap(fs::path folder, const fs::path& room, Durability durability)
     : folder_(std::move(folder)),
-      new_(staging / "new"),
-      old_(staging / "old"),
-      journal_(staging / "journal"),
+      new_(room / "new"),
+      old_(room / "old"),
+      journal_(room / "journal"),
       durability_(durability) {}
 
 void Swap::run(const Journal& journal, std::vector<std::string> retired) const {
     sortForRetiring(retired);
-    // Making a folder is atomic across nodes, whatever their locks do.
-    if (!makeFolder(old_)) {
-        throw Error(Code::OtherExport,
-                    "Another export is publishing to {}, or was killed while it did. Run this one again.",
-                    folder_.string())
-            .inFile(folder_);
-    }
+    makeFolder(old_);
     flush(new_);
     const fs::path draft = fs::path(journal_) += ".draft";
     writeWholeFile(draft, textOfJournal(journal), durability_);
@@ -87,6 +81,7 @@ void Swap::run(const Journal& journal, std::vector<std::string> retired) const {
 
 void Swap::moveAll(const Journal& journal, const std::vector<std::string>& retired) const {
     flush(journal_.parent_path());
+    flush(journal_.parent_path().parent_path());
     for (const std::string& name : retired) moveInto(folder_ / name, old_, name);
     if (!retired.empty()) flush(folder_);
     for (const std::string& name : journal.installed) {

@@ -21,8 +21,8 @@ public:
         std::vector<std::string> installed;  // ends with the file that a loader opens first
     };
 
-    /// `staging` is inside `folder`, and the new files are in its subfolder "new".
-    Swap(fs::path folder, const fs::path& staging, Durability durability);
+    /// `room` is inside `folder`, and the new files are in its subfolder "new".
+    Swap(fs::path folder, const fs::path& room, Durability durability);
 
     const fs::path& newFolder() const { return new_; }
 
@@ -32,7 +32,7 @@ public:
     /// Undoes an interrupted swap. Returns true if there was one that had got far enough to count.
     bool recover() const;
 
-    /// Until it is false, the staging folder may hold the only copy of the old files.
+    /// Until it is false, the room may hold the only copy of the old files.
     bool isInDoubt() const;
 
 private:

@@ -243,6 +243,30 @@ private slots:
         QVERIFY(snapshotOf(folder()) == after_);
     }
 
+    /// A second export runs through at each system call of the first. It has a lock file of its own, as if
+    /// locks were local to its node.
+    void exportsThatDoNotSeeEachOtherLoseNothing() {
+        const ExportOptions other{
+            .destination = folder(), .dtype = DType::BF16, .modelFolder = true, .overwrite = true};
+        restore();
+        exportNow(input(), other, 1);
+        const Snapshot others = visible();
+        for (size_t moment = 0; moment < calls_.size(); ++moment) {
+            restore();
+            bool hasOtherSucceeded = false;
+            const bool hasSucceeded = runWith([&, count = size_t{0}](const std::string& /*call*/) mutable {
+                if (count++ != moment) return 0;
+                fs::remove(folder() / ".shardlens-staging/lock");
+                hasOtherSucceeded = !refusalOf([&] { exportNow(input(), other, 1); });
+                return 0;
+            });
+            const Snapshot left = visible();
+            const bool isOfASuccess =
+                (left == after_ && hasSucceeded) || (left == others && hasOtherSucceeded);
+            QVERIFY2(isOfASuccess, fmt::format("at call {}, {}", moment, calls_[moment]).c_str());
+        }
+    }
+
     void freeSpaceIsCheckedFirst_data() {
         QTest::addColumn<int>("unused");
         QTest::newRow("new folder") << 0;  // which has no receipt to read
