@@ -43,9 +43,10 @@ bool isCodeType(DType dtype) {
 bool looksLikeCodes(const Tensor& tensor) {
     static const RE2 kOrdinaryBuffer("mask|index|_ids$");
     const Source& weights = tensor.weights();
-    if (!isCodeType(weights.dtype()) || isScaleName(tensor.name) || isBiasName(tensor.name)) return false;
     const std::string_view part = partOf(tensor.name);
-    return part == "weight" || (weights.shape().size() >= 2 && !nameHas(part, kOrdinaryBuffer));
+    if (part == "W_q") return true;  // HQQ can pack its codes into floats
+    if (!isCodeType(weights.dtype()) || isScaleName(tensor.name) || isBiasName(tensor.name)) return false;
+    return part.ends_with("weight") || (weights.shape().size() >= 2 && !nameHas(part, kOrdinaryBuffer));
 }
 
 bool declaresQuantization(const Json& config) {
@@ -72,8 +73,10 @@ public:
             hasCodes_ = true;
             if (isWeight && !isFloating(tensor.weights().dtype())) hasIntegerWeight_ = true;
             if (tensor.name.ends_with(".weight")) hasCodedWeight_ = true;
-        } else if (isWeight && tensor.weights().shape().size() >= 2) {
+        } else if (tensor.weights().shape().size() >= 2) {
             hasMatrix_ = true;
+            const bool isWideCodes = tensor.weights().dtype() == DType::I64 && !part.ends_with("_ids");
+            if (isWeight || isWideCodes) hasWeightMatrix_ = true;
         }
     }
 
@@ -81,7 +84,7 @@ public:
         const bool hasCompanions = count_ > 1;
         if (hasIntegerWeight_ || (hasCodedWeight_ && hasCompanions)) return true;
         if (hasCodes_) return hasScale_ || isDeclared;
-        return isDeclared && hasMatrix_ && hasCompanions;
+        return isDeclared && ((hasWeightMatrix_ && hasCompanions) || (hasMatrix_ && hasScale_));
     }
 
 private:
@@ -91,6 +94,7 @@ private:
     bool hasCodedWeight_ = false;
     bool hasIntegerWeight_ = false;
     bool hasMatrix_ = false;
+    bool hasWeightMatrix_ = false;
 };
 
 bool isTrained(const Tensor& tensor) {
@@ -155,7 +159,7 @@ std::string_view layerOf(std::string_view name) {
 }
 
 bool isScaleName(std::string_view name) {
-    static const RE2 kScale(R"((?i)(^|[._])(q?scales?|scaling|absmax|amax|scb|codebooks?)($|[._\d]))");
+    static const RE2 kScale(R"((?i)(^|[._])([qw]?scales?|sf|scaling|absmax|amax|scb|codebooks?)($|[._\d]))");
     static const RE2 kDictOfScales(R"((^|\.)scales?\.)");
     static const RE2 kGainOfNorm(R"((?i)(norm|(^|[._])ln)\w*\.scale$)");
     return (nameHas(partOf(name), kScale) || nameHas(name, kDictOfScales)) && !nameHas(name, kGainOfNorm);

@@ -23,6 +23,8 @@ SCHEMES = {
     "mxfp4": {"down_proj_blocks": uint8, "down_proj_scales": uint8},
     "gptq-awq": {"qweight": int32, "qzeros": int32, "scales": float16, "g_idx": int32},
     "hqq": {"W_q": uint8, "scale": float16, "zero": float16},
+    "hqq-in-floats": {"W_q": float16, "scale": float16, "zero": float16, "nbits": int32},
+    "short-names": {"w": fp8, "wscale": float32, "w_sf": float32},
     "quanto": {"weight._data": fp8, "weight._scale": float16, "weight._shift": float16, "output_scale": float32},
     "eetq": {"weight": int8, "weight_scales": float16},
     "aqlm": {"codes": int16, "codebooks": float16, "scales": float16},
@@ -31,6 +33,8 @@ SCHEMES = {
 KNOWN_ONLY_BY_THE_CONFIG = {
     "integers": {"B": int32, "s": float16},
     "floats": {"weight": float16, "alpha": float32},
+    "wide-integers": {"B": int64, "s": float16},
+    "scaled-floats": {"packed": float16, "scale": float32, "zero": float32},
     "fp8-alone": {"weight": fp8},
 }
 QUANTIZATION = {"quant_method": "any", "compute_dtype": "float16", "dtype": "int4"}
