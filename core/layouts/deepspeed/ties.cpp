@@ -208,7 +208,9 @@ std::vector<Tie> resolveTies(const ModelRank& rank) {
     TieResolver resolver(rank);
     resolver.tieSharedViews();
     for (const auto& [alias, owner] : rank.model.sharedParams) resolver.tieDeclared(alias, owner);
-    if (!rank.model.expertCounts.empty()) resolver.tieClones();
+    // ZeRO lists the ties wherever it lists the buffers. A mere copy is then a frozen reference.
+    const bool listsTies = rank.model.listsBuffers && !rank.model.flatGroups.empty();
+    if (!rank.model.expertCounts.empty() && !listsTies) resolver.tieClones();
     std::vector<Tie> ties;
     for (const Claim& claim : resolver.claims()) ties.push_back(tieOf(claim));
     return ties;
