@@ -4,13 +4,12 @@
 #include <set>
 
 #include "core/base/error.h"
-#include "core/base/limits.h"
 #include "core/base/text.h"
+#include "core/export/side_files.h"
 #include "core/formats/model_config.h"
 #include "core/formats/receipt.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
-#include "core/io/text_file.h"
 
 namespace lens {
 namespace {
@@ -30,6 +29,13 @@ std::set<std::pair<uint64_t, uint64_t>> inodesOfInputs(const ExportPlan& plan) {
     for (const CheckpointFile& file : plan.inputs.checkpoint->files) add(file.path);
     for (const std::string_view config : {kConfigFile, kAdapterConfigFile}) {
         add(findSideFile(plan.inputs.checkpoint->location, config));
+    }
+    // A run's tokenizer may be a link into an export.
+    for (const fs::path& folder : plan.inputs.checkpoint->location.sideFolders) {
+        for (const std::string& name : listFolder(folder)) {
+            std::error_code ignored;
+            if (belongsToModel(name) && fs::is_symlink(folder / name, ignored)) add(folder / name);
+        }
     }
     // All of the base, even if only its tokenizer is read.
     if (const fs::path& base = plan.inputs.baseFolder; !base.empty()) {
@@ -65,9 +71,7 @@ void refuseInputsAndFolders(const ExportPlan& plan, const std::vector<std::strin
 bool isStillTheExports(const ExportPlan& plan, const Receipt::File& listed) {
     const fs::path path = plan.target.folder / listed.name;
     if (plan.target.package->supersedes(listed.name, *plan.target.format)) return nameExists(path);
-    const auto identity = FileIdentity::of(path);
-    return identity && isFile(path) && identity->bytes == listed.bytes &&
-           listed.bytes <= limits::kTextFileBytes && crc32Of(readWholeFile(path)) == listed.crc;
+    return listed.isUneditedTextIn(plan.target.folder);
 }
 
 NameSet namesToGo(const ExportPlan& plan, const Receipt* earlier) {
@@ -124,11 +128,12 @@ Findings judgeRivals(const ExportPlan& plan, const NameSet& going) {
     return warnings;
 }
 
-Findings warnOfStaleFiles(const ExportPlan& plan, NameSet accountedFor) {
+Findings warnOfStaleFiles(const ExportPlan& plan, const Receipt* earlier, NameSet accountedFor) {
     for (const SideFile& file : plan.sideFiles) accountedFor.insert(file.name);
     std::vector<std::string> stale = listFolder(plan.target.folder);
     std::erase_if(stale, [&](const std::string& name) {
-        return accountedFor.contains(name) || !plan.target.package->attracts(name);
+        const bool wasEdited = earlier != nullptr && earlier->find(name) != nullptr;
+        return accountedFor.contains(name) || !(wasEdited || plan.target.package->attracts(name));
     });
     if (stale.empty()) return {};
     const std::string message = fmt::format(
@@ -169,8 +174,9 @@ Replacement planReplacement(const ExportPlan& plan) {
             .inFile(folder);
     }
     const std::vector<Receipt> receipts = usableReceiptsIn(folder);
-    const auto earlier = std::ranges::find(receipts, plan.target.package->receiptKind(), &Receipt::kind);
-    NameSet going = namesToGo(plan, plan.hasReceipt() && earlier != receipts.end() ? &*earlier : nullptr);
+    const auto ofItsKind = std::ranges::find(receipts, plan.target.package->receiptKind(), &Receipt::kind);
+    const Receipt* earlier = plan.hasReceipt() && ofItsKind != receipts.end() ? &*ofItsKind : nullptr;
+    NameSet going = namesToGo(plan, earlier);
 
     Replacement replacement;
     for (const Receipt& receipt : receipts) {
@@ -182,7 +188,7 @@ Replacement planReplacement(const ExportPlan& plan) {
     refuseInputsAndFolders(plan, replacement.replaced);
 
     replacement.warnings = judgeRivals(plan, going);
-    append(replacement.warnings, warnOfStaleFiles(plan, std::move(going)));
+    append(replacement.warnings, warnOfStaleFiles(plan, earlier, std::move(going)));
     return replacement;
 }
 

@@ -138,6 +138,7 @@ Extras ModelFolder::extrasFor(const ExportInputs& inputs, const ExportOptions& o
     extras.configTiesHead = reconcileTie(inputs, options.lora, items, config, extras.findings);
     extras.files = findSideFiles({.folders = folders,
                                   .runFolder = checkpoint.location.runFolder,
+                                  .destination = options.destination,
                                   .hasCustomCode = config.contains("auto_map"),
                                   .isQuantized = isQuantized,
                                   .allowDamage = options.allowDamage},

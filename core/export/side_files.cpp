@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/patterns.h"
+#include "core/formats/receipt.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 
@@ -39,6 +40,17 @@ std::vector<std::string> wantedNamesIn(const fs::path& folder, bool takesCode, b
             names.push_back(fmt::format("{}/{}", kTemplatesFolder, name));
     }
     std::erase_if(names, [&](const std::string& name) { return isFolder(folder / name); });
+    return names;
+}
+
+/// Those of its files that nobody has edited since.
+std::set<std::string> namesOfExportIn(const fs::path& folder) {
+    std::set<std::string> names;
+    for (const Receipt& receipt : usableReceiptsIn(folder)) {
+        for (const Receipt::File& listed : receipt.files) {
+            if (listed.isUneditedTextIn(folder)) names.insert(listed.name);
+        }
+    }
     return names;
 }
 
@@ -91,10 +103,16 @@ std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& find
     std::set<std::string> taken;
     bool hasTemplate = false;
     for (const fs::path& folder : search.folders) {
-        const Json tokenizerConfig = tokenizerConfigIn(folder);
+        std::error_code ignored;
+        const std::set<std::string> exported = fs::equivalent(folder, search.destination, ignored)
+                                                   ? namesOfExportIn(folder)
+                                                   : std::set<std::string>();
+        const Json tokenizerConfig =
+            exported.contains("tokenizer_config.json") ? Json() : tokenizerConfigIn(folder);
         const bool takesCode =
             (search.hasCustomCode || tokenizerConfig.contains("auto_map")) && folder != search.runFolder;
         std::vector<std::string> names = wantedNamesIn(folder, takesCode, search.isQuantized);
+        std::erase_if(names, [&](const std::string& name) { return exported.contains(name); });
 
         // transformers prefers a template's own file to tokenizer_config.json, so a farther one would hide
         // it.

@@ -14,6 +14,7 @@ bool isQuantizationConfig(const std::string& name);
 struct SideFileSearch {
     std::vector<fs::path> folders;  // nearest first
     fs::path runFolder;             // whose Python files are the training script's
+    fs::path destination;           // where an earlier export's files are no inputs
     bool hasCustomCode = false;
     bool isQuantized = false;
     bool allowDamage = false;  // a damaged file is then left out with a warning

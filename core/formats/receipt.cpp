@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/base/crc.h"
 #include "core/base/error.h"
+#include "core/base/limits.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 
@@ -74,6 +76,13 @@ Json receiptAsJson(const Receipt& receipt) {
 }
 
 }  // namespace
+
+bool Receipt::File::isUneditedTextIn(const fs::path& folder) const {
+    const fs::path path = folder / name;
+    const auto identity = FileIdentity::of(path);
+    return identity && isFile(path) && identity->bytes == bytes && bytes <= limits::kTextFileBytes &&
+           crc32Of(readWholeFile(path)) == crc;
+}
 
 const Receipt::File* Receipt::find(std::string_view name) const {
     const auto found = std::ranges::find(files, name, &File::name);

@@ -15,6 +15,8 @@ struct Receipt {
         int64_t bytes = 0;
         uint32_t crc = 0;
 
+        /// For a config or a tokenizer file. False for one that is too large to be either.
+        bool isUneditedTextIn(const fs::path& folder) const;
         bool operator==(const File&) const = default;
     };
 

@@ -19,7 +19,7 @@ class ReplacingTest : public QObject {
 
     /// With a tokenizer and chat templates, which the Llama lacks.
     fs::path qwen() const {
-        const fs::path run = scratch_->copyOf("trainer-qwen2-z3-w2") / "checkpoint-4";
+        fs::path run = scratch_->copyOf("trainer-qwen2-z3-w2") / "checkpoint-4";
         writeFile(run / "chat_template.jinja", "template");
         writeFile(run / "additional_chat_templates/tools.jinja", "template");
         return run;
@@ -47,6 +47,33 @@ private slots:
                     "chat_template.jinja");
         QCOMPARE(filesLeft(), "additional_chat_templates/notes.txt chat_template.jinja config.json "
                               "model.safetensors pytorch_model.bin shardlens-receipt.json");
+    }
+
+    void anEditedFileThatStaysBesideBareWeightsIsNamed() {
+        exportNow(llama_, modelFolder());
+        writeFile(out() / "config.json", "{}");
+        VERIFY_SAYS(textOf(exportNow(llama_, {.destination = out(), .overwrite = true}).findings),
+                    "stale-file", "config.json");
+    }
+
+    void anExportInTheRunsFolderLendsTheNextNothing() {
+        const fs::path step = qwen();
+        const ExportOptions options{
+            .destination = step.parent_path(), .modelFolder = true, .overwrite = true};
+        exportNow(step, options);
+        QVERIFY(nameExists(options.destination / "chat_template.jinja"));
+        fs::remove(step / "chat_template.jinja");
+        exportNow(step, options);
+        QVERIFY(!nameExists(options.destination / "chat_template.jinja"));
+    }
+
+    void aFileThatTheRunLinksToStays() {
+        const fs::path step = qwen();
+        exportNow(step, modelFolder());
+        fs::remove(step / "tokenizer.json");
+        fs::create_symlink(out() / "tokenizer.json", step / "tokenizer.json");
+        VERIFY_SAYS(exportError(step, {.destination = out(), .overwrite = true}),
+                    "tokenizer.json is an input");
     }
 
     void aStrangerThatWouldHideTheExportIsRefused() {
