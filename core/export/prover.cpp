@@ -178,8 +178,17 @@ void Prover::settleChecksums() {
     if (const int64_t bytes = ledger_.bytesUnseen(); bytes > kWorthShowing) {
         job_.beginPhase("Completing the checksums", bytes);
     }
-    for (const Storage* storage : ledger_.settle())
+    for (const Storage* storage : ledger_.settle()) {
+        job_.beginPhase("Looking for the damaged file", storage->bytes());
+        if (findCorruptStorages({storage}, job_).empty()) {
+            throw Error(Code::Checksum,
+                        "{} is sound, but what the export read of it was not: a read, or the record of a "
+                        "kept shard, was faulty. Run the export again.",
+                        storage->file().path().string())
+                .inFile(storage->file().path());
+        }
         fail(Proof::Kind::Checksums, findingOfCorruption(*storage));
+    }
 }
 
 void Prover::fail(Proof::Kind kind, const Finding& finding) {
