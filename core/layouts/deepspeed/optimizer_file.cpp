@@ -100,6 +100,9 @@ Claims claimsOfShard(const TorchArchive& archive, pickle::Value zero, pickle::Va
                      const OptimizerFile& file) {
     Claims claims = claimsOnRun(archive);
     for (Claim& claim : claimsOnOptimizer(archive, zero, base)) claims.push_back(std::move(claim));
+    // ReduceLROnPlateau gives each rank its own rate. Only stage 3 has no better witness.
+    if (file.kind != OptimizerFile::Kind::Zero3)
+        std::erase_if(claims, [](const Claim& claim) { return claim.subject == Subject::Hyperparameters; });
     claims.push_back(claimOfOptimizerStep(file.step.value_or(0)));
     if (file.zeroStage)
         claims.push_back({Subject::Partitioning, {fmt::format("ZeRO stage {}", *file.zeroStage)}});
