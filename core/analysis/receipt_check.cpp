@@ -27,30 +27,36 @@ void checkListedFiles(const Receipt& receipt, const fs::path& folder, Job& job, 
             verdict.findings.emplace_back(Code::DamagedFile, error.what(), path);
         }
     }
-    if (anyFailed(receipt.proofs)) {
-        const std::string message = fmt::format("{} was exported from damaged files. {}", folder.string(),
-                                                describeProofs(receipt.proofs));
-        verdict.findings.emplace_back(Code::ExportedDamage, message, folder / kReceiptFile);
-    }
+    if (anyFailed(receipt.proofs)) verdict.findings.push_back(findingOfExportedDamage(receipt, folder));
 }
 
 }  // namespace
 
+Finding findingOfExportedDamage(const Receipt& receipt, const fs::path& folder) {
+    const std::string message = fmt::format("{} was exported from damaged files. {}", folder.string(),
+                                            describeProofs(receipt.proofs));
+    return {Code::ExportedDamage, message, folder / kReceiptFile};
+}
+
 ReceiptVerdict checkAgainstReceipt(const Checkpoint& checkpoint, Job& job) {
     ReceiptVerdict verdict;
-    if (checkpoint.facts.isTrainingState) return verdict;
     const Location& location = checkpoint.location;
+    // A run's folder opens as its checkpoint, even if an export went there too.
+    const bool wasNamed = isFolder(location.given) && nameExists(location.given / kReceiptFile);
+    const fs::path& folder = wasNamed ? location.given : location.folder;
+    if (checkpoint.facts.isTrainingState && !wasNamed) return verdict;
+
     std::vector<Receipt> receipts;
     try {
-        receipts = readReceipts(location.folder);
+        receipts = readReceipts(folder);
     } catch (const Error& error) {
-        verdict.findings.emplace_back(Code::DamagedFile, error.what(), location.folder / kReceiptFile);
+        verdict.findings.emplace_back(Code::DamagedFile, error.what(), folder / kReceiptFile);
     }
     const auto listsIt = [&](const Receipt& receipt) {
         return receipt.find(location.path.filename().native()) != nullptr;
     };
-    if (std::ranges::none_of(receipts, listsIt)) return verdict;
-    for (const Receipt& receipt : receipts) checkListedFiles(receipt, location.folder, job, verdict);
+    if (!wasNamed && std::ranges::none_of(receipts, listsIt)) return verdict;
+    for (const Receipt& receipt : receipts) checkListedFiles(receipt, folder, job, verdict);
     return verdict;
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/base/job.h"
+#include "core/formats/receipt.h"
 #include "core/model/checkpoint.h"
 
 namespace lens {
@@ -14,5 +15,8 @@ struct ReceiptVerdict {
 
 /// Holds every file of an export against its receipt. Empty if no receipt beside the checkpoint lists it.
 ReceiptVerdict checkAgainstReceipt(const Checkpoint& checkpoint, Job& job);
+
+/// For a receipt in that folder that has a failed proof.
+Finding findingOfExportedDamage(const Receipt& receipt, const fs::path& folder);
 
 }  // namespace lens

@@ -9,6 +9,7 @@
 
 #include "core/analysis/checksums.h"
 #include "core/analysis/comparison.h"
+#include "core/analysis/receipt_check.h"
 #include "core/base/crc.h"
 #include "core/base/text.h"
 #include "core/formats/receipt.h"
@@ -34,30 +35,35 @@ void addStorages(const StateDict& items, Evidence& evidence) {
     for (const Item& item : items) item.source->visitParts(item.source->whole(), add);
 }
 
-/// safetensors has no checksums, but an export's receipt has one for each file.
+/// An export's receipt has a checksum for each whole file. It also tells the file from a sound stranger, so
+/// it stands in for those of the storages.
 void addReceiptsOfInputs(Evidence& evidence) {
-    std::map<fs::path, uint32_t> crcs;
-    std::set<fs::path> searched;
+    std::map<fs::path, std::vector<Receipt>> receipts;
+    std::unordered_set<const InputFile*> listedFiles;
+    std::set<const Receipt*> used;
     for (Evidence::File& file : evidence.files) {
-        if (file.hasChecksums) continue;
         const fs::path folder = file.input->path().parent_path();
-        if (searched.insert(folder).second) {
-            for (const Receipt& receipt : usableReceiptsIn(folder)) {
-                for (const Receipt::File& listed : receipt.files) crcs[folder / listed.name] = listed.crc;
-            }
+        if (!receipts.contains(folder)) receipts[folder] = usableReceiptsIn(folder);
+        for (const Receipt& receipt : receipts[folder]) {
+            const Receipt::File* listed = receipt.find(file.input->path().filename().native());
+            if (listed == nullptr || !listedFiles.insert(file.input).second) continue;
+            evidence.wholeFiles.push_back(wholeFileStorage({InputFilePtr(), file.input}, listed->crc));
+            file.hasChecksums = true;
+            file.digest = listed->crc;
+            if (used.insert(&receipt).second && anyFailed(receipt.proofs))
+                evidence.doubts.push_back(
+                    findingOfExportedDamage(receipt, folder).withRemedy(Remedy::AllowDamage));
         }
-        const auto crc = crcs.find(file.input->path());
-        if (crc == crcs.end()) continue;
-        evidence.wholeFiles.push_back(wholeFileStorage({InputFilePtr(), file.input}, crc->second));
-        evidence.checksummed.push_back(evidence.wholeFiles.back().get());
-        file.hasChecksums = true;
-        file.digest = crc->second;
     }
+    std::erase_if(evidence.checksummed,
+                  [&](const Storage* storage) { return listedFiles.contains(&storage->file()); });
+    for (const StoragePtr& whole : evidence.wholeFiles) evidence.checksummed.push_back(whole.get());
 }
 
 void addDoubts(const Checkpoint& checkpoint, Evidence& evidence) {
     std::unordered_set<std::string_view> read;
     for (const Evidence::File& file : evidence.files) read.insert(file.input->path().native());
+    evidence.unprovable.insert(checkpoint.unprovable.begin(), checkpoint.unprovable.end());
     for (const Finding& finding : checkpoint.findings) {
         if (finding.code == Code::OtherStep && finding.severity == Severity::Warning)
             evidence.mayBeOfTwoSteps = true;
@@ -111,6 +117,7 @@ std::vector<Proof> Evidence::proofs(bool isVerified, const std::set<Proof::Kind>
     } else if (hasSelfRecords || !doubts.empty()) {
         ran(SelfRecords, "each file's record of itself");
     }
+    for (const std::string& subject : unprovable) all.push_back({SelfRecords, Impossible, subject});
     if (hasWitnessedMasters) {
         ran(SixteenBitCopy,
             fmt::format("{} masters against their 16-bit copy", isVerified ? "all" : "sampled"));

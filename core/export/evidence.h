@@ -25,6 +25,7 @@ struct Evidence {
     bool hasSelfRecords = false;
     bool mayBeOfTwoSteps = false;  // as a sound run that was resumed may seem to be
     Findings doubts;               // of files that record that they belong elsewhere
+    std::set<std::string> unprovable;
     bool hasWitnessedMasters = false;
     bool hasUnwitnessedMasters = false;
     bool hasReplicas = false;

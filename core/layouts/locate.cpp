@@ -87,19 +87,23 @@ Located searchFrom(const fs::path& path) {
         .inFile(path);
 }
 
-}  // namespace
-
-Located locate(const fs::path& given, const std::string& tag) {
-    const fs::path path = tidyPath(given);
-    requireExisting(path);
-    if (tag.empty()) return searchFrom(path);
-
+Located locateTag(const fs::path& path, const std::string& tag) {
     const fs::path step = findTag(path, tag, isStepOfAnyFamily);
     const Family* family = familyOfStep(step);
     if (family == nullptr) {
         throw Error(Code::ChangedInput, "{} was deleted while it was opened.", step.string());
     }
     return {family, locationOf(*family, step)};
+}
+
+}  // namespace
+
+Located locate(const fs::path& given, const std::string& tag) {
+    const fs::path path = tidyPath(given);
+    requireExisting(path);
+    Located located = tag.empty() ? searchFrom(path) : locateTag(path, tag);
+    located.location.given = path;
+    return located;
 }
 
 }  // namespace lens

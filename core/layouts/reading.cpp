@@ -85,6 +85,7 @@ void Reading::moveInto(Checkpoint& checkpoint) {
     checkpoint.files = std::move(files_);
     checkpoint.findings = std::move(findings_);
     checkpoint.groups = std::move(groups_);
+    checkpoint.unprovable = std::move(unprovable_);
 }
 
 void Reading::reportLosses(const TensorTable& tensors) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "core/base/error.h"
@@ -40,6 +41,9 @@ public:
     /// Takes down what a file records of itself. At the end, those that contradict the rest are distrusted.
     void hear(Witness witness);
 
+    /// For what files of this kind usually record, and these do not. An export says so.
+    void cannotProve(std::string subject) { unprovable_.insert(std::move(subject)); }
+
     /// For when reading fails: throws instead an earlier fault in a file, which is the likelier cause.
     void blameEarlierFault(const Error& failure) const;
 
@@ -64,6 +68,7 @@ private:
     std::vector<LossPtr> losses_;
     Findings doubts_;
     std::vector<Witness> witnesses_;
+    std::set<std::string> unprovable_;
     std::vector<Group> groups_;
     std::multimap<int, int> groupNumbers_;  // by the index in their optimizer
 };

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,7 @@ struct Checkpoint {
     std::vector<CheckpointFile> files;
     std::vector<InputFilePtr> inputs;
     Findings findings;
+    std::set<std::string> unprovable;  // what the files do not record: "the order of the ranks"
 
     /// The tensor whose data a name stands for. A head that an export dropped still counts, as its config
     /// ties it back. Null for an unknown name.

@@ -33,6 +33,7 @@ struct Location {
     fs::path runFolder;                 // the folder of a Trainer's checkpoint-N folders, if there is one
     std::vector<fs::path> sideFolders;  // where configs and tokenizers may be, nearest first
     std::vector<Step> steps;            // this one and its siblings, oldest first
+    fs::path given;                     // what the user pointed at
 
     /// "checkpoint-2000 / global_step2000".
     std::string title() const;

@@ -97,6 +97,7 @@ void LayerCensus::report(const ModelRank& rank) const {
     for (const auto& [shape, count] : unfilled) ofKnownShape += std::max<int64_t>(count, 0);
     const int64_t certain = std::max({strayMasters_, ofKnownShape, withState_ - held});
     const int64_t surplus = certain > 0 ? certain : withState_ + withoutState_ - held;
+    if (withoutState_ > 0) rank.reading.cannotProve("that no layer file is missing");
     if (surplus <= 0) return;
 
     const std::vector<std::string> absent = absentLayerFiles(rank);
@@ -115,6 +116,7 @@ void LayerCensus::report(const ModelRank& rank) const {
     if (!suspects_.empty())
         finding.message += fmt::format(", or else {} is damaged or from another step", suspects_);
     finding.message += ". Copy this save's files again.";
+    if (certain == 0) finding.message += " A sound run can look the same, if it ties layers of two stages.";
     rank.reading.distrust(finding);
 }
 

@@ -140,6 +140,9 @@ void hearShards(const ModelRank& rank, const std::vector<RankSet::Holder>& holde
         const bool isEssential = std::ranges::any_of(file->shards, &FlatShard::isSwappedOut);
         if (rename) rank.reading.distrust(isEssential ? blocking(*rename) : *rename);
         rank.reading.hear({file->path, rank.number, file->claims, {}, isEssential});
+        if (!rank.run.isStage3 || holders.size() == 1) continue;  // else the 16-bit copy shows these
+        if (!parseSavedName(file->savedName)) rank.reading.cannotProve("the order of the ranks");
+        if (!file->step) rank.reading.cannotProve("that the ranks are of one step");
     }
 }
 

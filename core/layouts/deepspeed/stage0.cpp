@@ -138,13 +138,15 @@ bool Stage0Reader::addMasters(const ModelRank& rank, const Experts& experts) {
             rank.reading.report(damageIn(file.path, error));
         }
     }
-    if (!expertFiles.empty()) reportMissingExpertRanks(rank, expertFiles);
+    if (!expertFiles.empty() || expertRanks_ > 1) reportMissingExpertRanks(rank, expertFiles);
     return isComplete_ && rank.reading.hasGroups();
 }
 
 void Stage0Reader::addOptimizer(const ModelRank& rank, const UnshardedOptimizer& optimizer, int expertRank) {
     if (!optimizer.isPlain) hasMasters_ = true;
     if (optimizer.isPlain && rank.model.moduleIsInLayerFiles) census_.addStage(optimizer);
+    if (optimizer.isPlain && (rank.model.moduleIsInLayerFiles || !rank.model.expertCounts.empty()))
+        rank.reading.cannotProve("the step of each layer's or expert's file");
     std::vector<std::vector<UnnamedEntry>> entries(optimizer.groups.size());
     for (size_t index = 0; index < entries.size(); ++index) {
         const OptimizerGroup& group = optimizer.groups[index];
@@ -198,6 +200,7 @@ void Stage0Reader::explainStrays(const ModelRank& rank, const UnshardedOptimizer
 void Stage0Reader::reportMissingExpertRanks(const ModelRank& rank, const std::vector<RankFile>& present) {
     std::set<int> presentRanks;
     for (const RankFile& file : present) presentRanks.insert(file.rank);
+    if (present.empty()) presentRanks.insert(0);  // the model file stood in for it
     for (int expertRank = 0; expertRank < expertRanks_; ++expertRank) {
         if (presentRanks.contains(expertRank)) continue;
         const RankFile expected{

@@ -90,6 +90,8 @@ private slots:
         VERIFY_SAYS(provedBy("llama-z1-bf16-w4-tp2", true), "all masters", "replicas", "as read back.");
         VERIFY_SAYS(provedBy("z3-bf16-w2-nvme"), "; not provable: ", "without checksums (NVMe)",
                     "no 16-bit copy");
+        VERIFY_SAYS(provedBy("pipe-z0-fp32-w2-pp2"),
+                    "not provable: ", "the step of each layer's or expert's file");
         QCOMPARE(provedBy("z3-bf16-w3/truth.safetensors"),
                  "Not provable: the data of 1 input file without checksums (safetensors).");
     }

@@ -85,6 +85,28 @@ private slots:
         exportNow(scratch / "tag", {.destination = scratch / "out", .allowDamage = true});
         VERIFY_SAYS(textOf(errorsOfCheck(scratch / "out")), "exported-damage",
                     "Failed: the inputs' checksums");
+
+        VERIFY_SAYS(exportError(scratch / "out", {scratch / "again"}), "was exported from damaged files");
+        exportNow(scratch / "out", {.destination = scratch / "again", .allowDamage = true});
+        VERIFY_SAYS(textOf(errorsOfCheck(scratch / "again")), "exported-damage");
+    }
+
+    void aSoundShardOfAnotherExportIsRefused() {
+        const Scratch scratch;
+        exportNow(run_ / "checkpoint-2", modelFolderAt(scratch / "early", "bin"));
+        exportNow(run_ / "checkpoint-4", modelFolderAt(scratch / "late", "bin"));
+        const std::string shard = readReceipts(scratch / "late").at(0).files.at(1).name;
+        fs::copy(scratch / "early" / shard, scratch / "late" / shard, fs::copy_options::overwrite_existing);
+        VERIFY_SAYS(exportError(scratch / "late", {scratch / "out"}), shard, "does not match");
+    }
+
+    void anExportInItsRunsFolderIsCheckedToo() {
+        const Scratch scratch;
+        const fs::path run = scratch.copyOf("z2-bf16-w3");
+        exportNow(run, {run});
+        QCOMPARE(textOf(errorsOfCheck(run)), "");
+        flipBit(run / "model.safetensors", FileIdentity::of(run / "model.safetensors").value().bytes - 4);
+        VERIFY_SAYS(textOf(errorsOfCheck(run)), "model.safetensors does not match");
     }
 
     void aReceiptThatCannotBeUsedIsNamedAndRemovesNothing_data() {

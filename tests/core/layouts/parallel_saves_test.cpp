@@ -56,7 +56,7 @@ private slots:
         QTest::addColumn<int>("unused");
         for (const char* name :
              {"extra-z3-empty", "megatron-positions-z0-fp16", "megatron-swiglu-tp2-no-rules",
-              "moe-z0-bf16-w4", "neox-parallel-residual-z0", "tp-llama-z1-two-embeds",
+              "moe-frozen-reference", "moe-z0-bf16-w4", "neox-parallel-residual-z0", "tp-llama-z1-two-embeds",
               "v0.7.0-moe-z2-fp16-w2", "v0.14.4-moe-z2-bf16-w4", "v0.17.6-moe-z2-bf16-w2-tied",
               "v0.19.4-tp-llama-z1-embedding", "v0.19.4-tp-neox-z1-view", "v0.19.5-tp-glm-z1-universal",
               "v0.19.5-tp-mpt-z1-w3", "v0.19.5-tp-phi3-z1-uneven", "v0.19.5-tp-qwen2-z1-fused-bias"}) {
@@ -74,6 +74,14 @@ private slots:
         for (const char* name : {"moe-z0-bf16-w4", "v0.17.6-moe-z2-bf16-w2-tied"}) {
             QCOMPARE(opened(save(name))->tensors.find("head.weight")->owner, "embed.weight");
         }
+    }
+
+    void expertsWithNoOptimizerFileAtAllAreRefused() {
+        const Scratch scratch;
+        const fs::path tag = copyOfSave(scratch, "moe-z0-bf16-w4") / "global_step2";
+        fs::remove(tag / "expp_rank_0_mp_rank_00_optim_states.pt");
+        fs::remove(tag / "expp_rank_1_mp_rank_00_optim_states.pt");
+        VERIFY_SAYS(exportError(tag, {scratch / "out"}), "expp_rank_1_mp_rank_00_optim_states.pt is missing");
     }
 
     void anOrderThatTheValuesContradictIsRefused() {
