@@ -65,9 +65,9 @@ private slots:
     }
 
     void thereMayBeAPatternForEachParameter() {
-        std::vector<std::string> spellings;
-        for (int layer = 0; layer < 20'000; ++layer)
-            spellings.push_back(fmt::format(R"((.*\.)?(layers.{}.q_proj)$)", layer));
+        std::vector<std::string> spellings(20'000);
+        for (size_t layer = 0; layer < spellings.size(); ++layer)
+            spellings[layer] = fmt::format(R"((.*\.)?(layers.{}.q_proj)$)", layer);
         const Patterns patterns(spellings);
         for (size_t layer = 0; layer < spellings.size(); ++layer)
             QCOMPARE(patterns.find(fmt::format("model.layers.{}.q_proj", layer)).value(), layer);
