@@ -55,6 +55,7 @@ void ChecksumLedger::seeInStorage(size_t index, std::span<const FileBytes> run) 
     if (inStorage.count == 0) return;
 
     std::unique_lock lock(mutex_);
+    if (isTooScattered(index, inStorage)) return;
     const std::vector<Range> fresh = unseenIn(index, inStorage);
     if (fresh.empty()) return;
     markSeen(index, inStorage);
@@ -96,6 +97,15 @@ std::vector<Range> ChecksumLedger::unseenIn(size_t index, Range range) const {
     if (isSeenWhole_[index]) return {};
     const auto seen = seenInPart_.find(index);
     return seen != seenInPart_.end() ? seen->second.gapsIn(range) : std::vector{range};
+}
+
+/// A wide transposed view is read in millions of crumbs. Reading it once more is faster than counting them.
+bool ChecksumLedger::isTooScattered(size_t index, Range range) const {
+    constexpr int64_t kCrumbBytes = 4096;
+    constexpr size_t kMostRuns = 1024;
+    if (range.count >= kCrumbBytes) return false;
+    const auto seen = seenInPart_.find(index);
+    return seen != seenInPart_.end() && seen->second.runCount() >= kMostRuns;
 }
 
 void ChecksumLedger::markSeen(size_t index, Range range) {

@@ -55,6 +55,7 @@ private:
     std::vector<Range> unseenOf(size_t index) const {
         return unseenIn(index, {0, storages_[index]->bytes()});
     }
+    bool isTooScattered(size_t index, Range range) const;
     void markSeen(size_t index, Range range);
 
     std::span<const Storage* const> storages_;

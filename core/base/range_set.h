@@ -17,6 +17,7 @@ public:
     /// The parts of `range` that are not in the set, in order.
     std::vector<Range> gapsIn(Range range) const;
     std::vector<Range> ranges() const;
+    size_t runCount() const { return firstByEnd_.size(); }
 
 private:
     std::map<int64_t, int64_t> firstByEnd_;

@@ -132,6 +132,28 @@ private slots:
                                      {{"embed", {kElements}, noise(1)}, {"head", {kElements}, noise(1)}}));
     }
 
+    void crumbsThatAreNotCountedAreReadAgain() {
+        const Scratch scratch;
+        saveWeights(scratch / "in.bin", {{"w", {100'000}, noise(1)}});
+        const InputFilePtr file = openInput(scratch / "in.bin");
+        const StoragePtr storage = std::ranges::max(readZipDirectory(file), {}, &Storage::bytes);
+        const std::vector<const Storage*> storages{storage.get()};
+        for (const bool isDamaged : {false, true}) {
+            if (isDamaged) flipBit(file->path(), storage->offset() + 300'000);
+            Job job;
+            ChecksumLedger ledger(storages, job);
+            for (int64_t at = 0; at < storage->bytes(); at += 100) {
+                const ReadTap::OnThisThread tapped(&ledger);
+                std::array<std::byte, 10> crumb{};
+                ReadBatch batch;
+                batch.add(*file, storage->offset() + at, crumb);
+                batch.run();
+            }
+            QVERIFY(ledger.bytesUnseen() > storage->bytes() * 9 / 10);
+            QCOMPARE(ledger.settle().size(), isDamaged ? 1U : 0U);
+        }
+    }
+
     /// Whatever is read, in whatever order and by whichever of two ledgers, the sum is the CRC of the whole.
     void ledgersAddUpAnyReads() {
         const Scratch scratch;
