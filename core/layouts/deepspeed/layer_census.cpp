@@ -82,10 +82,7 @@ void LayerCensus::addStrayMaster(const fs::path& modelFile, const fs::path& look
 }
 
 void LayerCensus::report(const ModelRank& rank) const {
-    std::set<std::string_view> buffers;
-    for (const ModelFile* model : rank.run.grid.readable()) {
-        buffers.insert(model->bufferNames.begin(), model->bufferNames.end());
-    }
+    const std::set<std::string_view> buffers = rank.run.grid.bufferNames();
     std::map<Shape, int64_t> unfilled = byShape_;
     int64_t held = 0;
     for (const Tensor& tensor : rank.table) {

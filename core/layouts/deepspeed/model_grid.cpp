@@ -188,6 +188,13 @@ std::vector<const ModelFile*> ModelGrid::readable() const {
     return found;
 }
 
+std::set<std::string_view> ModelGrid::bufferNames() const {
+    std::set<std::string_view> names;
+    for (const ModelFile* model : readable())
+        names.insert(model->bufferNames.begin(), model->bufferNames.end());
+    return names;
+}
+
 ModelGrid readModelGrid(Reading& reading, RankFiles& files) {
     const RankFile::Role role = modelRoleIn(files);
     Failures failures;

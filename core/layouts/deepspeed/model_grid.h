@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <set>
+#include <string_view>
 #include <vector>
 
 #include "core/layouts/deepspeed/model_file.h"
@@ -13,6 +15,8 @@ namespace lens::deepspeed {
 struct ModelGrid {
     const ModelFile& first() const;
     std::vector<const ModelFile*> readable() const;
+    /// Of all model ranks.
+    std::set<std::string_view> bufferNames() const;
 
     std::vector<std::unique_ptr<const ModelFile>> models;  // null if lost; one at least is not
     int tensorRanks = 1;

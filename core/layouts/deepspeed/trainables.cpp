@@ -8,11 +8,10 @@
 namespace lens::deepspeed {
 
 Trainables::Trainables(const ModelRank& first)
-    : table_(first.table), job_(first.reading.job()), dense_(table_, job_) {
-    for (const ModelFile* model : first.run.grid.readable()) {
-        buffers_.insert(model->bufferNames.begin(), model->bufferNames.end());
-    }
-}
+    : table_(first.table),
+      job_(first.reading.job()),
+      buffers_(first.run.grid.bufferNames()),
+      dense_(table_, job_) {}
 
 void Trainables::beginStage(const ModelRank& rank, const Experts& experts) {
     std::unordered_map<std::string_view, FlatPlace> places;

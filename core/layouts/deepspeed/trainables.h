@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string_view>
 #include <unordered_set>
 #include <utility>
@@ -27,7 +28,7 @@ public:
 private:
     const TensorTable& table_;
     Job& job_;
-    std::unordered_set<std::string_view> buffers_;
+    std::set<std::string_view> buffers_;
     std::unordered_set<const Source*> seen_;
     size_t known_ = 0;  // of the table's tensors
     CopySearch dense_;

@@ -96,9 +96,7 @@ bool lacksLayerFiles(const SavedRun& run) {
 }
 
 void reportUnconvertedLayers(Reading& reading, const SavedRun& run, const TensorTable& tensors) {
-    std::set<std::string> buffers;
-    for (const ModelFile* model : run.grid.readable())
-        buffers.insert(model->bufferNames.begin(), model->bufferNames.end());
+    const std::set<std::string_view> buffers = run.grid.bufferNames();
     const auto lacking = [&](std::string_view what) {
         return Finding(Code::MissingLayer,
                        fmt::format("{} {}, as the converter does not copy a pipeline's layer files. "
@@ -107,7 +105,7 @@ void reportUnconvertedLayers(Reading& reading, const SavedRun& run, const Tensor
     };
     if (!buffers.empty()) {
         Finding finding = lacking("lacks the model's buffers");
-        finding.tensors.assign(buffers.begin(), buffers.end());
+        finding.tensors = std::vector<std::string>(buffers.begin(), buffers.end());
         reading.report(std::move(finding));
     } else if (const auto layer = firstUntrainedLayer(tensors)) {
         // It may as well be a function, with nothing to lose, which only the user knows.
