@@ -13,7 +13,8 @@ struct ReceiptVerdict {
     std::set<fs::path> covered;  // files that the receipt has a checksum for
 };
 
-/// Holds every file of an export against its receipt. Empty if no receipt beside the checkpoint lists it.
+/// Holds every file of an export against its receipt. That is the one in the folder that the user named, or
+/// else one beside the checkpoint that lists it.
 ReceiptVerdict checkAgainstReceipt(const Checkpoint& checkpoint, Job& job);
 
 /// For a receipt in that folder that has a failed proof.

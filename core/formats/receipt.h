@@ -8,7 +8,7 @@
 
 namespace lens {
 
-/// What an export says of itself, in the folder that it wrote. docs/receipt.md has the format.
+/// What an export says of itself, in the folder that it wrote. docs/proofs.md has the format.
 struct Receipt {
     struct File {
         std::string name;  // at most one folder deep
