@@ -7,6 +7,7 @@
 #include <QMenu>
 #include <QMessageBox>
 #include <QMimeData>
+#include <QScreen>
 #include <QStackedWidget>
 
 #include "ui/bridge/remedies.h"
@@ -68,7 +69,9 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample)
                 if (checkpoint == document_->id()) workspace_->sharedPage().showExport(report);
             });
 
-    if (!restoreGeometry(settings_.geometry)) resize(1360, 820);
+    constexpr QSize kRoomForTheFrame(6, 40);
+    if (!restoreGeometry(settings_.geometry))
+        resize(QSize(1360, 820).boundedTo(screen()->availableSize() - kRoomForTheFrame));
     workspace_->splitter().restoreState(settings_.splitter);
     workspace_->tree().setGrouping(settings_.grouping);
     showRecent();
