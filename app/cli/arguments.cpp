@@ -172,10 +172,18 @@ private:
                              {TiePolicy::Auto, TiePolicy::Copy, TiePolicy::Drop}, options.ties);
         addChoice<State>(command, "--state", "The best weights, their 16-bit copy, or a moment of Adam",
                          {kStates.begin(), kStates.end()}, options.state);
+        addText(command, "--model", "NAME", "One of several models in the checkpoint; inspect lists them",
+                [&options](const std::string& name) { options.model = name; });
+        addOneOf(command, "--names", "As the model is published (in a model folder), or as it was trained",
+                 {"published", "live"}, [&options](size_t index) {
+                     options.naming = index == 0 ? Naming::Published : Naming::Live;
+                 });
         command.add_flag("--model-folder", options.modelFolder,
                          "Add the config and tokenizer, so that transformers loads it");
         addChoice<LoraMode>(command, "--lora", "Write PEFT's adapter, or the base with it merged in",
                             {LoraMode::Adapter, LoraMode::Merge}, options.lora);
+        command.add_option("--lora-alpha", options.loraAlpha, "For a run that saved no adapter_config.json")
+            ->type_name("N");
         addPath(command, "--base", "PATH", "The base model, for its weights, config or tokenizer",
                 options.base);
 

@@ -10,6 +10,8 @@ std::string flagsFor(Remedy remedy) {
         case Remedy::ChooseTag: return "--tag chooses a tag.";
         case Remedy::ChooseRules: return "--tp-rules FILE says how to join tensor-parallel slices.";
         case Remedy::ChooseBase: return "--base names the base model's folder.";
+        case Remedy::ChooseModel: return "--model chooses one of a checkpoint's models.";
+        case Remedy::ChooseLoraAlpha: return "--lora-alpha gives the alpha that the run was trained with.";
         case Remedy::ChooseLoraMode: return "Add --lora merge for a full model, or use --lora adapter.";
         case Remedy::ExtractAdapter: return "--lora adapter exports the adapter alone.";
         case Remedy::LeaveLoraAlone: return "Without --lora, every tensor is exported as it was trained.";

@@ -1,6 +1,7 @@
 #include "core/export/inputs.h"
 
 #include "core/base/error.h"
+#include "core/export/adapter.h"
 #include "core/formats/model_config.h"
 #include "core/io/folder.h"
 #include "core/layouts/open.h"
@@ -8,22 +9,6 @@
 
 namespace lens {
 namespace {
-
-LoraConfig findAdapterConfig(const Checkpoint& checkpoint, const fs::path& base) {
-    if (!hasLora(checkpoint)) {
-        throw Error(Code::BadAdapter, "{} holds no LoRA tensors.", checkpoint.location.path.string())
-            .withRemedy(Remedy::LeaveLoraAlone);
-    }
-    const fs::path beside = findSideFile(checkpoint.location, kAdapterConfigFile);
-    if (!beside.empty()) return LoraConfig::read(beside);
-    if (!base.empty() && isFile(base / kAdapterConfigFile))
-        return LoraConfig::read(base / kAdapterConfigFile);
-    throw Error(
-        Code::BadAdapter,
-        "{} has no {}, which alone has LoRA's alpha. Copy the one that PEFT saved for this run there.",
-        checkpoint.location.folder.string(), kAdapterConfigFile)
-        .inFile(checkpoint.location.folder / kAdapterConfigFile);
-}
 
 CheckpointPtr openBase(const ExportOptions& options, Job& job) {
     CheckpointPtr base = openCheckpoint(options.base, {}, job);
@@ -43,6 +28,26 @@ fs::path folderOfBase(const fs::path& given) {
             .inFile(base);
     }
     return isFolder(base) ? base : base.parent_path();
+}
+
+/// Null if it has no weights: a folder with only a config or a tokenizer will do.
+CheckpointPtr openBaseIfAny(const fs::path& path, Job& job) {
+    try {
+        return openCheckpoint(path, {}, job);
+    } catch (const Error& error) {
+        if (error.code() != Code::NoCheckpoint) throw;
+        return nullptr;
+    }
+}
+
+TargetModel targetModelOf(const ExportInputs& inputs, const ExportOptions& options, Job& job) {
+    TargetModel model{.configFile = findSideFile(inputs.checkpoint->location, kConfigFile),
+                      .base = inputs.base};
+    if (!model.base && !options.base.empty()) model.base = openBaseIfAny(options.base, job);
+    if (model.configFile.empty() && !options.base.empty() && isFile(inputs.baseFolder / kConfigFile))
+        model.configFile = inputs.baseFolder / kConfigFile;
+    if (!model.configFile.empty()) model.config = readJsonFile(model.configFile);
+    return model;
 }
 
 }  // namespace
@@ -66,11 +71,11 @@ void ExportInputs::verifyUnchanged() const {
 ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options, Job& job) {
     refuseIncomplete(checkpoint->findings, options.allowDamage);
     ExportInputs inputs{std::move(checkpoint)};
-    if (options.lora != LoraMode::None)
-        inputs.adapterConfig = findAdapterConfig(*inputs.checkpoint, options.base);
     if (options.lora == LoraMode::Merge && !options.base.empty()) inputs.base = openBase(options, job);
     if (!options.base.empty())
         inputs.baseFolder = inputs.base ? inputs.base->location.folder : folderOfBase(options.base);
+    if (options.makesModel()) inputs.model = targetModelOf(inputs, options, job);
+    if (options.lora != LoraMode::None) inputs.adapterConfig = findAdapterConfig(inputs, options);
     return inputs;
 }
 

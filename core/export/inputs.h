@@ -5,6 +5,7 @@
 #include "core/base/job.h"
 #include "core/model/checkpoint.h"
 #include "core/transform/lora_config.h"
+#include "core/transform/target_model.h"
 #include "core/values/export_options.h"
 
 namespace lens {
@@ -12,9 +13,10 @@ namespace lens {
 /// All that an export is made from.
 struct ExportInputs {
     CheckpointPtr checkpoint;
-    CheckpointPtr base;                       // only of a merge that was given one
+    CheckpointPtr base;                       // if its weights may go into the export
     fs::path baseFolder;                      // of any export that was given one
     std::optional<LoraConfig> adapterConfig;  // of any LoRA export
+    TargetModel model;                        // of any export that makes one
 
     /// The run, and the base if there is one.
     std::vector<const Checkpoint*> checkpoints() const;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "core/export/adapter.h"
 #include "core/export/model_folder.h"
-#include "core/formats/model_config.h"
 #include "core/formats/weight_names.h"
 
 namespace lens {
@@ -35,28 +35,16 @@ public:
     }
 };
 
-/// What PEFT saves.
-class Adapter final : public Package {
-public:
-    std::string weightsName(const OutputFormat& format) const override {
-        return fmt::format("adapter_model{}", format.extensions[0]);
-    }
-
-    bool mayBeSharded() const override { return false; }
-    std::string_view receiptKind() const override { return "adapter"; }
-
-    Extras extrasFor(const ExportInputs& inputs, const ExportOptions& options,
-                     const StateDict& /*items*/) const override {
-        return {.files = {SideFile::with(kAdapterConfigFile, formatJson(inputs.adapterConfig->json()))},
-                .loadingCode = fmt::format("model = peft.PeftModel.from_pretrained(base_model, {})",
-                                           pythonLiteral(options.destination))};
-    }
-};
-
 }  // namespace
 
 std::string Package::weightsName(const OutputFormat& format) const {
     return fmt::format("{}{}", format.modelStem, format.extensions[0]);
+}
+
+std::vector<Shard> Package::pack(const ExportInputs& /*inputs*/, StateDict items, const OutputFormat& format,
+                                 int64_t mostBytes) const {
+    return packIntoShards(std::move(items), format, weightsName(format),
+                          mayBeSharded() ? mostBytes : kNoShardLimit);
 }
 
 bool Package::supersedes(const std::string& name, const OutputFormat& /*written*/) const {
@@ -70,9 +58,10 @@ bool Package::isWeightsFile(const std::string& name, const OutputFormat& format)
     return name == whole || (mayBeSharded() && isIndexOrShard);
 }
 
-std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile) {
+std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const ExportOptions& options,
+                                          bool isSingleFile) {
     if (isSingleFile) return std::make_shared<SingleFile>(options.destination.filename());
-    if (options.lora == LoraMode::Adapter) return std::make_shared<Adapter>();
+    if (options.lora == LoraMode::Adapter) return adapterPackageFor(inputs);
     if (options.modelFolder) return std::make_shared<ModelFolder>();
     if (options.isDropIn) return std::make_shared<DropIn>();
     return std::make_shared<Package>();

@@ -4,8 +4,7 @@
 
 #include "core/base/crc.h"
 #include "core/export/inputs.h"
-#include "core/export/output_formats.h"
-#include "core/transform/state_dict.h"
+#include "core/export/shards.h"
 
 namespace lens {
 
@@ -30,6 +29,7 @@ struct Extras {
     std::vector<SideFile> files;
     Findings findings;
     std::string loadingCode;      // Python; by default, the format's own loader
+    std::string purpose;          // "A LoRA adapter, for PEFT."; by default, bare weights
     bool configTiesHead = false;  // so that a loader restores a head that is left out
 };
 
@@ -41,6 +41,9 @@ public:
     /// The name of the weights, if they are one file.
     virtual std::string weightsName(const OutputFormat& format) const;
     virtual bool mayBeSharded() const { return true; }
+    /// The weights files. If it may be sharded and there are several, they get an index.
+    virtual std::vector<Shard> pack(const ExportInputs& inputs, StateDict items, const OutputFormat& format,
+                                    int64_t mostBytes) const;
     /// Empty if it gets no receipt. An export replaces an earlier one of its own kind.
     virtual std::string_view receiptKind() const { return "model"; }
 
@@ -60,7 +63,8 @@ protected:
 };
 
 /// One file that the user named, an adapter, a model folder, what DeepSpeed's script writes, or bare weights.
-std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile);
+std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const ExportOptions& options,
+                                          bool isSingleFile);
 
 /// A path as a string in Python.
 std::string pythonLiteral(const fs::path& path);

@@ -20,13 +20,12 @@ void refuseContradictions(const ExportOptions& options) {
     parseOutputDType(nameOf(options.dtype));  // for its refusal
     if (options.maxShardBytes < 1) throw Error(Code::BadUsage, "A shard size must be at least one byte.");
     const bool isMoment = options.state == State::ExpAvg || options.state == State::ExpAvgSq;
-    const bool makesModel = options.modelFolder || options.lora != LoraMode::None;
-    if (isMoment && makesModel) {
+    if (isMoment && options.makesModel()) {
         throw Error(Code::BadUsage,
                     "{} is optimizer state, not a model: it goes with neither a model folder nor LoRA.",
                     nameOf(options.state));
     }
-    if (!options.base.empty() && !makesModel) {
+    if (!options.base.empty() && !options.makesModel()) {
         throw Error(Code::BadUsage, "A base model has an effect only on a model folder or a LoRA export.");
     }
     if (options.lora == LoraMode::Merge && options.names.excludeFrozen) {
@@ -43,8 +42,7 @@ ExportTarget targetOf(const ExportOptions& options) {
     const OutputFormat* ofFile = formatOfFileName(options.destination.native());
     const fs::path destination = tidyPath(options.destination);
     if (ofFile == nullptr) {
-        return {destination, false, chosen != nullptr ? chosen : &outputFormats().front(),
-                packageFor(options, false)};
+        return {destination, false, chosen != nullptr ? chosen : &outputFormats().front()};
     }
 
     const std::string name = destination.filename();
@@ -56,17 +54,18 @@ ExportTarget targetOf(const ExportOptions& options) {
         throw Error(Code::BadUsage,
                     "A model folder or an adapter is several files, but {} names one. Give a folder.", name);
     }
-    return {destination.parent_path(), true, ofFile, packageFor(options, true)};
+    return {destination.parent_path(), true, ofFile};
 }
 
 /// What decides which tensors there are, and what they are called.
 std::vector<Transform> transformsFor(const ExportInputs& inputs, const ExportOptions& options,
                                      const StateDict& saved) {
     if (options.lora == LoraMode::Adapter) {
-        return {stripWrappers(), extractAdapter(*inputs.adapterConfig), applyNameRules(options.names)};
+        return {stripWrappers(), extractAdapter(*inputs.adapterConfig, inputs.model),
+                applyNameRules(options.names)};
     }
     if (options.lora == LoraMode::Merge) {
-        return {stripWrappers(), mergeAdapter(*inputs.adapterConfig, inputs.base, chosenArithmetic()),
+        return {stripWrappers(), mergeAdapter(*inputs.adapterConfig, inputs.model, chosenArithmetic()),
                 applyNameRules(options.names)};
     }
     if (!options.modelFolder) return {applyNameRules(options.names)};
@@ -135,8 +134,11 @@ std::vector<ExportedTie> tiesUnderFinalNames(const std::vector<Tie>& ties, const
 }  // namespace
 
 ExportContents ExportPlan::contents() const {
-    ExportContents contents{
-        .folder = target.folder, .entryFile = entryFile, .dtype = options.dtype, .loadingCode = loadingCode};
+    ExportContents contents{.folder = target.folder,
+                            .entryFile = entryFile,
+                            .dtype = options.dtype,
+                            .loadingCode = loadingCode,
+                            .purpose = purpose};
     for (const Shard& shard : shards) {
         contents.files.push_back({shard.name, shard.layout.fileBytes});
         for (const ShardEntry& entry : shard.entries) contents.tensorCount += 1 + std::ssize(entry.aliases);
@@ -167,6 +169,7 @@ ExportPlan planExport(CheckpointPtr checkpoint, ExportOptions options, Job& job)
 
 ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     ExportTarget target = targetOf(options);
+    target.package = packageFor(inputs, options, target.isSingleFile);
     options.destination = tidyPath(options.destination);
     const OutputFormat& format = *target.format;
     const Package& package = *target.package;
@@ -182,9 +185,8 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     if (!evidence.doubts.empty() && !options.allowDamage) refuseFor(evidence.doubts[0]);
 
     std::string entryFile = package.weightsName(format);
-    const int64_t mostBytes = package.mayBeSharded() ? options.maxShardBytes : kNoShardLimit;
-    std::vector<Shard> shards = packIntoShards(std::move(draft.items), format, entryFile, mostBytes);
-    if (shards.size() > 1) {
+    std::vector<Shard> shards = package.pack(inputs, std::move(draft.items), format, options.maxShardBytes);
+    if (package.mayBeSharded() && shards.size() > 1) {
         entryFile += kIndexSuffix;
         extras.files.insert(extras.files.begin(), SideFile::with(entryFile, indexOf(shards)));
     } else if (extras.loadingCode.empty()) {
@@ -201,6 +203,7 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
             .sideFiles = std::move(extras.files),
             .entryFile = std::move(entryFile),
             .loadingCode = std::move(extras.loadingCode),
+            .purpose = std::move(extras.purpose),
             .ties = std::move(ties),
             .findings = std::move(draft.findings)};
 }

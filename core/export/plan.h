@@ -25,6 +25,7 @@ struct ExportPlan {
     std::vector<SideFile> sideFiles;
     std::string entryFile;  // what a loader opens first: the index, or the only shard
     std::string loadingCode;
+    std::string purpose;
     std::vector<ExportedTie> ties;
     Findings findings;
 

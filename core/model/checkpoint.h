@@ -20,6 +20,14 @@ struct Tie {
     std::optional<bool> inConfig;  // `tie_word_embeddings`, if this is the head and config.json has that key
 };
 
+/// A dict of tensors that a file keeps as a model of its own, such as averaged weights in the client state.
+struct SavedModel {
+    std::string name;  // its path in the file: "ema.params"
+    TensorTable tensors;
+    std::vector<Tie> ties;
+    bool isMain = false;  // the trained model of a file that also holds training state
+};
+
 /// All that is known without reading weights. Immutable once opened, and so shared freely between threads.
 struct Checkpoint {
     Location location;
@@ -30,6 +38,7 @@ struct Checkpoint {
     TensorTable tensors;
     std::vector<Tie> ties;
     std::map<std::string, std::string> ownersOfDropped;  // by alias, for the ties whose alias is no tensor
+    std::vector<SavedModel> savedModels;
     std::vector<CheckpointFile> files;
     std::vector<InputFilePtr> inputs;
     Findings findings;

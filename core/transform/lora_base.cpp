@@ -7,7 +7,6 @@
 #include "core/layouts/quantized.h"
 #include "core/model/derived.h"
 #include "core/numeric/cast.h"
-#include "core/transform/names.h"
 
 namespace lens {
 namespace {
@@ -42,9 +41,13 @@ Finding judgeOtherShape(const Item& item, const LoraName& name, const Item& inBa
 
 }  // namespace
 
-BaseModel BaseModel::assemble(const Checkpoint* base, const std::vector<LoraItem>& run, Findings& findings) {
-    BaseModel model(base);
-    if (base != nullptr) model.addBase();
+BaseModel BaseModel::assemble(const TargetModel& target, const std::vector<LoraItem>& run,
+                              Findings& findings) {
+    BaseModel model(target.base.get());
+    std::vector<std::string> names;
+    names.reserve(run.size());
+    for (const LoraItem& entry : run) names.push_back(entry.name.merged);
+    if (target.base) model.addBase(target.baseSpelledLike(names));
     for (const auto& [item, name] : run) {
         if (!name.isAdapterPart() && name.role != LoraName::Role::Replaced)
             model.addFromRun(*item, name, findings);
@@ -65,13 +68,8 @@ Item& BaseModel::weightOf(const std::string& module) {
                 module);
 }
 
-void BaseModel::addBase() {
-    Draft draft = draftOf(*base_, State::Weights);
-    draft.apply(stripWrappers());
-    for (Item& item : draft.items) add(std::move(item));
-    for (const auto& [alias, ownerName] : base_->ownersOfDropped) {
-        if (const Item* owner = find(ownerName)) add({alias, owner->source, owner->origin});
-    }
+void BaseModel::addBase(StateDict items) {
+    for (Item& item : items) add(std::move(item));
     for (const Item& item : items_) baseLayers_.emplace(layerOf(item.name));
 }
 

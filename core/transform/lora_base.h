@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/transform/lora_factors.h"
+#include "core/transform/target_model.h"
 
 namespace lens {
 
@@ -11,7 +12,8 @@ namespace lens {
 class BaseModel {
 public:
     /// The base's tensors, if there is a base, and in their place whatever the run trained.
-    static BaseModel assemble(const Checkpoint* base, const std::vector<LoraItem>& run, Findings& findings);
+    static BaseModel assemble(const TargetModel& target, const std::vector<LoraItem>& run,
+                              Findings& findings);
 
     /// Throws if neither the base nor the run has it, or if it is quantized.
     Item& weightOf(const std::string& module);
@@ -20,7 +22,7 @@ public:
 private:
     explicit BaseModel(const Checkpoint* base) : base_(base) {}
 
-    void addBase();
+    void addBase(StateDict items);
     void addFromRun(const Item& item, const LoraName& name, Findings& findings);
     /// For a quantized tensor of the run, whose place the base's layer takes.
     void leaveToBase(const Item& item, const LoraName& name) const;

@@ -39,7 +39,7 @@ StateDict adapterOf(const StateDict& live, const LoraConfig& config) {
 
 }  // namespace
 
-Transform extractAdapter(const LoraConfig& config) {
+Transform extractAdapter(const LoraConfig& config, const TargetModel& /*model*/) {
     return {"extract the adapter of " + formatJson(config.json()),
             [config](const StateDict& live, Findings& /*findings*/) { return adapterOf(live, config); }};
 }

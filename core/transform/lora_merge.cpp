@@ -108,11 +108,11 @@ SourcePtr mergeModule(const std::string& module, const Item& weight, const LoraF
 
 }  // namespace
 
-Transform mergeAdapter(const LoraConfig& config, CheckpointPtr base, const ArithmeticChoice& choice) {
-    const auto apply = [config, base, choice](const StateDict& live, Findings& findings) {
+Transform mergeAdapter(const LoraConfig& config, const TargetModel& target, const ArithmeticChoice& choice) {
+    const auto apply = [config, target, choice](const StateDict& live, Findings& findings) {
         const std::vector<LoraItem> parsed = parseLoraNames(live);
-        refuseUnmergeable(parsed, config, base != nullptr);
-        BaseModel model = BaseModel::assemble(base.get(), parsed, findings);
+        refuseUnmergeable(parsed, config, target.base != nullptr);
+        BaseModel model = BaseModel::assemble(target, parsed, findings);
         for (const auto& [module, factors] : factorsByModule(parsed, config)) {
             Item& weight = model.weightOf(module);
             weight.source = mergeModule(module, weight, factors, config, choice.arithmetic);

@@ -24,6 +24,14 @@ struct Totals {
     std::optional<DType> masterDType;
 };
 
+/// A choice for `ExportOptions::model`.
+struct ModelInfo {
+    std::string name;
+    int64_t tensors = 0;
+    int64_t parameters = 0;
+    bool isUsual = false;  // a model folder takes this one unless told otherwise
+};
+
 /// Which of an export's options mean something for a checkpoint.
 struct ExportChoices {
     bool hasModelConfig = false;
@@ -32,6 +40,7 @@ struct ExportChoices {
     bool hasFrozen = false;
     bool hasTies = false;
     std::vector<State> states;
+    std::vector<ModelInfo> models;  // none if the checkpoint is just one model
 };
 
 /// All that opening tells, but for the list of tensors, which may be long.

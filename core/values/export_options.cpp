@@ -28,6 +28,10 @@ std::string_view nameOf(LoraMode mode) {
     return kNames[static_cast<size_t>(mode)];
 }
 
+std::string_view nameOf(Naming naming) {
+    return naming == Naming::Live ? "live" : "published";
+}
+
 DType parseOutputDType(std::string_view text) {
     const std::string name = lowerCase(trim(text));
     for (const DType dtype : kOutputDTypes) {

@@ -13,6 +13,8 @@ namespace lens {
 
 enum class TiePolicy { Auto, Copy, Drop };
 enum class LoraMode { None, Adapter, Merge };
+/// Tensors have one name in memory, and often another in a published model.
+enum class Naming { Live, Published };
 enum class OverflowPolicy { Fail, Warn };
 
 /// This process's place among those that share one export.
@@ -50,8 +52,12 @@ struct ExportOptions {
     State state = State::Weights;
     NameRules names;
 
+    std::string model;             // one of `ExportChoices::models`, or any submodule
+    std::optional<Naming> naming;  // by default published in a model folder, and else live
+
     bool modelFolder = false;
     LoraMode lora = LoraMode::None;
+    std::optional<double> loraAlpha;  // for a run that saved no adapter_config.json
     fs::path base;
 
     OverflowPolicy overflow = OverflowPolicy::Fail;  // for parameters; a buffer only ever warns
@@ -63,6 +69,9 @@ struct ExportOptions {
     bool resume = false;
     std::optional<Task> task;
 
+    Naming namingInEffect() const { return naming.value_or(modelFolder ? Naming::Published : Naming::Live); }
+    /// Whether the result is for a library to load as a model or an adapter, and not a bare state dict.
+    bool makesModel() const { return modelFolder || lora != LoraMode::None; }
     /// Whether finished shards outlive this process.
     bool keepsShards() const { return resume || task; }
 
@@ -71,6 +80,7 @@ struct ExportOptions {
 
 std::string_view nameOf(TiePolicy policy);
 std::string_view nameOf(LoraMode mode);
+std::string_view nameOf(Naming naming);
 
 /// These throw an error that lists what is accepted.
 DType parseOutputDType(std::string_view text);

@@ -31,6 +31,7 @@ struct ExportContents {
     DType dtype = DType::F32;
     int64_t tensorCount = 0;
     std::string loadingCode;  // Python
+    std::string purpose;      // one line: what it is, and for whom
 
     int64_t totalBytes() const {
         int64_t bytes = 0;
@@ -46,7 +47,8 @@ struct ExportPreview {
         Shape shape;
         DType dtype = DType::F32;
         int file = 0;
-        bool isAlias = false;  // of the name before it
+        bool isAlias = false;   // of the name before it
+        std::string savedName;  // in the checkpoint or the base; empty if it is the same
     };
 
     ExportContents contents;

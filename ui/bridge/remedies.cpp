@@ -18,6 +18,8 @@ QString controlFor(Remedy remedy) {
             return QObject::tr(
                 "File ▸ Choose tensor-parallel rules takes a file that says how to join slices.");
         case Remedy::ChooseBase: return QObject::tr("Give its folder under Base model.");
+        case Remedy::ChooseModel: return QObject::tr("When you export, choose one under Model.");
+        case Remedy::ChooseLoraAlpha: return QObject::tr("Enter the run's alpha under LoRA alpha.");
         case Remedy::ChooseLoraMode:
             return QObject::tr("Under LoRA, choose the merged model or the adapter.");
         case Remedy::ExtractAdapter: return QObject::tr("Under LoRA, choose “The adapter alone”.");
