@@ -60,6 +60,9 @@ enum class Code {
     BadConfig,
     TieConflict,
     OtherValues,
+    OtherModels,
+    SeveralModels,
+    TwoSpellings,
 
     // What a check finds
     Checksum,
@@ -81,6 +84,7 @@ enum class Code {
     Untied,
     RivalFile,
     StaleFile,
+    NotCarried,
     PlainArithmetic,
     NoTokenizer,
     StrippedPrefix,

@@ -1,9 +1,24 @@
 #include "core/model/checkpoint.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/base/error.h"
 #include "core/io/folder.h"
 
 namespace lens {
+namespace {
+
+/// Whether a finding still holds when other tensors are read from the same files.
+bool isAboutFiles(const Finding& finding) {
+    using enum Code;
+    constexpr std::array kAboutWeights{Placeholders,   SixteenBitOnly, UnmatchedMasters,
+                                       FrozenNotSaved, OtherValues,    OtherModels};
+    if (std::ranges::count(kAboutWeights, finding.code) > 0) return false;
+    return finding.tensors.empty() || finding.offers(Remedy::AllowDamage);
+}
+
+}  // namespace
 
 const Tensor* Checkpoint::findOrTied(const std::string& name) const {
     if (const Tensor* tensor = tensors.find(name)) return tensor;
@@ -29,6 +44,28 @@ const SourcePtr& Checkpoint::sourceOf(const TensorKey& key) const {
 
 void Checkpoint::verifyUnchanged() const {
     for (const InputFilePtr& input : inputs) input->verifyUnchanged();
+}
+
+CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& model) {
+    Checkpoint chosen{.location = checkpoint->location,
+                      .facts = checkpoint->facts,
+                      .hasModelConfig = checkpoint->hasModelConfig,
+                      .tensors = model.tensors,
+                      .ties = model.ties,
+                      .lightning = checkpoint->lightning,
+                      .files = checkpoint->files,
+                      .inputs = checkpoint->inputs,
+                      .findings = model.findings};
+    for (const Tie& tie : chosen.ties) {
+        if (chosen.tensors.find(tie.alias) == nullptr) chosen.ownersOfDropped.emplace(tie.alias, tie.owner);
+    }
+    for (const Finding& finding : checkpoint->findings) {
+        if (!isAboutFiles(finding)) continue;
+        chosen.findings.push_back(finding);
+        chosen.findings.back().tensors.clear();
+    }
+    sortWorstFirst(chosen.findings);
+    return std::make_shared<const Checkpoint>(std::move(chosen));
 }
 
 fs::path findSideFile(const Location& location, std::string_view name) {

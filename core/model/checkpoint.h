@@ -12,6 +12,8 @@
 
 namespace lens {
 
+struct LightningState;
+
 /// A claim that two names are one tensor, and who makes it.
 struct Tie {
     std::string alias;  // absent from the tensors if an export dropped it
@@ -26,6 +28,7 @@ struct SavedModel {
     TensorTable tensors;
     std::vector<Tie> ties;
     bool isMain = false;  // the trained model of a file that also holds training state
+    Findings findings;    // about these tensors, under these names
 };
 
 /// All that is known without reading weights. Immutable once opened, and so shared freely between threads.
@@ -39,6 +42,7 @@ struct Checkpoint {
     std::vector<Tie> ties;
     std::map<std::string, std::string> ownersOfDropped;  // by alias, for the ties whose alias is no tensor
     std::vector<SavedModel> savedModels;
+    std::shared_ptr<const LightningState> lightning;  // null unless Lightning saved it
     std::vector<CheckpointFile> files;
     std::vector<InputFilePtr> inputs;
     Findings findings;
@@ -56,6 +60,9 @@ struct Checkpoint {
 };
 
 using CheckpointPtr = std::shared_ptr<const Checkpoint>;
+
+/// The same checkpoint, with one of its saved models as its tensors and ties.
+CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& model);
 
 /// The nearest config or tokenizer file of that name; empty if there is none.
 fs::path findSideFile(const Location& location, std::string_view name);

@@ -54,6 +54,7 @@ struct RunFacts {
     /// Saved by the ranks of a trainer, not as plain weights: it has a grid, may have optimizer state, and
     /// stores tied names once.
     bool isTrainingState = false;
+    bool isLightning = false;      // it has what Lightning saves beside the weights
     std::optional<int> zeroStage;  // only to be shown
     ParallelGrid grid;
     std::optional<int64_t> step;
