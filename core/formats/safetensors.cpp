@@ -121,12 +121,19 @@ std::vector<NamedTensor> readSafetensors(const InputFilePtr& file) {
 }
 
 FileLayout layOutSafetensors(std::span<const TensorHeader> tensors) {
+    return layOutSafetensorsWith(tensors, {});
+}
+
+FileLayout layOutSafetensorsWith(std::span<const TensorHeader> tensors,
+                                 const std::map<std::string, std::string>& metadata) {
     std::vector<size_t> order(tensors.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater{}, [&](size_t i) { return sizeOf(tensors[i].dtype); });
 
     FileLayout layout{.dataOffsets = std::vector<int64_t>(tensors.size())};
-    std::string json = R"({"__metadata__":{"format":"pt"})";
+    std::string json = R"({"__metadata__":{"format":"pt")";
+    for (const auto& [key, value] : metadata) json += fmt::format(",{}:{}", quoteJson(key), quoteJson(value));
+    json += '}';
     // Growing would hold it twice, and pages that stay unused cost nothing.
     constexpr size_t kRoomyEntry = 200;
     json.reserve(tensors.size() * kRoomyEntry);
