@@ -22,6 +22,9 @@ SourcePtr concat(std::vector<SourcePtr> inputs, size_t axis);
 /// `torch.narrow`.
 SourcePtr slice(SourcePtr source, size_t axis, Range kept);
 
+/// A stack of matrices, each with its rows and columns exchanged.
+SourcePtr transposed(SourcePtr stack);
+
 /// One flat buffer for each ZeRO-3 rank. Tensors share it, so each costs the same at any world size.
 struct Stripes {
     explicit Stripes(std::vector<SourcePtr> buffers);
