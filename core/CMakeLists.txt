@@ -16,6 +16,14 @@ target_include_directories(shardlens-core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(shardlens-core
     PUBLIC $<IF:$<BOOL:${SHARDLENS_STATIC_CLI}>,fmt::fmt-header-only,fmt::fmt> nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE LibTorch::Headers ZLIB::ZLIB ${DEFLATE_LIBRARY} ${RE2_LIBRARY} ${CMAKE_DL_LIBS})
+
+# The table of architectures is compiled in, so that the static program stays one file.
+set(table_file ${PROJECT_SOURCE_DIR}/resources/architectures/table.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table_file})
+file(READ ${table_file} table)
+file(CONFIGURE OUTPUT generated/architectures.inc CONTENT "R\"json(@table@)json\"\n" @ONLY)
+target_include_directories(shardlens-core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 target_compile_definitions(shardlens-core PUBLIC SHARDLENS_VERSION="${PROJECT_VERSION}")
 if(NOT SHARDLENS_STATIC_CLI)
     target_compile_definitions(shardlens-core PRIVATE

@@ -53,6 +53,13 @@ Json groupsAsJson(const CheckpointInfo& checkpoint) {
     return list;
 }
 
+Json modelsAsJson(const std::vector<ModelInfo>& models) {
+    Json list = Json::array();
+    for (const ModelInfo& model : models)
+        list.push_back({{"name", model.name}, {"tensors", model.tensors}, {"parameters", model.parameters}});
+    return list;
+}
+
 }  // namespace
 
 std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed) {
@@ -88,6 +95,7 @@ std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector
           {"weights", totals.weightBytes},
           {"optimizer_state", totals.momentBytes}}},
         {"groups", groupsAsJson(checkpoint)},
+        {"models", modelsAsJson(checkpoint.choices.models)},
         {"ties", std::move(ties)},
         {"findings", findingsAsJson(checkpoint.findings)},
         {"tensors", std::move(tensors)},

@@ -68,6 +68,14 @@ void printInspection(Console& console, const CheckpointInfo& checkpoint,
     }
     for (size_t kind = 0; kind < byKind.size(); ++kind)
         printTensors(console, kKinds[kind], byKind[kind], nameWidth);
+    if (!checkpoint.choices.models.empty()) {
+        console.print("");
+        console.print("Models, for --model:");
+    }
+    for (const ModelInfo& model : checkpoint.choices.models) {
+        console.print(fmt::format("  {}: {}, {} parameters", model.name, plural(model.tensors, "tensor"),
+                                  formatCount(model.parameters)));
+    }
     console.print("");
     console.print(fmt::format("Findings: {}", summarize(checkpoint.findings)));
     for (const Finding& finding : checkpoint.findings) console.print(finding);

@@ -7,6 +7,7 @@
 
 #include "core/analysis/comparison.h"
 #include "core/base/text.h"
+#include "core/transform/counterparts.h"
 
 namespace lens {
 namespace {
@@ -15,6 +16,37 @@ const Source* weightsNamed(const Checkpoint& checkpoint, const std::string& name
     const Tensor* tensor = checkpoint.findOrTied(name);
     return tensor != nullptr ? &tensor->weights() : nullptr;
 }
+
+/// The second checkpoint, spelled as the first is.
+class SecondSide {
+public:
+    SecondSide(const Checkpoint& first, const Checkpoint& second)
+        : second_(second), respelled_(respelledFor(first, second)) {
+        if (!respelled_) return;
+        for (const Item& item : *respelled_) byName_.emplace(item.name, item.source.get());
+    }
+
+    std::vector<std::string> names() const {
+        std::vector<std::string> names;
+        if (respelled_) {
+            for (const Item& item : *respelled_) names.push_back(item.name);
+        } else {
+            for (const Tensor& tensor : second_.tensors) names.push_back(tensor.name);
+        }
+        return names;
+    }
+
+    const Source* find(const std::string& name) const {
+        if (!respelled_) return weightsNamed(second_, name);
+        const auto found = byName_.find(name);
+        return found != byName_.end() ? found->second : nullptr;
+    }
+
+private:
+    const Checkpoint& second_;
+    std::optional<StateDict> respelled_;
+    std::unordered_map<std::string_view, const Source*> byName_;
+};
 
 /// Nothing if only the values can tell.
 std::optional<TensorDiff::Status> statusByForm(const TensorDiff& entry) {
@@ -60,8 +92,9 @@ std::vector<LayerChange> changeByLayer(const std::vector<TensorDiff>& tensors) {
 Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job) {
     Diff result;
     for (const Tensor& tensor : first.tensors) result.tensors.push_back({tensor.name});
-    for (const Tensor& tensor : second.tensors) {
-        if (first.tensors.find(tensor.name) == nullptr) result.tensors.push_back({tensor.name});
+    const SecondSide secondSide(first, second);
+    for (std::string& name : secondSide.names()) {
+        if (first.tensors.find(name) == nullptr) result.tensors.push_back({std::move(name)});
     }
 
     std::vector<ScanTarget> pairs;
@@ -69,7 +102,7 @@ Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job) {
     std::vector<std::pair<TensorDiff*, size_t>> awaited;
     for (TensorDiff& entry : result.tensors) {
         const Source* inFirst = weightsNamed(first, entry.name);
-        const Source* inSecond = weightsNamed(second, entry.name);
+        const Source* inSecond = secondSide.find(entry.name);
         if (inFirst != nullptr) entry.first = inFirst->form();
         if (inSecond != nullptr) entry.second = inSecond->form();
         if (const auto status = statusByForm(entry)) {

@@ -89,6 +89,11 @@ enum class Code {
     NoTokenizer,
     StrippedPrefix,
     DroppedTies,
+    ChoseModel,
+    LiveNames,
+    NoPlace,
+    FromBase,
+    ConfigUpdated,
     NotResumed,
 
     // What stops a job
@@ -106,6 +111,8 @@ enum class Code {
     BadAdapter,
     CannotMerge,
     WrongBase,
+    UnclearModel,
+    ConfigMismatch,
     NoModelFolder,
     FormatCannotHold,
     BadDestination,

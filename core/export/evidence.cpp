@@ -125,6 +125,7 @@ std::vector<Proof> Evidence::proofs(bool isVerified, const std::set<Proof::Kind>
     if (hasUnwitnessedMasters)
         all.push_back({SixteenBitCopy, Impossible, "the masters that have no 16-bit copy to compare"});
     if (hasReplicas) ran(Replicas, "the ranks' replicas against each other");
+    if (fit) all.push_back(*fit);
     if (isVerified) ran(ReadBack, "the output as read back");
     return all;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct Evidence {
     bool hasWitnessedMasters = false;
     bool hasUnwitnessedMasters = false;
     bool hasReplicas = false;
+    std::optional<Proof> fit;  // of a model folder to its config and base
 
     /// With `isVerified`, all of the 16-bit copy is compared, and the output is read back.
     std::vector<Proof> proofs(bool isVerified, const std::set<Proof::Kind>& failed) const;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/base/crc.h"
+#include "core/formats/model_config.h"
 
 namespace lens {
 namespace {
@@ -29,7 +30,8 @@ uint64_t digestOfInputs(const ExportPlan& plan) {
 }
 
 /// `method` says how the values come about; the rest is where they go.
-uint64_t digestOfOutputs(const ExportPlan& plan, const std::string& method) {
+uint64_t digestOfOutputs(const ExportPlan& plan, const std::string& method,
+                         const std::vector<SideFile>& sideFiles) {
     uint64_t digest = digestOf(method);
     for (const Shard& shard : plan.shards) {
         digest = digestOf(shard.name, digest);
@@ -43,13 +45,25 @@ uint64_t digestOfOutputs(const ExportPlan& plan, const std::string& method) {
             digest = digestOf(line, digest);
         }
     }
-    for (const SideFile& file : plan.sideFiles) digest = digestOf(file.name + file.content, digest);
+    for (const SideFile& file : sideFiles) digest = digestOf(file.name + file.content, digest);
     return digest;
 }
 
-std::string fingerprintIn(int version, const ExportPlan& plan, const std::string& method) {
+std::string fingerprintIn(int version, const ExportPlan& plan, const std::string& method,
+                          const std::vector<SideFile>& sideFiles) {
     return fmt::format("{}{}\ninputs {:016x}\noutputs {:016x}\n", kResumeHeader, version,
-                       digestOfInputs(plan), digestOfOutputs(plan, method));
+                       digestOfInputs(plan), digestOfOutputs(plan, method, sideFiles));
+}
+
+/// That version changed only the dtype in config.json. A resumed export writes its side files anew.
+std::vector<SideFile> sideFilesOfFirstVersion(const ExportPlan& plan) {
+    std::vector<SideFile> files = plan.sideFiles;
+    const auto config = std::ranges::find(files, kConfigFile, &SideFile::name);
+    if (config == files.end()) return files;
+    Json asSaved = readJsonFile(plan.inputs.model.configFile);
+    setDType(asSaved, plan.options.dtype);
+    config->content = formatJson(asSaved);
+    return files;
 }
 
 }  // namespace
@@ -57,7 +71,8 @@ std::string fingerprintIn(int version, const ExportPlan& plan, const std::string
 std::string fingerprintOf(const ExportPlan& plan) {
     const bool mayOverflow = plan.options.overflow == OverflowPolicy::Warn;
     return fingerprintIn(kResumeVersion, plan,
-                         fmt::format("{}\noverflow {}", fmt::join(plan.history, "\n"), mayOverflow));
+                         fmt::format("{}\noverflow {}", fmt::join(plan.history, "\n"), mayOverflow),
+                         plan.sideFiles);
 }
 
 std::string firstVersionFingerprintOf(const ExportPlan& plan) {
@@ -66,7 +81,8 @@ std::string firstVersionFingerprintOf(const ExportPlan& plan) {
     return fingerprintIn(
         1, plan,
         fmt::format("{} {} {} {}", nameOf(options.state), nameOf(options.lora),
-                    options.overflow == OverflowPolicy::Warn, config ? formatJson(config->json()) : ""));
+                    options.overflow == OverflowPolicy::Warn, config ? formatJson(config->json()) : ""),
+        sideFilesOfFirstVersion(plan));
 }
 
 bool isKeptPlan(const std::string& fingerprint) {

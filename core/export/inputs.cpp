@@ -1,11 +1,11 @@
 #include "core/export/inputs.h"
 
 #include "core/base/error.h"
-#include "core/export/adapter.h"
 #include "core/formats/model_config.h"
 #include "core/io/folder.h"
 #include "core/layouts/open.h"
 #include "core/transform/lora_names.h"
+#include "core/transform/model_choice.h"
 
 namespace lens {
 namespace {
@@ -30,24 +30,57 @@ fs::path folderOfBase(const fs::path& given) {
     return isFolder(base) ? base : base.parent_path();
 }
 
-/// Null if it has no weights: a folder with only a config or a tokenizer will do.
-CheckpointPtr openBaseIfAny(const fs::path& path, Job& job) {
+/// Null unless it has sound weights of a full model: a folder with only a config or a tokenizer will do.
+CheckpointPtr openBaseAsWitness(const fs::path& path, Job& job) {
     try {
-        return openCheckpoint(path, {}, job);
-    } catch (const Error& error) {
-        if (error.code() != Code::NoCheckpoint) throw;
+        const CheckpointPtr base = openCheckpoint(path, {}, job);
+        return countOf(base->findings, Severity::Error) == 0 && !hasLora(*base) ? base : nullptr;
+    } catch (const Error&) {
         return nullptr;
     }
 }
 
-TargetModel targetModelOf(const ExportInputs& inputs, const ExportOptions& options, Job& job) {
-    TargetModel model{.configFile = findSideFile(inputs.checkpoint->location, kConfigFile),
-                      .base = inputs.base};
-    if (!model.base && !options.base.empty()) model.base = openBaseIfAny(options.base, job);
-    if (model.configFile.empty() && !options.base.empty() && isFile(inputs.baseFolder / kConfigFile))
+void readConfig(const ExportInputs& inputs, const ExportOptions& options, TargetModel& model) {
+    model.configFile = findSideFile(inputs.checkpoint->location, kConfigFile);
+    if (model.configFile.empty() && !options.base.empty() && isFile(inputs.baseFolder / kConfigFile)) {
         model.configFile = inputs.baseFolder / kConfigFile;
-    if (!model.configFile.empty()) model.config = readJsonFile(model.configFile);
-    return model;
+        model.isConfigTheBases = true;
+    }
+    const bool isNeeded =
+        options.lora != LoraMode::Adapter && (options.modelFolder || options.naming == Naming::Published);
+    if (model.configFile.empty() && isNeeded) {
+        throw Error(
+            Code::NoModelFolder,
+            "{} a config.json, and {} has none. Copy the model's there, or supply a base model's folder "
+            "that has it.",
+            options.modelFolder ? "A model folder needs" : "Published names need",
+            inputs.checkpoint->location.folder.string())
+            .withRemedy(Remedy::ChooseBase);
+    }
+    const bool isKnownBad = !model.isConfigTheBases && holds(inputs.checkpoint->findings, Code::BadConfig);
+    if (model.configFile.empty() || (isKnownBad && !isNeeded)) return;
+
+    model.config = readJsonFile(model.configFile);
+    if (model.config.is_object()) return;
+    throw Error(Code::BadConfig, "{} should hold a JSON object. Copy the model's config again.",
+                model.configFile.string())
+        .inFile(model.configFile);
+}
+
+bool hasOwnTokenizer(const Checkpoint& checkpoint) {
+    return !findSideFile(checkpoint.location, "tokenizer_config.json").empty() ||
+           !findSideFile(checkpoint.location, "tokenizer.json").empty();
+}
+
+void addBase(ExportInputs& inputs, const ExportOptions& options, Job& job) {
+    inputs.baseFolder = folderOfBase(options.base);
+    const bool isMerge = options.lora == LoraMode::Merge;
+    inputs.model.base = isMerge ? openBase(options, job) : openBaseAsWitness(options.base, job);
+    const bool fillsGaps = options.modelFolder && options.lora == LoraMode::None &&
+                           !options.names.leavesSomeOut() &&
+                           holds(inputs.checkpoint->findings, Code::FrozenNotSaved);
+    if (isMerge || fillsGaps) inputs.base = inputs.model.base;
+    if (isMerge) inputs.baseFolder = inputs.base->location.folder;
 }
 
 }  // namespace
@@ -58,24 +91,23 @@ std::vector<const Checkpoint*> ExportInputs::checkpoints() const {
 }
 
 std::vector<InputFilePtr> ExportInputs::files() const {
-    std::vector<InputFilePtr> all = checkpoint->inputs;
-    if (base) all.insert(all.end(), base->inputs.begin(), base->inputs.end());
+    std::vector<InputFilePtr> all;
+    for (const Checkpoint* input : checkpoints())
+        all.insert(all.end(), input->inputs.begin(), input->inputs.end());
     return all;
 }
 
 void ExportInputs::verifyUnchanged() const {
-    checkpoint->verifyUnchanged();
-    if (base) base->verifyUnchanged();
+    for (const Checkpoint* input : checkpoints()) input->verifyUnchanged();
 }
 
-ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options, Job& job) {
-    refuseIncomplete(checkpoint->findings, options.allowDamage);
-    ExportInputs inputs{std::move(checkpoint)};
-    if (options.lora == LoraMode::Merge && !options.base.empty()) inputs.base = openBase(options, job);
-    if (!options.base.empty())
-        inputs.baseFolder = inputs.base ? inputs.base->location.folder : folderOfBase(options.base);
-    if (options.makesModel()) inputs.model = targetModelOf(inputs, options, job);
-    if (options.lora != LoraMode::None) inputs.adapterConfig = findAdapterConfig(inputs, options);
+ExportInputs gatherInputs(const CheckpointPtr& checkpoint, const ExportOptions& options, Job& job) {
+    ChosenDict chosen = chooseDict(checkpoint, options);
+    refuseIncomplete(chosen.checkpoint->findings, options.allowDamage);
+    ExportInputs inputs{.checkpoint = std::move(chosen.checkpoint), .submodule = std::move(chosen.submodule)};
+    if (!options.base.empty()) addBase(inputs, options, job);
+    if (options.makesModel()) readConfig(inputs, options, inputs.model);
+    inputs.mayHaveNewTokens = options.lora == LoraMode::Merge || hasOwnTokenizer(*inputs.checkpoint);
     return inputs;
 }
 

@@ -12,11 +12,13 @@ namespace lens {
 
 /// All that an export is made from.
 struct ExportInputs {
-    CheckpointPtr checkpoint;
+    CheckpointPtr checkpoint;                 // with the chosen dict of tensors as its own
+    std::string submodule;                    // that was chosen in it
     CheckpointPtr base;                       // if its weights may go into the export
     fs::path baseFolder;                      // of any export that was given one
     std::optional<LoraConfig> adapterConfig;  // of any LoRA export
     TargetModel model;                        // of any export that makes one
+    bool mayHaveNewTokens = false;
 
     /// The run, and the base if there is one.
     std::vector<const Checkpoint*> checkpoints() const;
@@ -25,6 +27,6 @@ struct ExportInputs {
 };
 
 /// Opens what the options call for besides the checkpoint. Throws if it is absent or unfit.
-ExportInputs gatherInputs(CheckpointPtr checkpoint, const ExportOptions& options, Job& job);
+ExportInputs gatherInputs(const CheckpointPtr& checkpoint, const ExportOptions& options, Job& job);
 
 }  // namespace lens

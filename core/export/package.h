@@ -28,9 +28,8 @@ struct SideFile {
 struct Extras {
     std::vector<SideFile> files;
     Findings findings;
-    std::string loadingCode;      // Python; by default, the format's own loader
-    std::string purpose;          // "A LoRA adapter, for PEFT."; by default, bare weights
-    bool configTiesHead = false;  // so that a loader restores a head that is left out
+    std::string loadingCode;  // Python; by default, the format's own loader
+    std::string purpose;      // "A LoRA adapter, for PEFT."; by default, bare weights
 };
 
 /// What the files of an export are called, and what goes with them. This base is a folder of bare weights.

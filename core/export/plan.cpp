@@ -7,10 +7,11 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/export/drafting.h"
+#include "core/export/model_fit.h"
 #include "core/export/plan_receipt.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
-#include "core/transform/lora.h"
 #include "core/transform/names.h"
 
 namespace lens {
@@ -20,14 +21,21 @@ void refuseContradictions(const ExportOptions& options) {
     parseOutputDType(nameOf(options.dtype));  // for its refusal
     if (options.maxShardBytes < 1) throw Error(Code::BadUsage, "A shard size must be at least one byte.");
     const bool isMoment = options.state == State::ExpAvg || options.state == State::ExpAvgSq;
-    if (isMoment && options.makesModel()) {
+    if (isMoment && (options.modelFolder || options.lora != LoraMode::None)) {
         throw Error(Code::BadUsage,
                     "{} is optimizer state, not a model: it goes with neither a model folder nor LoRA.",
                     nameOf(options.state));
     }
     if (!options.base.empty() && !options.makesModel()) {
-        throw Error(Code::BadUsage, "A base model has an effect only on a model folder or a LoRA export.");
+        throw Error(Code::BadUsage,
+                    "A base model has an effect only on a model folder, published names or a LoRA export.");
     }
+    if (options.loraAlpha && options.lora == LoraMode::None)
+        throw Error(Code::BadUsage, "LoRA's alpha has an effect only on a LoRA export.")
+            .withRemedy(Remedy::ChooseLoraMode);
+    if (options.naming == Naming::Published && options.lora == LoraMode::Adapter)
+        throw Error(Code::BadUsage,
+                    "An adapter has the names that it was trained under, and no published ones.");
     if (options.lora == LoraMode::Merge && options.names.excludeFrozen) {
         throw Error(Code::BadUsage,
                     "A merged model is mostly frozen weights, so a merge cannot leave them out.");
@@ -57,26 +65,17 @@ ExportTarget targetOf(const ExportOptions& options) {
     return {destination.parent_path(), true, ofFile};
 }
 
-/// What decides which tensors there are, and what they are called.
-std::vector<Transform> transformsFor(const ExportInputs& inputs, const ExportOptions& options,
-                                     const StateDict& saved) {
-    if (options.lora == LoraMode::Adapter) {
-        return {stripWrappers(), extractAdapter(*inputs.adapterConfig, inputs.model),
-                applyNameRules(options.names)};
+/// A misfit stops the export, unless damage is allowed.
+Proof proveModelFolder(const ExportInputs& inputs, const ExportOptions& options, Draft& draft) {
+    Fit fit =
+        proveFit(inputs.model, draft.items,
+                 {.isSelection = options.names.leavesSomeOut(), .mayHaveNewTokens = inputs.mayHaveNewTokens});
+    for (const Finding& misfit : fit.misfits) {
+        if (!options.allowDamage) throw Error(misfit.withRemedy(Remedy::AllowDamage));
+        draft.findings.push_back(misfit.asWarning());
     }
-    if (options.lora == LoraMode::Merge) {
-        return {stripWrappers(), mergeAdapter(*inputs.adapterConfig, inputs.model, chosenArithmetic()),
-                applyNameRules(options.names)};
-    }
-    if (!options.modelFolder) return {applyNameRules(options.names)};
-
-    // A prefix that the user copied from the saved names must still be there when its turn comes.
-    const auto startsSavedNames = [&](const std::string& prefix) {
-        return !saved.empty() && saved[0].name.starts_with(prefix);
-    };
-    if (std::ranges::any_of(options.names.stripPrefixes, startsSavedNames))
-        return {applyNameRules(options.names), stripWrappers()};
-    return {stripWrappers(), applyNameRules(options.names)};
+    append(draft.findings, fit.remarks);
+    return fit.proof;
 }
 
 void refuseLostData(const StateDict& items, const Checkpoint& checkpoint) {
@@ -153,17 +152,12 @@ ExportContents ExportPlan::contents() const {
     return contents;
 }
 
-ExportPlan planExport(CheckpointPtr checkpoint, ExportOptions options, Job& job) {
+ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Job& job) {
     refuseContradictions(options);
     targetOf(options);  // bad usage is reported before anything about the checkpoint
-    ExportInputs inputs = gatherInputs(std::move(checkpoint), options, job);
+    ExportInputs inputs = gatherInputs(checkpoint, options, job);
 
-    Draft draft = draftOf(*inputs.checkpoint, options.state);
-    for (const Transform& transform : transformsFor(inputs, options, draft.items)) {
-        job.throwIfCancelled();
-        draft.apply(transform);
-    }
-    job.throwIfCancelled();
+    Draft draft = draftExport(inputs, options, job);
     return planFiles(std::move(inputs), std::move(options), std::move(draft));
 }
 
@@ -175,15 +169,20 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     const Package& package = *target.package;
 
     refuseLostData(draft.items, *inputs.checkpoint);
+    std::optional<Proof> fit;
+    if (options.modelFolder && options.lora != LoraMode::Adapter)
+        fit = proveModelFolder(inputs, options, draft);
     draft.apply(castFloats(options.dtype));
     std::vector<ExportedTie> ties = tiesUnderFinalNames(inputs.checkpoint->ties, draft.items);
     Extras extras = package.extrasFor(inputs, options, draft.items);
     append(draft.findings, extras.findings);
-    if (!format.info.canTie) draft.apply(dropTiedNames(options.ties, extras.configTiesHead));
+    if (!format.info.canTie) draft.apply(dropTiedNames(options.ties));
 
     Evidence evidence = gatherEvidence(draft.items, options.state, inputs.checkpoints());
+    evidence.fit = std::move(fit);
     if (!evidence.doubts.empty() && !options.allowDamage) refuseFor(evidence.doubts[0]);
 
+    if (extras.purpose.empty()) extras.purpose = "Bare weights, as a state dict for PyTorch";
     std::string entryFile = package.weightsName(format);
     std::vector<Shard> shards = package.pack(inputs, std::move(draft.items), format, options.maxShardBytes);
     if (package.mayBeSharded() && shards.size() > 1) {

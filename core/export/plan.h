@@ -38,7 +38,7 @@ struct ExportPlan {
 
 /// Reads configs, the base's headers and at most a few samples, and writes nothing. Throws if the export
 /// cannot be done.
-ExportPlan planExport(CheckpointPtr checkpoint, ExportOptions options, Job& job);
+ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Job& job);
 
 /// The second half of that: from the tensors to write, however they were made, to files.
 ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft);

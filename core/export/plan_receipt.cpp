@@ -40,18 +40,23 @@ Json identityOf(const Checkpoint& checkpoint, const Evidence& evidence) {
 /// Those that decide what is written, but no path.
 Json optionsOf(const ExportPlan& plan) {
     const ExportOptions& options = plan.options;
-    return {{"dtype", nameOf(options.dtype)},
-            {"format", plan.target.format->info.name},
-            {"max_shard_size", options.maxShardBytes == kNoShardLimit ? Json() : Json(options.maxShardBytes)},
-            {"ties", nameOf(options.ties)},
-            {"state", nameOf(options.state)},
-            {"model_folder", options.modelFolder},
-            {"lora", nameOf(options.lora)},
-            {"exclude_frozen", options.names.excludeFrozen},
-            {"include", options.names.include},
-            {"exclude", options.names.exclude},
-            {"strip_prefix", options.names.stripPrefixes},
-            {"allow_overflow", options.overflow == OverflowPolicy::Warn}};
+    Json all{
+        {"dtype", nameOf(options.dtype)},
+        {"format", plan.target.format->info.name},
+        {"max_shard_size", options.maxShardBytes == kNoShardLimit ? Json() : Json(options.maxShardBytes)},
+        {"ties", nameOf(options.ties)},
+        {"state", nameOf(options.state)},
+        {"model_folder", options.modelFolder},
+        {"lora", nameOf(options.lora)},
+        {"exclude_frozen", options.names.excludeFrozen},
+        {"include", options.names.include},
+        {"exclude", options.names.exclude},
+        {"strip_prefix", options.names.stripPrefixes},
+        {"allow_overflow", options.overflow == OverflowPolicy::Warn},
+        {"names", nameOf(options.namingInEffect())}};
+    if (!options.model.empty()) all["model"] = options.model;
+    if (options.loraAlpha) all["lora_alpha"] = *options.loraAlpha;
+    return all;
 }
 
 }  // namespace

@@ -23,7 +23,13 @@ ExportPreview previewOf(const ExportPlan& plan) {
     preview.names.reserve(preview.contents.tensorCount);
     for (int file = 0; file < std::ssize(plan.shards); ++file) {
         for (const auto& [item, aliases] : plan.shards[file].entries) {
-            preview.names.push_back({item.name, item.source->shape(), item.dtype(), file});
+            const bool isTheRuns = plan.inputs.checkpoint->tensors.find(item.origin->name) == item.origin;
+            preview.names.push_back(
+                {.name = item.name,
+                 .shape = item.source->shape(),
+                 .dtype = item.dtype(),
+                 .file = file,
+                 .savedName = isTheRuns && item.origin->name != item.name ? item.origin->name : ""});
             for (const std::string& alias : aliases) {
                 preview.names.push_back({alias, item.source->shape(), item.dtype(), file, /*isAlias=*/true});
             }

@@ -1,11 +1,217 @@
 #include "core/formats/architectures.h"
 
 #include <algorithm>
+#include <set>
+
+#include "core/base/text.h"
+#include "core/formats/model_config.h"
 
 namespace lens {
+namespace {
+
+using Words = std::vector<std::string>;
+
+class ClassTable {
+public:
+    struct Class {
+        std::string type;
+        const Json* facts = nullptr;
+    };
+
+    static const ClassTable& instance() {
+        static const ClassTable kTable;
+        return kTable;
+    }
+
+    const Json json = Json::parse(
+#include "architectures.inc"
+    );
+    std::map<std::string, Class> classes;
+    std::set<std::string, std::less<>> embeddings;
+
+private:
+    ClassTable() {
+        for (const Json& group : json.at("groups")) {
+            for (const auto& entry : group.at("classes").items())
+                classes[entry.key()] = {entry.value().get<std::string>(), &group};
+            if (group.contains("embedding")) embeddings.insert(group["embedding"].get<std::string>());
+        }
+    }
+};
+
+std::vector<Renaming> rulesIn(const Json& facts) {
+    std::vector<Renaming> rules;
+    for (const auto& entry : member(facts, "rules").items()) {
+        const Json& rule = entry.value();
+        if (rule.is_string()) {
+            rules.push_back({entry.key(), {rule.get<std::string>()}});
+        } else if (rule.is_array()) {
+            rules.push_back({entry.key(), rule.get<Words>(), Renaming::Kind::Unstack});
+        } else {
+            rules.push_back({entry.key(),
+                             {rule.at("transpose").get<std::string>()},
+                             Renaming::Kind::Transpose,
+                             rule.at("hidden_axis").get<size_t>()});
+        }
+    }
+    return rules;
+}
+
+/// Null if the table has none.
+const Json* bareModelOfType(const std::string& type) {
+    for (const auto& [name, known] : ClassTable::instance().classes) {
+        if (known.type == type && !known.facts->contains("prefix")) return known.facts;
+    }
+    return nullptr;
+}
+
+void appendWords(Words& words, const Json& list) {
+    for (const Json& word : list) words.push_back(word.get<std::string>());
+}
+
+/// The table has a class with its usual parts. A config may choose another, such as a mixture of experts as
+/// the language model, and that brings its own rules.
+void exchangePart(Architecture& architecture, const Json& usual, const std::string& type) {
+    const auto module = usual.at("module").get<std::string>();
+    const auto published = usual.at("published").get<std::string>();
+    std::vector<Renaming>& rules = architecture.spelling.rules;
+    std::erase_if(rules, [&](const Renaming& rule) {
+        return isUnder(rule.from, module) || isUnder(rule.from, published);
+    });
+    if (module != published) rules.push_back({module, {published}});
+
+    const Json* part = bareModelOfType(type);
+    if (part == nullptr) return;
+    for (Renaming rule : rulesIn(*part)) {
+        rule.from = module + '.' + rule.from;
+        for (std::string& name : rule.to) name.insert(0, published + '.');
+        rules.push_back(std::move(rule));
+    }
+    architecture.isUnconfirmed = architecture.isUnconfirmed || part->contains("is_unconfirmed");
+    architecture.isOpaque = architecture.isOpaque || part->contains("is_opaque");
+    appendWords(architecture.fp32Modules, member(*part, "fp32"));
+    appendWords(architecture.fp32ModulesInFp16, member(*part, "fp32_in_fp16"));
+    appendWords(architecture.conv1dModules, member(*part, "conv1d"));
+}
+
+bool isTiedByDefault(const std::string& type) {
+    const Json& types = ClassTable::instance().json.at("tied_by_default");
+    return std::find(types.begin(), types.end(), type) != types.end();
+}
+
+ArchitecturePtr architectureOf(const std::string& name, const ClassTable::Class& known, const Json& config) {
+    const Json& facts = *known.facts;
+    using Table = std::map<std::string, std::string>;
+    const Words sizes = facts.value("sizes", Words(2));
+    Architecture architecture{.name = name,
+                              .spelling = {rulesIn(facts)},
+                              .isUnconfirmed = facts.contains("is_unconfirmed"),
+                              .isOpaque = facts.contains("is_opaque"),
+                              .required = facts.value("required", Words()),
+                              .optional = facts.value("optional", Words()),
+                              .stacks = facts.value("stacks", Table()),
+                              .ignored = ignoredByEveryLoader(facts.value("ignored", Words())),
+                              .prefix = facts.value("prefix", ""),
+                              .embedding = facts.value("embedding", ""),
+                              .vocabularyKey = sizes[0],
+                              .widthKey = sizes[1],
+                              .head = facts.value("head", ""),
+                              .classifier = facts.value("classifier", ""),
+                              .ties = facts.value("ties", Table()),
+                              .tiesByDefault = isTiedByDefault(known.type) ||
+                                               isTiedByDefault(typeIn(member(config, "text_config"))),
+                              .alwaysTies = facts.contains("always_ties"),
+                              .tieScalesOutput = facts.contains("tie_scales_output"),
+                              .fp32Modules = facts.value("fp32", Words()),
+                              .fp32ModulesInFp16 = facts.value("fp32_in_fp16", Words()),
+                              .conv1dModules = facts.value("conv1d", Words())};
+    for (const auto& part : member(facts, "parts").items()) {
+        const std::string type = typeIn(member(config, part.key()));
+        if (!type.empty() && part.value().at("type") != type) exchangePart(architecture, part.value(), type);
+    }
+    return std::make_shared<Architecture>(std::move(architecture));
+}
+
+}  // namespace
+
+const std::string* Architecture::outerModuleOf(std::string_view liveName) const {
+    for (const Words* modules : {&required, &optional}) {
+        for (const std::string& module : *modules) {
+            if (isUnder(liveName, module)) return &module;
+        }
+    }
+    return nullptr;
+}
+
+std::optional<Architecture::Layer> Architecture::layerOf(std::string_view liveName) const {
+    for (const auto& [stack, key] : stacks) {
+        if (!isUnder(liveName, stack) || liveName == stack) continue;
+        const std::string_view rest = liveName.substr(stack.size() + 1);
+        if (const auto number = parseDigits(rest.substr(0, rest.find('.'))))
+            return Layer{stack, key, *number};
+    }
+    return std::nullopt;
+}
+
+bool isForOtherReaders(const Architecture::Layer& layer, const Json& config) {
+    const std::optional<int64_t> count = sizeAt(config, layer.countKey);
+    const std::optional<int64_t> further = sizeAt(config, "num_nextn_predict_layers");
+    return count && further && layer.number >= *count && layer.number - *count < *further;
+}
+
+bool Architecture::keepsInFp32(std::string_view liveName, DType dtype) const {
+    const auto isInName = [dotted = '.' + std::string(liveName) + '.'](const std::string& module) {
+        return dotted.find('.' + module + '.') != std::string::npos;
+    };
+    return std::ranges::any_of(fp32Modules, isInName) ||
+           (dtype == DType::F16 && std::ranges::any_of(fp32ModulesInFp16, isInName));
+}
 
 bool Architecture::isConv1D(std::string_view module) const {
     return std::ranges::count(conv1dModules, module.substr(module.rfind('.') + 1)) > 0;
+}
+
+Patterns ignoredByEveryLoader(Words andThese) {
+    andThese.insert(andThese.end(), {R"(rotary_emb\.inv_freq)", "position_ids$", "masked_bias$"});
+    for (std::string& pattern : andThese) pattern = ".*(" + pattern + ')';
+    return Patterns(andThese);
+}
+
+std::string classNamedIn(const Json& config) {
+    const Json& names = member(config, "architectures");
+    return names.is_array() && !names.empty() && names[0].is_string() ? names[0].get<std::string>() : "";
+}
+
+ArchitecturePtr architectureNamedIn(const Json& config) {
+    const std::string name = classNamedIn(config);
+    if (name.empty()) return nullptr;
+    const auto& classes = ClassTable::instance().classes;
+    const auto known = classes.find(name);
+    return known != classes.end() ? architectureOf(name, known->second, config) : nullptr;
+}
+
+std::vector<ArchitecturePtr> architecturesOfType(const Json& config) {
+    std::vector<ArchitecturePtr> found;
+    if (ArchitecturePtr named = architectureNamedIn(config)) found.push_back(std::move(named));
+    const std::string type = typeIn(config);
+    if (type.empty()) return found;
+    for (const auto& [name, known] : ClassTable::instance().classes) {
+        if (known.type == type && name != classNamedIn(config))
+            found.push_back(architectureOf(name, known, config));
+    }
+    return found;
+}
+
+std::optional<size_t> wrapperOfEmbedding(std::string_view name) {
+    if (!isEmbeddingName(name) && name.find("embed") == std::string_view::npos) return std::nullopt;
+    for (size_t start = 0; start < name.size(); start = std::min(name.find('.', start), name.size()) + 1) {
+        if (ClassTable::instance().embeddings.contains(name.substr(start))) return start;
+    }
+    return std::nullopt;
+}
+
+const Json& olderKeysOf(std::string_view modelType) {
+    return member(ClassTable::instance().json.at("older_keys"), modelType);
 }
 
 }  // namespace lens

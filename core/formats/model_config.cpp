@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
+
 namespace lens {
 namespace {
 
@@ -26,8 +28,7 @@ bool isWeightOfAny(std::string_view name, std::initializer_list<std::string_view
 /// By the first of the keys that has one; zero if none does.
 int64_t firstSizeIn(const Json& config, std::initializer_list<std::string_view> keys) {
     for (const std::string_view key : keys) {
-        const Json& size = member(config, key);
-        if (size.is_number_integer() && size.get<int64_t>() > 0) return size.get<int64_t>();
+        if (const auto size = sizeAt(config, key)) return *size;
     }
     return 0;
 }
@@ -75,15 +76,36 @@ std::optional<size_t> hiddenAxisOf(std::string_view name) {
 }
 
 ModelSizes sizesInConfig(const Json& config) {
-    ModelSizes sizes;
-    if (const Json& type = member(config, "model_type"); type.is_string())
-        sizes.type = type.get<std::string>();
+    ModelSizes sizes{.type = typeIn(config)};
     addWidths(config, sizes);
     sizes.heads = firstSizeIn(config, {"num_attention_heads", "n_heads"});
     sizes.keyValueHeads =
         firstSizeIn(config, {"multi_query_group_num", "num_kv_heads", "num_key_value_heads"});
     if (sizes.keyValueHeads == 0) sizes.keyValueHeads = sizes.heads;
     return sizes;
+}
+
+std::string typeIn(const Json& config) {
+    const Json& type = member(config, "model_type");
+    return type.is_string() ? type.get<std::string>() : "";
+}
+
+const Json& memberAt(const Json& config, std::string_view path) {
+    const size_t dot = path.find('.');
+    if (dot == std::string_view::npos) return member(config, path);
+    return memberAt(member(config, path.substr(0, dot)), path.substr(dot + 1));
+}
+
+std::optional<int64_t> sizeAt(const Json& config, std::string_view path) {
+    const Json& size = memberAt(config, path);
+    return size.is_number_integer() && size > 0 ? std::optional(size.get<int64_t>()) : std::nullopt;
+}
+
+bool isWrittenByTransformers5(const Json& config) {
+    const Json& version = member(config, "transformers_version");
+    if (!version.is_string()) return false;
+    const auto text = version.get<std::string>();
+    return parseDigits(text.substr(0, text.find('.'))) >= 5;
 }
 
 std::optional<bool> declaresTiedHead(const Json& config) {

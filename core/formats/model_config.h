@@ -35,6 +35,16 @@ struct ModelSizes {
 
 ModelSizes sizesInConfig(const Json& config);
 
+/// Its `model_type`; empty if it has none.
+std::string typeIn(const Json& config);
+
+/// By a path such as "text_config.vocab_size"; null if there is none.
+const Json& memberAt(const Json& config, std::string_view path);
+/// The same, if it is a positive whole number.
+std::optional<int64_t> sizeAt(const Json& config, std::string_view path);
+
+bool isWrittenByTransformers5(const Json& config);
+
 /// Nothing if the config does not say: the default then depends on the architecture.
 std::optional<bool> declaresTiedHead(const Json& config);
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "core/formats/class_choice.h"
 #include "core/formats/json.h"
 #include "core/formats/model_config.h"
 
@@ -26,17 +27,48 @@ const Tensor* findEmbedding(const TensorTable& tensors, const Tensor* head) {
     return nullptr;
 }
 
+/// A file of plain weights leaves out the aliases that its loader restores.
+void addDroppedTies(Checkpoint& checkpoint, const Json& config) {
+    Outline names;
+    for (const Tensor& tensor : checkpoint.tensors) names.add(tensor.name);
+    const ArchitecturePtr architecture = architectureFor(config, names);
+    if (!architecture) return;
+
+    const auto has = [&](const std::string& name) { return checkpoint.tensors.find(name) != nullptr; };
+    for (const auto& [alias, owner] : architecture->ties) {
+        if (!restoresAlias(config, *architecture, alias)) continue;
+        const std::string publishedAlias = architecture->spelling.firstPublished(alias);
+        const std::string publishedOwner = architecture->spelling.firstPublished(owner);
+        const std::string bareOwner =
+            owner.substr(isUnder(owner, architecture->prefix) ? owner.find('.') + 1 : 0);
+        const bool isPublished = publishedOwner != owner ? has(publishedOwner) : !has(alias);
+        Tie tie{.alias = isPublished ? publishedAlias : alias,
+                .owner = isPublished ? publishedOwner : owner,
+                .inConfig = true};
+        if (!has(tie.owner) && !architecture->prefix.empty() && has(bareOwner)) tie.owner = bareOwner;
+        if (!has(tie.owner) && has(tie.alias)) std::swap(tie.alias, tie.owner);  // either end will do
+        if (has(tie.owner) && !has(tie.alias) && !has(alias == tie.owner ? owner : alias))
+            checkpoint.ties.push_back(std::move(tie));
+    }
+}
+
 }  // namespace
 
 void addConfigTie(Reading& reading, Checkpoint& checkpoint, const Json& config, const fs::path& file) {
+    const size_t tiesBefore = checkpoint.ties.size();
+    if (!checkpoint.facts.isTrainingState && !config.is_null()) addDroppedTies(checkpoint, config);
     const std::optional<bool> isTied = declaresTiedHead(config);
     if (!isTied) return;
+    // In these models the key means something else, and transformers 5 always writes it as true.
+    const ArchitecturePtr named = architectureNamedIn(config);
+    if (named && named->tieScalesOutput && !tiesHead(config, *named)) return;
 
     const Tensor* head = findHead(checkpoint.tensors);
     const Tensor* embedding = findEmbedding(checkpoint.tensors, head);
     if (embedding == nullptr) return;
     if (head == nullptr) {  // an export drops a tied head
-        if (*isTied && !checkpoint.facts.isTrainingState && hasLanguageHead(config)) {
+        const bool isUnknown = !named && checkpoint.ties.size() == tiesBefore;
+        if (*isTied && isUnknown && !checkpoint.facts.isTrainingState && hasLanguageHead(config)) {
             checkpoint.ties.push_back(
                 {.alias = "lm_head.weight", .owner = embedding->name, .inConfig = true});
         }

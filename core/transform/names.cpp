@@ -26,6 +26,17 @@ std::string_view wrapperOfAll(const StateDict& items) {
     return {};
 }
 
+/// Returns whether any name had it. Nothing is changed if two names would become one.
+bool removeFromNames(StateDict& items, std::string_view part) {
+    const auto hasIt = [&](const Item& item) { return item.name.find(part) != std::string::npos; };
+    if (std::ranges::none_of(items, hasIt)) return false;
+    std::unordered_set<std::string> names;
+    for (const Item& item : items) names.insert(replaceAll(item.name, part, "."));
+    if (names.size() < items.size()) return false;
+    for (Item& item : items) item.name = replaceAll(item.name, part, ".");
+    return true;
+}
+
 StateDict withoutWrappers(StateDict items, Findings& findings) {
     std::string stripped;
     for (std::string_view prefix = wrapperOfAll(items); !prefix.empty(); prefix = wrapperOfAll(items)) {
@@ -35,6 +46,11 @@ StateDict withoutWrappers(StateDict items, Findings& findings) {
     if (!stripped.empty()) {
         findings.emplace_back(Code::StrippedPrefix,
                               fmt::format("Stripped the wrapper prefix '{}' from every name.", stripped));
+    }
+    for (const std::string_view part : {"._orig_mod.", "._checkpoint_wrapped_module."}) {
+        if (!removeFromNames(items, part)) continue;
+        findings.emplace_back(Code::StrippedPrefix,
+                              fmt::format("Stripped the wrapper '{}' from the names.", part.substr(1)));
     }
     return items;
 }
@@ -151,17 +167,18 @@ StateDict chosenAndRenamed(const StateDict& items, const NameRules& rules) {
     return kept;
 }
 
-/// Of tied names, the one to keep is first of all no head, and then the one that owns the data.
+/// Of tied names, the one to keep is one that no loader restores, then no head, and then the one that owns
+/// the data.
 bool isBetterKept(const Item& item, const Item& other) {
     const auto merit = [](const Item& one) {
-        return std::pair(!isHeadName(one.name), !one.origin->isAlias());
+        return std::tuple(!one.isRestoredByLoader, !isHeadName(one.name), !one.origin->isAlias());
     };
     return merit(item) > merit(other);
 }
 
 bool mayGoInFavourOf(const Item& item, const Item& keeper, TiePolicy policy) {
     if (item.origin->quantized) return false;  // layers that share a table of codes each need it
-    if (policy == TiePolicy::Auto) return isHeadName(item.name) && isEmbeddingName(keeper.name);
+    if (policy == TiePolicy::Auto) return item.isRestoredByLoader;
     // Buffers can share a source without being tied.
     return item.origin->isAlias() || keeper.origin->isAlias() || item.origin == keeper.origin;
 }
@@ -218,14 +235,16 @@ Transform applyNameRules(const NameRules& rules) {
         [rules](const StateDict& items, Findings& /*findings*/) { return chosenAndRenamed(items, rules); }};
 }
 
-Transform dropTiedNames(TiePolicy policy, bool configTiesHead) {
-    const bool keepsAll = policy == TiePolicy::Copy || (policy == TiePolicy::Auto && !configTiesHead);
-    const auto apply = [policy, keepsAll](StateDict items, Findings& findings) {
+Transform dropTiedNames(TiePolicy policy) {
+    const auto apply = [policy](StateDict items, Findings& findings) {
+        const bool keepsAll =
+            policy == TiePolicy::Copy ||
+            (policy == TiePolicy::Auto && std::ranges::none_of(items, &Item::isRestoredByLoader));
         if (!keepsAll) items = withoutTiedNames(std::move(items), policy, findings);
         refuseEndlessRepeats(items);
         return items;
     };
-    return {fmt::format("ties {}", nameOf(keepsAll ? TiePolicy::Copy : policy)), apply};
+    return {fmt::format("ties {}", nameOf(policy)), apply};
 }
 
 }  // namespace lens

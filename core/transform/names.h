@@ -5,7 +5,8 @@
 
 namespace lens {
 
-/// Removes the prefixes that torch.compile, DDP and Lightning put before every name.
+/// Removes the prefixes that torch.compile, DDP and Lightning put before every name, and the parts that
+/// compiling or checkpointing a submodule puts into some.
 Transform stripWrappers();
 
 /// Filters, then renames. A glob may match the name in the checkpoint or the final one. Throws if a rule
@@ -13,6 +14,6 @@ Transform stripWrappers();
 Transform applyNameRules(const NameRules& rules);
 
 /// For a format that cannot tie names: leaves out those that the policy lets go. The rest are written again.
-Transform dropTiedNames(TiePolicy policy, bool configTiesHead);
+Transform dropTiedNames(TiePolicy policy);
 
 }  // namespace lens

@@ -50,7 +50,7 @@ Transform castFloats(DType dtype) {
     const auto apply = [dtype](StateDict items, Findings& findings) {
         int64_t quantized = 0;
         for (Item& item : items) {
-            if (isCastable(*item.source, *item.origin)) item.cast = dtype;
+            if (isCastable(*item.source, *item.origin) && !item.cast) item.cast = dtype;
             if (item.origin->quantized) ++quantized;
         }
         if (quantized > 0) {

@@ -19,6 +19,7 @@ struct Item {
     std::optional<DType> cast;  // left to the writer, which also watches for overflow
     /// The other tensors that went into it, such as the factors of a LoRA merge. An export proves them too.
     std::vector<const Tensor*> addends;
+    bool isRestoredByLoader = false;  // an alias that the exported config ties back
 
     DType dtype() const { return cast.value_or(source->dtype()); }
 };
@@ -48,6 +49,7 @@ inline bool isCastable(const Source& source, const Tensor& origin) {
     return isCastable(source.dtype(), origin.quantized);
 }
 
+/// But for those whose dtype is chosen already.
 Transform castFloats(DType dtype);
 
 }  // namespace lens

@@ -1,17 +1,104 @@
 #include "core/transform/target_model.h"
 
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/formats/model_config.h"
 #include "core/transform/names.h"
+#include "core/transform/publish.h"
 
 namespace lens {
+namespace {
 
-StateDict TargetModel::baseSpelledLike(const std::vector<std::string>& /*runNames*/) const {
-    Draft draft = draftOf(*base, State::Weights);
+/// transformers loads a bare model's file into a class with a head, and the reverse. The files of the
+/// earliest models also call a norm's weight gamma and its bias beta.
+std::string asLoadedInto(const Architecture& architecture, const std::string& basesPrefix, std::string name) {
+    name = replaceAll(replaceAll(name, "LayerNorm.gamma", "LayerNorm.weight"), "LayerNorm.beta",
+                      "LayerNorm.bias");
+    if (architecture.hasPlaceFor(name)) return name;
+    if (std::string longer = architecture.prefix + '.' + name; architecture.hasPlaceFor(longer))
+        return longer;
+    const bool isInBareModel = !basesPrefix.empty() && name.starts_with(basesPrefix + '.');
+    std::string shorter = isInBareModel ? name.substr(basesPrefix.size() + 1) : name;
+    return architecture.hasPlaceFor(shorter) ? shorter : name;
+}
+
+StateDict tensorsOfBase(const TargetModel& model) {
+    Draft draft{.items = weightsWithDroppedTies(*model.base)};
     draft.apply(stripWrappers());
-    for (const auto& [alias, ownerName] : base->ownersOfDropped) {
-        if (const Tensor* owner = base->tensors.find(ownerName))
-            draft.items.push_back({alias, owner->states[State::Weights], owner});
-    }
+    if (!model.architecture || model.architecture->isOpaque) return std::move(draft.items);
+
+    const ArchitecturePtr bases = architectureNamedIn(configOf(*model.base));
+    for (Item& item : draft.items)
+        item.name = asLoadedInto(*model.architecture, bases ? bases->prefix : "", item.name);
     return std::move(draft.items);
+}
+
+/// Of "model.layers.0.norm.weight", "model.layers"; of "blocks.0.weight", "blocks".
+std::string outerModuleIn(const std::string& name) {
+    const size_t first = name.find('.');
+    const size_t second = first == std::string::npos ? first : name.find('.', first + 1);
+    const bool isDeeper =
+        second != std::string::npos && !parseDigits(name.substr(first + 1, second - first - 1));
+    return name.substr(0, isDeeper ? second : first);
+}
+
+}  // namespace
+
+StateDict TargetModel::baseSpelledLike(const std::vector<std::string>& runNames) const {
+    if (!architecture) return tensorsOfBase(*this);
+    ShapesByName run;
+    for (const std::string& name : runNames) run.emplace(name, Shape());
+    return spelledLike(tensorsOfBase(*this), run, *architecture, config);
+}
+
+StateDict TargetModel::basePublished() const {
+    return architecture ? allPublished(tensorsOfBase(*this), *architecture, config) : tensorsOfBase(*this);
+}
+
+ArchitecturePtr TargetModel::architectureOrBases() const {
+    if (architecture || !base) return architecture;
+    Architecture bases{.name = "the base model", .ignored = ignoredByEveryLoader()};
+    std::set<std::string> modules;
+    for (const Item& item : tensorsOfBase(*this)) {
+        modules.insert(outerModuleIn(item.name));
+        if (isHeadName(item.name)) bases.head = item.name;
+        if (!isEmbeddingName(item.name) || !bases.embedding.empty() || item.source->shape().size() != 2)
+            continue;
+        bases.embedding = item.name;
+        if (sizeAt(configOf(*base), "vocab_size") == item.source->shape()[0])
+            bases.vocabularyKey = "vocab_size";
+    }
+    bases.required.assign(modules.begin(), modules.end());
+    return std::make_shared<Architecture>(std::move(bases));
+}
+
+StateDict weightsWithDroppedTies(const Checkpoint& checkpoint) {
+    StateDict items = draftOf(checkpoint, State::Weights).items;
+    for (const auto& [alias, ownerName] : checkpoint.ownersOfDropped) {
+        if (const Tensor* owner = checkpoint.tensors.find(ownerName))
+            items.push_back({alias, owner->states[State::Weights], owner});
+    }
+    return items;
+}
+
+Json configOf(const Checkpoint& checkpoint) {
+    const bool isUsable = checkpoint.hasModelConfig && !holds(checkpoint.findings, Code::BadConfig);
+    return isUsable ? readJsonFile(findSideFile(checkpoint.location, kConfigFile)) : Json();
+}
+
+const Item* findByLiveName(const StateDict& items, const Architecture& architecture,
+                           const std::string& name) {
+    const std::string published = architecture.spelling.firstPublished(name);
+    const auto found = std::ranges::find_if(
+        items, [&](const Item& item) { return item.name == name || item.name == published; });
+    return found != items.end() ? &*found : nullptr;
+}
+
+Outline outlineOf(const StateDict& items) {
+    Outline outline;
+    for (const Item& item : items) outline.add(item.name);
+    return outline;
 }
 
 }  // namespace lens

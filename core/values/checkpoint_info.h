@@ -11,6 +11,7 @@ enum class CheckpointId : int {};
 struct TensorRef {
     CheckpointId checkpoint{};
     TensorKey key;
+    std::optional<CheckpointId> spelledLike;  // for the second side of a diff, which has the first's names
 };
 
 /// Tied names count once.

@@ -31,6 +31,7 @@ struct NameRules {
     std::vector<std::string> exclude;
     std::vector<std::string> stripPrefixes;
 
+    bool leavesSomeOut() const { return excludeFrozen || !include.empty() || !exclude.empty(); }
     bool operator==(const NameRules&) const = default;
 };
 
@@ -71,7 +72,7 @@ struct ExportOptions {
 
     Naming namingInEffect() const { return naming.value_or(modelFolder ? Naming::Published : Naming::Live); }
     /// Whether the result is for a library to load as a model or an adapter, and not a bare state dict.
-    bool makesModel() const { return modelFolder || lora != LoraMode::None; }
+    bool makesModel() const { return modelFolder || lora != LoraMode::None || naming == Naming::Published; }
     /// Whether finished shards outlive this process.
     bool keepsShards() const { return resume || task; }
 

@@ -48,7 +48,7 @@ struct ExportPreview {
         DType dtype = DType::F32;
         int file = 0;
         bool isAlias = false;   // of the name before it
-        std::string savedName;  // in the checkpoint or the base; empty if it is the same
+        std::string savedName;  // in the checkpoint; empty if it is the same, or the tensor is the base's
     };
 
     ExportContents contents;

@@ -11,7 +11,7 @@ constexpr std::string_view kReceiptFile = "shardlens-receipt.json";
 
 /// A comparison of what an export wrote with a witness that it did not derive.
 struct Proof {
-    enum class Kind { Checksums, SelfRecords, SixteenBitCopy, Replicas, ReadBack };
+    enum class Kind { Checksums, SelfRecords, SixteenBitCopy, Replicas, ReadBack, Fit };
     enum class Outcome { Passed, Failed, Impossible };
 
     Kind kind = Kind::Checksums;
@@ -20,8 +20,8 @@ struct Proof {
 };
 
 /// As a receipt spells them.
-inline constexpr std::array<std::string_view, 5> kProofNames{"checksums", "self-records", "16-bit-copy",
-                                                             "replicas", "read-back"};
+inline constexpr std::array<std::string_view, 6> kProofNames{"checksums", "self-records", "16-bit-copy",
+                                                             "replicas",  "read-back",    "fit"};
 inline constexpr std::array<std::string_view, 3> kOutcomeNames{"passed", "failed", "impossible"};
 
 bool anyFailed(const std::vector<Proof>& proofs);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/transform/lora_names.h"
+#include "core/transform/model_choice.h"
 
 namespace lens {
 namespace {
@@ -47,6 +48,7 @@ ExportChoices choicesFor(const Checkpoint& checkpoint) {
         const auto hasIt = [state](const Tensor& tensor) { return hasDataOfItsOwn(tensor, state); };
         if (state == State::Weights || any(hasIt)) choices.states.push_back(state);
     }
+    choices.models = modelsIn(checkpoint);
     return choices;
 }
 

@@ -16,6 +16,7 @@
 #include "core/service/local/describe.h"
 #include "core/service/local/read_values.h"
 #include "core/service/service.h"
+#include "core/transform/counterparts.h"
 
 namespace lens {
 namespace {
@@ -68,7 +69,7 @@ public:
 
     Picture picture(const Subject& subject, const PictureRequest& request, Job& job) override {
         const CheckpointPtr checkpoint = find(subject.tensor.checkpoint);
-        const SourcePtr& source = checkpoint->sourceOf(subject.tensor.key);
+        const SourcePtr source = sourceOf(subject.tensor);
         if (!subject.minus) return pictureOf(*source, request, job, checkpoint->files);
 
         const SourcePtr subtracted = sourceOf(*subject.minus);
@@ -132,7 +133,16 @@ private:
         return entry->second;
     }
 
-    SourcePtr sourceOf(const TensorRef& tensor) { return find(tensor.checkpoint)->sourceOf(tensor.key); }
+    SourcePtr sourceOf(const TensorRef& tensor) {
+        const CheckpointPtr checkpoint = find(tensor.checkpoint);
+        if (tensor.spelledLike) {
+            for (const Item& item :
+                 respelledFor(*find(*tensor.spelledLike), *checkpoint).value_or(StateDict())) {
+                if (item.name == tensor.key.name) return item.source;
+            }
+        }
+        return checkpoint->sourceOf(tensor.key);
+    }
 
     Host host_;
     std::mutex mutex_;

@@ -1,0 +1,138 @@
+#include "core/export/drafting.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/export/adapter.h"
+#include "core/transform/lora.h"
+#include "core/transform/lora_names.h"
+#include "core/transform/model_choice.h"
+#include "core/transform/model_settings.h"
+#include "core/transform/model_ties.h"
+#include "core/transform/names.h"
+#include "core/transform/publish.h"
+
+namespace lens {
+namespace {
+
+class Drafter {
+public:
+    Drafter(ExportInputs& inputs, const ExportOptions& options, Job& job)
+        : inputs_(inputs),
+          model_(inputs.model),
+          options_(options),
+          job_(job),
+          draft_(draftOf(*inputs.checkpoint, options.state)) {}
+
+    Draft run() {
+        if (options_.lora != LoraMode::None) {
+            takeLora();
+        } else if (options_.modelFolder || options_.namingInEffect() == Naming::Published) {
+            takeModel();
+        } else {
+            takeTensors();
+        }
+
+        const bool isFolder = options_.modelFolder && options_.lora != LoraMode::Adapter;
+        const bool publishes = options_.namingInEffect() == Naming::Published;
+        if (isFolder || publishes) settleClass(model_, draft_);
+        if (isFolder) fitConfigToTensors();
+        if (publishes && options_.lora != LoraMode::Adapter) apply(publishNames(model_));
+        return std::move(draft_);
+    }
+
+private:
+    void takeTensors() {
+        if (!inputs_.submodule.empty()) apply(takeSubmodule(inputs_.submodule));
+        apply(applyNameRules(options_.names));
+    }
+
+    void takeModel() {
+        // A prefix that the user copied from the saved names must still be there when its turn comes.
+        const bool rulesComeFirst =
+            std::ranges::any_of(options_.names.stripPrefixes, [&](const std::string& prefix) {
+                return std::ranges::any_of(draft_.items,
+                                           [&](const Item& item) { return item.name.starts_with(prefix); });
+            });
+        const bool filtersMayChoose = !options_.names.include.empty() || !options_.names.exclude.empty();
+        const bool isFilteredFirst = inputs_.submodule.empty() && (rulesComeFirst || filtersMayChoose);
+        if (isFilteredFirst && !rulesComeFirst) apply(stripWrappers());
+        if (isFilteredFirst) apply(applyNameRules(options_.names));
+        unwrap();
+        if (options_.modelFolder && std::ranges::any_of(draft_.items, isLoraFactor)) refuseLoraNames();
+        if (inputs_.base) apply(fillFromBase(model_));
+        if (!isFilteredFirst) apply(applyNameRules(options_.names));
+    }
+
+    void takeLora() {
+        unwrap();
+        inputs_.adapterConfig = findAdapterConfig(inputs_, options_);
+        apply(options_.lora == LoraMode::Adapter
+                  ? extractAdapter(*inputs_.adapterConfig, model_)
+                  : mergeAdapter(*inputs_.adapterConfig, model_, chosenArithmetic()));
+        apply(applyNameRules(options_.names));
+    }
+
+    void unwrap() {
+        const auto isInSubmodule = [&](const Item& item) { return isUnder(item.name, inputs_.submodule); };
+        const bool isNamedWithWrappers =
+            !inputs_.submodule.empty() && std::ranges::any_of(draft_.items, isInSubmodule);
+        if (!isNamedWithWrappers) apply(stripWrappers());
+        apply(unwrapModel(inputs_.submodule, model_, options_.lora));
+        if (isNamedWithWrappers) apply(stripWrappers());
+        model_.architecture = likelyArchitecture();
+    }
+
+    /// From the names as they are so far, which may be only an adapter's.
+    ArchitecturePtr likelyArchitecture() const {
+        if (model_.config.is_null()) return nullptr;
+        Outline own;
+        for (const Item& item : draft_.items)
+            own.add(options_.lora != LoraMode::None ? parseLoraName(item.name).merged : item.name);
+        Outline borrowed;
+        if (inputs_.base) {
+            for (const Item& item : weightsWithDroppedTies(*inputs_.base)) {
+                borrowed.add(item.name);
+                borrowed.add(item.name.substr(item.name.find('.') + 1));  // as a bare model has it
+            }
+        }
+        return architectureFor(model_.config, own, borrowed);
+    }
+
+    void fitConfigToTensors() {
+        if (model_.isDiffusers()) return;
+        settleSizes(model_, inputs_.mayHaveNewTokens, draft_);
+        reconcileTies(model_, draft_);
+        if (model_.architecture) apply(keepPrecise(model_.architecture, options_.dtype));
+    }
+
+    static bool isLoraFactor(const Item& item) {
+        return item.name.find(".lora_") != std::string::npos &&
+               parseLoraName(item.name).role == LoraName::Role::A;
+    }
+
+    [[noreturn]] void refuseLoraNames() const {
+        throw Error(Code::NoModelFolder, "{} is a LoRA run, whose names transformers would not recognise.",
+                    inputs_.checkpoint->location.path.string())
+            .withRemedy(Remedy::ChooseLoraMode);
+    }
+
+    void apply(const Transform& transform) {
+        draft_.apply(transform);
+        job_.throwIfCancelled();
+    }
+
+    ExportInputs& inputs_;
+    TargetModel& model_;
+    const ExportOptions& options_;
+    Job& job_;
+    Draft draft_;
+};
+
+}  // namespace
+
+Draft draftExport(ExportInputs& inputs, const ExportOptions& options, Job& job) {
+    return Drafter(inputs, options, job).run();
+}
+
+}  // namespace lens

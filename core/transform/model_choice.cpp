@@ -1,0 +1,225 @@
+#include "core/transform/model_choice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/transform/lora_names.h"
+#include "core/transform/model_search.h"
+
+namespace lens {
+namespace {
+
+using Modules = std::vector<std::string>;
+
+std::string relativeTo(const std::string& module, const std::string& name) {
+    return module.empty() ? name : name.substr(std::min(module.size() + 1, name.size()));
+}
+
+std::string parentOf(const std::string& module) {
+    const size_t dot = module.rfind('.');
+    return dot == std::string::npos ? "" : module.substr(0, dot);
+}
+
+bool isInside(const Item& item, const std::string& module) {
+    return item.name != module &&
+           (isUnder(item.name, module) || isUnder(withoutPeftPrefix(item.name), module));
+}
+
+/// Those of the target's kind, or else whatever looks like a model.
+Modules candidatesAmong(const StateDict& items, const TargetModel& model, LoraMode lora) {
+    Modules wrapped = peftModelsAmong(items);
+    if (lora == LoraMode::Adapter && !wrapped.empty()) return wrapped;
+    Modules fitting = modelsAmong(items, model);
+    return fitting.empty() ? wrapped : fitting;
+}
+
+Modules everyModelAmong(const StateDict& items, const TargetModel& model) {
+    Modules modules = candidatesAmong(items, model, LoraMode::None);
+    const Modules known = modules;
+    const bool isOneModel = std::ranges::count(known, "") > 0;
+    for (const std::string& other : modelsOfAnyKindAmong(items)) {
+        const auto overlaps = [&](const std::string& module) {
+            return isUnder(other, module) || isUnder(module, other);
+        };
+        if (!isOneModel && std::ranges::none_of(known, overlaps)) modules.push_back(other);
+    }
+    std::erase(modules, "");
+    return modules;
+}
+
+/// Empty if the whole is the model, or nothing is. Nothing if several would do.
+std::optional<std::string> usualAmong(const Modules& candidates) {
+    if (candidates.empty() || candidates[0].empty()) return "";
+    return candidates.size() == 1 ? std::optional(candidates[0]) : std::nullopt;
+}
+
+void requireSubmodule(const StateDict& items, const std::string& module) {
+    if (std::ranges::any_of(items, [&](const Item& item) { return isInside(item, module); })) return;
+    const Modules models = everyModelAmong(items, {});
+    throw Error(Code::BadSelection, "The checkpoint has no model or submodule '{}'. {}", module,
+                models.empty() ? fmt::format("Its names are like {}.", items.empty() ? "" : items[0].name)
+                               : fmt::format("Choose one of {}.", listNames(models)));
+}
+
+class Unwrapper {
+public:
+    Unwrapper(std::string chosen, Modules others) : chosen_(std::move(chosen)), others_(std::move(others)) {}
+
+    StateDict unwrap(StateDict items) {
+        for (Item& item : items) {
+            const auto holdsIt = [&](const std::string& module) { return isInside(item, module); };
+            const bool wasTrained = item.origin->kind == TensorKind::Parameter;
+            if (std::ranges::any_of(others_, holdsIt)) {
+                item.source = nullptr;
+            } else if (holdsIt(chosen_)) {
+                rename(item, nameInModel(item.name));
+            } else if (wasTrained) {
+                const std::string wrapper = parentOf(chosen_);
+                rename(item,
+                       holdsIt(wrapper) ? relativeTo(wrapper, withoutPeftPrefix(item.name)) : item.name);
+            } else {
+                untrained_.push_back(item.name);
+                item.source = nullptr;
+            }
+        }
+        std::erase_if(items, [](const Item& item) { return !item.source; });
+        return items;
+    }
+
+    Finding note() const {
+        Finding note(Code::ChoseModel, chosen_.empty() ? "Took the outermost model."
+                                                       : fmt::format("Took the model inside '{}'.", chosen_));
+        if (!others_.empty()) {
+            note.message += fmt::format(" The checkpoint also holds {}, which this export leaves out.",
+                                        listNames(others_));
+            note = note.withRemedy(Remedy::ChooseModel);
+        }
+        if (!untrained_.empty())
+            note.details.push_back(
+                fmt::format("Left out what was not trained beside it: {}.", listNames(untrained_, 3)));
+        return note;
+    }
+
+private:
+    /// PEFT may have wrapped the model, a part of it, or its wrapper. The result is as if it had been the
+    /// model.
+    std::string nameInModel(const std::string& name) const {
+        const std::string plain = withoutPeftPrefix(name);
+        if (plain == name || !isUnder(plain, chosen_)) return relativeTo(chosen_, name);
+        return std::string(kPeftPrefix) + relativeTo(chosen_, plain);
+    }
+
+    void rename(Item& item, std::string name) {
+        const auto [other, isNew] = oldNames_.emplace(name, item.name);
+        if (!isNew) {
+            throw Error(Code::BadSelection, "{} and {} collide: outside their wrapper, both are {}.",
+                        other->second, item.name, name)
+                .withRemedy(Remedy::ExcludeTensor);
+        }
+        item.name = std::move(name);
+    }
+
+    std::string chosen_;
+    Modules others_;
+    Modules untrained_;
+    std::unordered_map<std::string, std::string> oldNames_;
+};
+
+StateDict unwrapped(StateDict items, const std::string& module, const TargetModel& model, LoraMode lora,
+                    Findings& findings) {
+    if (!module.empty()) requireSubmodule(items, module);
+    Modules candidates = candidatesAmong(items, model, lora);
+    Modules others = everyModelAmong(items, model);
+    std::erase_if(candidates, [&](const std::string& candidate) { return !isUnder(candidate, module); });
+    const std::optional<std::string> chosen = candidates.empty() ? module : usualAmong(candidates);
+    if (!chosen) {
+        throw Error(Code::UnclearModel, "The checkpoint holds {} that would do: {}. Choose one.",
+                    plural(std::ssize(candidates), "model"), listNames(candidates));
+    }
+
+    std::erase_if(others, [&](const std::string& other) {
+        return isUnder(*chosen, other) || (!chosen->empty() && isUnder(other, *chosen));
+    });
+    Unwrapper unwrapper(*chosen, others);
+    const Modules wrapped = peftModelsAmong(items);
+    if (chosen->empty() && others.empty() && (wrapped.empty() || wrapped.back().empty())) return items;
+    items = unwrapper.unwrap(std::move(items));
+    if (!chosen->empty() || !others.empty()) findings.push_back(unwrapper.note());
+    return items;
+}
+
+StateDict weightsOf(const TensorTable& tensors) {
+    StateDict items;
+    items.reserve(tensors.size());
+    for (const Tensor& tensor : tensors)
+        items.push_back({tensor.name, tensor.states[State::Weights], &tensor});
+    return items;
+}
+
+ModelInfo infoOf(const StateDict& items, const std::string& module, std::string name) {
+    ModelInfo info{std::move(name)};
+    for (const Item& item : items) {
+        if (!isInside(item, module)) continue;
+        ++info.tensors;
+        if (!item.origin->isAlias() && item.origin->kind != TensorKind::Buffer)
+            info.parameters += item.source->count();
+    }
+    return info;
+}
+
+void addSubmodules(const StateDict& items, const TargetModel& model, const std::string& prefix, bool isMain,
+                   std::vector<ModelInfo>& models) {
+    const std::optional<std::string> usual = usualAmong(candidatesAmong(items, model, LoraMode::None));
+    for (const std::string& module : everyModelAmong(items, model)) {
+        models.push_back(infoOf(items, module, prefix + module));
+        models.back().isUsual = isMain && module == usual;
+    }
+}
+
+}  // namespace
+
+std::vector<ModelInfo> modelsIn(const Checkpoint& checkpoint) {
+    const TargetModel model{.config = configOf(checkpoint)};
+    std::vector<ModelInfo> models;
+    if (std::ranges::none_of(checkpoint.savedModels, &SavedModel::isMain))
+        addSubmodules(weightsOf(checkpoint.tensors), model, "", true, models);
+    for (const SavedModel& saved : checkpoint.savedModels) {
+        if (std::ranges::count(models, saved.name, &ModelInfo::name) > 0) continue;
+        const StateDict items = weightsOf(saved.tensors);
+        models.push_back(infoOf(items, "", saved.name));
+        models.back().isUsual = saved.isMain;
+        if (everyModelAmong(items, model).size() > 1)
+            addSubmodules(items, model, saved.name + '.', false, models);
+    }
+    return models;
+}
+
+ChosenDict chooseDict(const CheckpointPtr& checkpoint, const ExportOptions& options) {
+    for (const SavedModel& saved : checkpoint->savedModels) {
+        const bool isMeant =
+            options.model.empty() ? saved.isMain && options.makesModel() : isUnder(options.model, saved.name);
+        if (isMeant) return {withSavedModel(checkpoint, saved), relativeTo(saved.name, options.model)};
+    }
+    return {checkpoint, options.model};
+}
+
+Transform takeSubmodule(const std::string& module) {
+    const auto apply = [module](StateDict items, Findings& /*findings*/) {
+        requireSubmodule(items, module);
+        std::erase_if(items, [&](const Item& item) { return !isInside(item, module); });
+        return Unwrapper(module, {}).unwrap(std::move(items));
+    };
+    return {"take the submodule " + module, apply};
+}
+
+Transform unwrapModel(const std::string& module, const TargetModel& model, LoraMode lora) {
+    return {"unwrap the model in " + module, [=](StateDict items, Findings& findings) {
+                return unwrapped(std::move(items), module, model, lora, findings);
+            }};
+}
+
+}  // namespace lens
