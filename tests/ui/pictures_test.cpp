@@ -147,6 +147,27 @@ private slots:
         table.sortByColumn(2, Qt::AscendingOrder);
         QCOMPARE(table.model()->index(0, 1).data().toString(), "same");
     }
+
+    void aRunIsComparedWithItsPublishedModel() {
+        const fs::path run = testData("architectures/mixtral");
+        const fs::path published = run / "truth-published";
+        for (const auto& [first, second] : {std::pair(run, published), std::pair(published, run)}) {
+            Driver user;
+            user.open(first);
+            user.window.compareWith(second);
+            QTRY_VERIFY(!user.textOf("diffSummary").empty());
+            auto& table = user.get<QAbstractItemView>("differences");
+            const QModelIndexList experts = table.model()->match(table.model()->index(0, 0), Qt::DisplayRole,
+                                                                 ".experts.", 1, Qt::MatchContains);
+            table.setCurrentIndex(experts.value(0));
+            auto& own = user.get<ui::HeatMap>("firstMap");
+            auto& respelled = user.get<ui::HeatMap>("secondMap");
+            auto& difference = user.get<ui::HeatMap>("differenceMap");
+            QTRY_VERIFY(own.isSettled() && respelled.isSettled() && difference.isSettled());
+            QVERIFY(!respelled.picture().values.empty() && !difference.picture().values.empty());
+            QVERIFY(difference.ownLimit() < own.ownLimit() / 100);  // the published model is in bf16
+        }
+    }
 };
 
 const bool kPicturesTest = addSuite<PicturesTest>(__FILE__);

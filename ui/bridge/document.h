@@ -9,8 +9,11 @@ struct TensorHandle {
     OpenCheckpointPtr checkpoint;
     TensorKey key;
     TensorForm form;
+    OpenCheckpointPtr spelledLike;  // if the key is that checkpoint's name for the tensor
 
-    TensorRef ref() const { return {checkpoint->id(), key}; }
+    TensorRef ref() const {
+        return {checkpoint->id(), key, spelledLike ? std::optional(spelledLike->id()) : std::nullopt};
+    }
 };
 
 /// The open checkpoint as the pages see it: the answers that they all need, fetched once.

@@ -107,7 +107,7 @@ void ComparePage::showRow(const QModelIndex& sorted) {
     const auto sideOf = [&](const QString& title, const OpenCheckpointPtr& checkpoint,
                             const std::optional<TensorForm>& form) {
         PairView::Side side{title.arg(toQt(tensor.name))};
-        if (form) side.tensor = {checkpoint, {tensor.name}, *form};
+        if (form) side.tensor = {checkpoint, {tensor.name}, *form, checkpoint == first_ ? nullptr : first_};
         return side;
     };
     pictures_->showPair(sideOf(tr("A: %1"), first_, tensor.first),

@@ -28,6 +28,7 @@ PairView::PairView() {
     }
     maps_[0]->removeColorBar();
     maps_[0]->setObjectName("firstMap");
+    maps_[1]->setObjectName("secondMap");
     maps_[2]->setObjectName("differenceMap");
     maps_[0]->linkZoomWith(*maps_[1]);
     maps_[0]->linkZoomWith(*maps_[2]);
