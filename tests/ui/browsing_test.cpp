@@ -184,6 +184,14 @@ private slots:
         settings.save();
         QCOMPARE(ui::Settings::load().recent, QStringList({recent[1], recent[0]}));
     }
+
+    void aFolderNamedLikeAFileIsStillExportedToAFolder() {
+        const Scratch scratch;
+        Driver user;
+        user.open(scratch.copyOf("llama-z3-bf16-w2", "iter_3.pth"));
+        user.click("export");
+        QCOMPARE(user.textOf("destination"), (scratch / "export-iter_3").string());
+    }
 };
 
 const bool kBrowsingTest = addSuite<BrowsingTest>(__FILE__);

@@ -10,6 +10,7 @@
 #include <QScreen>
 #include <QStackedWidget>
 
+#include "core/service/formats.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/export_bar.h"
@@ -211,7 +212,9 @@ void MainWindow::showExportDialog(const std::vector<const TensorInfo*>& selectio
 QString MainWindow::suggestedDestination() const {
     const fs::path& folder = document_->info().location.folder;
     // Not "checkpoint-N-export": the Trainer deletes old folders whose names start like that.
-    const std::string name = "export-" + folder.filename().string();
+    fs::path name = "export-" + folder.filename().string();
+    // mmengine calls a folder iter_500.pth, which as a destination would mean one file.
+    if (formatOfDestination(name)) name.replace_extension();
     return fromPath(folder == sample_ ? toPath(QDir::homePath()) / name : folder.parent_path() / name);
 }
 
