@@ -177,6 +177,7 @@ void addSubmodules(const StateDict& items, const TargetModel& model, const std::
     for (const std::string& module : everyModelAmong(items, model)) {
         models.push_back(infoOf(items, module, prefix + module));
         models.back().isUsual = isMain && module == usual;
+        models.back().isSubmodule = true;
     }
 }
 

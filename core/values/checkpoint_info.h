@@ -30,7 +30,8 @@ struct ModelInfo {
     std::string name;
     int64_t tensors = 0;
     int64_t parameters = 0;
-    bool isUsual = false;  // a model folder takes this one unless told otherwise
+    bool isUsual = false;      // a model folder takes this one unless told otherwise
+    bool isSubmodule = false;  // a part of a wrapper, and not a state dict of its own
 };
 
 /// Which of an export's options mean something for a checkpoint.

@@ -47,8 +47,12 @@ private slots:
                 .ties = oneOf(std::array{TiePolicy::Auto, TiePolicy::Copy, TiePolicy::Drop}),
                 .state = oneOf(kStates),
                 .names = {maybe(), someTexts(), someTexts(), someTexts()},
+                .model = maybe() ? oneOf(texts) : "",
+                .naming = oneOf(
+                    std::array<std::optional<Naming>, 3>{std::nullopt, Naming::Live, Naming::Published}),
                 .modelFolder = maybe(),
                 .lora = oneOf(std::array{LoraMode::None, LoraMode::Adapter, LoraMode::Merge}),
+                .loraAlpha = oneOf(std::array<std::optional<double>, 4>{std::nullopt, 16, 0.1, 1e-7}),
                 .base = maybe() ? oneOf(texts) : "",
                 .overflow = oneOf(std::array{OverflowPolicy::Fail, OverflowPolicy::Warn}),
                 .verify = maybe(),

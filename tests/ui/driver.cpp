@@ -81,11 +81,15 @@ void Driver::showPage(const QString& title) {
     }
 }
 
-void Driver::beginExport(const fs::path& destination) {
+void Driver::openExportDialog(const fs::path& destination) {
     QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);  // an earlier dialog
     click("export");
     testModels();
     get<QLineEdit>("destination").setText(ui::fromPath(destination));
+}
+
+void Driver::beginExport(const fs::path& destination) {
+    openExportDialog(destination);
     waitForPreview();
 }
 

@@ -20,6 +20,7 @@ public:
     void open(const fs::path& path, const OpenOptions& options = {});
     void chooseTensor(const QString& name, Qt::KeyboardModifiers modifiers = {});
     void showPage(const QString& title);
+    void openExportDialog(const fs::path& destination);
     /// Opens the export dialog and waits for its preview.
     void beginExport(const fs::path& destination);
     void waitForPreview();

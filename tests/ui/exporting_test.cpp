@@ -1,3 +1,4 @@
+#include <QCheckBox>
 #include <QComboBox>
 #include <QProgressBar>
 #include <QSignalSpy>
@@ -33,7 +34,7 @@ private slots:
         user.chooseTensor("blocks.1.up.weight");
         user.beginExport(scratch / "out");
         QCOMPARE(user.get<QComboBox>("dtype").currentText(), "bf16, as trained");
-        QVERIFY(!user.get<QWidget>("lora").isVisible() && !user.get<QWidget>("modelFolder").isVisible());
+        QVERIFY(!user.get<QWidget>("lora").isVisible() && !user.get<QCheckBox>("modelFolder").isChecked());
         user.get<QComboBox>("dtype").setCurrentText("fp16");
         user.get<QComboBox>("format").setCurrentText("pytorch_model.bin");
         user.get<QComboBox>("shardSize").setCurrentText("2 kb");
@@ -155,7 +156,7 @@ private slots:
         user.click("more");
         user.type("stripPrefix", "head.");
         user.waitForPreview();
-        QCOMPARE(user.rowsOf("plannedNames", 3), "weight|53 × 13|bf16\n");
+        QCOMPARE(user.rowsOf("plannedNames", 3), "head.weight||\n\u2002→\u2002weight|53 × 13|bf16\n");
     }
 };
 

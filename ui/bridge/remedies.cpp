@@ -43,7 +43,7 @@ QString controlFor(Remedy remedy) {
 
 }  // namespace
 
-QString messageWithControls(const Finding& finding, std::initializer_list<Remedy> onButtons) {
+QString messageWithControls(const Finding& finding, const std::vector<Remedy>& onButtons) {
     return toQt(finding.describe([&](Remedy remedy) {
         return std::ranges::count(onButtons, remedy) > 0 ? std::string() : controlFor(remedy).toStdString();
     }));

@@ -8,6 +8,6 @@ namespace lens::ui {
 
 /// The finding's message, and under it the controls that would help, but for those that stand beside it as
 /// buttons.
-QString messageWithControls(const Finding& finding, std::initializer_list<Remedy> onButtons = {});
+QString messageWithControls(const Finding& finding, const std::vector<Remedy>& onButtons = {});
 
 }  // namespace lens::ui

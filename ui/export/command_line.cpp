@@ -1,5 +1,7 @@
 #include "ui/export/command_line.h"
 
+#include <fmt/format.h>
+
 #include "core/base/text.h"
 
 namespace lens::ui {
@@ -37,8 +39,11 @@ std::string commandLineFor(const fs::path& checkpoint, const OpenOptions& open,
     if (!options.format.empty()) add("--format", options.format);
     if (options.maxShardBytes != kDefaultShardBytes)
         add("--max-shard-size", shardSizeArgument(options.maxShardBytes));
+    if (!options.model.empty()) add("--model", options.model);
+    if (options.naming) add("--names", nameOf(*options.naming));
     if (options.modelFolder) words.emplace_back("--model-folder");
     if (options.lora != LoraMode::None) add("--lora", nameOf(options.lora));
+    if (options.loraAlpha) add("--lora-alpha", fmt::to_string(*options.loraAlpha));
     if (!options.base.empty()) add("--base", options.base.native());
     if (options.ties != TiePolicy::Auto) add("--ties", nameOf(options.ties));
     if (options.state != State::Weights) add("--state", nameOf(options.state));

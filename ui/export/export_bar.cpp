@@ -49,7 +49,7 @@ void ExportBar::showReport(const ExportReport& report) {
     const Findings& findings = report.result.findings;
     std::vector<std::string> files(contents.files.size());
     std::ranges::transform(contents.files, files.begin(), &ExportContents::File::name);
-    QStringList lines{fromPath(contents.folder) + ": " + toQt(listNames(files)),
+    QStringList lines{toQt(contents.purpose) + '.', fromPath(contents.folder) + ": " + toQt(listNames(files)),
                       toQt(describeProofs(report.result.proofs))};
     for (const Finding& finding : findings)
         lines << messageWithControls(finding) + ' ' + toQt(listNames(finding.tensors));

@@ -5,14 +5,14 @@
 #include <QDialogButtonBox>
 #include <QFontDatabase>
 #include <QMessageBox>
-#include <functional>
+#include <QScreen>
+#include <QScrollArea>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/command_line.h"
-#include "ui/widgets/labels.h"
 
 namespace lens::ui {
 
@@ -20,15 +20,9 @@ ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string
                            const QString& destination, QWidget* parent)
     : QDialog(parent),
       checkpoint_(std::move(checkpoint)),
-      form_(new ExportForm(checkpoint_->info(), std::move(selection), destination)),
-      files_(
-          new TableModel({tr("File"), tr("Size")}, std::bind_front(&ExportDialog::fileCellAt, this), this)),
-      names_(new TableModel({tr("Name"), tr("Shape"), tr("Dtype")},
-                            std::bind_front(&ExportDialog::nameCellAt, this), this)),
-      total_(plainLabel(LabelStyle::Muted)) {
+      form_(new ExportForm(checkpoint_->info(), std::move(selection), destination)) {
     setWindowTitle(tr("Export %1").arg(toQt(checkpoint_->info().location.title())));
-    files_->setObjectName("plannedFiles");
-    names_->setObjectName("plannedNames");
+    purpose_->setObjectName("purpose");
     notice_->setObjectName("planNotice");
     export_->setObjectName("startExport");
     command_->setObjectName("command");
@@ -36,9 +30,6 @@ ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string
     command_->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
     command_->setFixedHeight(fontMetrics().height() * 4);
 
-    auto* tabs = new QTabWidget;
-    tabs->addTab(tableView(*files_), tr("Files"));
-    tabs->addTab(tableView(*names_), tr("Names"));
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
     buttons->addButton(export_, QDialogButtonBox::AcceptRole);
     const QPushButton* copy = buttons->addButton(tr("Copy the command"), QDialogButtonBox::ResetRole);
@@ -47,20 +38,27 @@ ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string
         button->setIcon({});
     }
 
-    auto* grid = new QGridLayout(this);
-    grid->setHorizontalSpacing(16);
-    grid->addWidget(form_, 0, 0, 2, 1);
-    grid->addWidget(tabs, 0, 1);
-    grid->addWidget(total_, 1, 1);
-    grid->addWidget(notice_, 2, 0, 1, 2);
-    grid->addWidget(plainLabel(LabelStyle::Muted, tr("The same on the command line")), 3, 0, 1, 2);
-    grid->addWidget(command_, 4, 0, 1, 2);
-    grid->addWidget(buttons, 5, 0, 1, 2);
-    grid->setColumnStretch(0, 5);
-    grid->setColumnStretch(1, 4);
-    grid->setRowStretch(0, 1);
+    auto* scroller = new QScrollArea;  // with every option unfolded, the form is taller than a small screen
+    scroller->setWidget(form_);
+    scroller->setWidgetResizable(true);
+    scroller->setFrameShape(QFrame::NoFrame);
+    scroller->setFocusPolicy(Qt::NoFocus);
+    auto* middle = new QHBoxLayout;
+    middle->setSpacing(10);
+    middle->addWidget(scroller, 1);
+    middle->addWidget(pane_, 1);
+
+    auto* layout = new QVBoxLayout(this);
+    layout->addWidget(purpose_);
+    layout->addSpacing(4);
+    layout->addLayout(middle, 1);
+    layout->addWidget(notice_);
+    layout->addWidget(plainLabel(LabelStyle::Muted, tr("The same on the command line")));
+    layout->addWidget(command_);
+    layout->addWidget(buttons);
     export_->setDefault(true);
-    resize(920, 500);
+    constexpr QSize kRoomForTheFrame(6, 40);
+    resize(QSize(1100, 640).boundedTo(screen()->availableSize() - kRoomForTheFrame));
 
     connect(form_, &ExportForm::changed, this, &ExportDialog::askForPreview);
     connect(&previewer_, &JobRunner::failed, this, &ExportDialog::showFault);
@@ -69,18 +67,6 @@ ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string
     connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::confirm);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     askForPreview();
-}
-
-TableModel::Cell ExportDialog::fileCellAt(int row, int column) const {
-    const ExportContents::File& file = preview_.contents.files[row];
-    if (column == 0) return {toQt(file.name)};
-    return {toQt(formatBytes(file.bytes)), static_cast<qlonglong>(file.bytes)};
-}
-
-TableModel::Cell ExportDialog::nameCellAt(int row, int column) const {
-    const ExportPreview::Name& name = preview_.names[row];
-    if (column == 0) return {toQt(name.name)};
-    return {column == 1 ? toQt(formatShape(name.shape)) : toQt(nameOf(name.dtype))};
 }
 
 void ExportDialog::askForPreview() {
@@ -95,41 +81,30 @@ void ExportDialog::askForPreview() {
     const CheckpointInfo& info = checkpoint_->info();
     command_->setPlainText(toQt(commandLineFor(info.location.path, info.openedWith, options_)));
     const auto ask = [checkpoint = checkpoint_, options = options_](Job& job) {
-        return checkpoint->service().previewExport(checkpoint->id(), options, job);
+        return ArrangedPreview::of(checkpoint->service().previewExport(checkpoint->id(), options, job));
     };
-    previewer_.run(ask, [this](ExportPreview preview) { showPreview(std::move(preview)); });
+    previewer_.run(ask, [this](ArrangedPreview arranged) { showPreview(std::move(arranged)); });
 }
 
-void ExportDialog::setPreview(ExportPreview preview) {
-    names_->reset([] { return 0; });
-    files_->reset([&] {
-        preview_ = std::move(preview);
-        return preview_.contents.files.size();
-    });
-    names_->reset([this] { return preview_.names.size(); });
-}
-
-void ExportDialog::showPreview(ExportPreview preview) {
-    if (preview.obstacle) return showFault(*preview.obstacle);
-    setPreview(std::move(preview));
-    const ExportContents& contents = preview_.contents;
-    total_->setText(tr("%1 in %2, %3")
-                        .arg(toQt(plural(contents.tensorCount, "tensor")),
-                             toQt(plural(std::ssize(contents.files), "file")),
-                             toQt(formatBytes(contents.totalBytes()))));
+void ExportDialog::showPreview(ArrangedPreview arranged) {
+    if (arranged.preview.obstacle) return showFault(*arranged.preview.obstacle);
+    purpose_->setText(toQt(arranged.preview.contents.purpose));
+    pane_->showPreview(std::move(arranged));
     showFindings();
     export_->setEnabled(true);
 }
 
 void ExportDialog::showFindings() {
     constexpr qsizetype kMostShown = 6;  // a damaged run may have one for each rank
+    const ExportPreview& preview = pane_->preview();
     QStringList warnings;
     QStringList notes;
-    if (!preview_.replaced.empty())
-        warnings << tr("This replaces %1.").arg(toQt(listNames(preview_.replaced, 3)));
-    for (const Finding& finding : preview_.findings) {
+    if (!preview.replaced.empty())
+        warnings << tr("This replaces %1.").arg(toQt(listNames(preview.replaced, 3)));
+    for (const Finding& finding : preview.findings) {
         QStringList& list = finding.severity == Severity::Note ? notes : warnings;
-        list << messageWithControls(finding).replace('\n', ' ');
+        // The Model box is in plain sight.
+        list << messageWithControls(finding, {Remedy::ChooseModel}).replace('\n', ' ');
     }
     QStringList lines = warnings + notes;
     if (lines.empty()) return notice_->hide();
@@ -143,9 +118,23 @@ void ExportDialog::showFindings() {
 }
 
 void ExportDialog::showFault(const Finding& fault) {
-    setPreview({});
-    total_->clear();
-    notice_->present(Notice::Tone::Error, tr("Cannot export"), messageWithControls(fault));
+    pane_->showPreview({});
+    purpose_->setText(tr("Nothing can be written yet"));
+
+    std::vector<ExportForm::Shortcut> shortcuts;
+    std::vector<Remedy> unsaid{Remedy::ChooseModel};  // a button, unless there is only one model
+    for (const Remedy remedy : fault.remedies) {
+        if (const auto shortcut = form_->shortcutTo(remedy)) {
+            shortcuts.push_back(*shortcut);
+            unsaid.push_back(remedy);
+        }
+    }
+    // What the user has yet to answer is no error of theirs.
+    const QString question = shortcuts.empty() ? QString() : shortcuts.front().question;
+    notice_->present(question.isEmpty() ? Notice::Tone::Error : Notice::Tone::Warning,
+                     question.isEmpty() ? tr("Cannot export") : question, messageWithControls(fault, unsaid));
+    for (const ExportForm::Shortcut& shortcut : shortcuts)
+        notice_->addButton(shortcut.title, shortcut.follow)->setAutoDefault(false);
 }
 
 void ExportDialog::confirm() {
@@ -153,11 +142,12 @@ void ExportDialog::confirm() {
         emit exportWanted(checkpoint_, options_);
         accept();
     };
-    if (preview_.replaced.empty()) return start();
+    const ExportPreview& preview = pane_->preview();
+    if (preview.replaced.empty()) return start();
     auto* question =
         new QMessageBox(QMessageBox::Warning, tr("Replace the earlier export?"),
                         tr("%1 already holds %2.\n\nThey are removed only once the new export is complete.")
-                            .arg(fromPath(preview_.contents.folder), toQt(listNames(preview_.replaced))),
+                            .arg(fromPath(preview.contents.folder), toQt(listNames(preview.replaced))),
                         QMessageBox::Cancel, this);
     question->setTextFormat(Qt::PlainText);
     question->setAttribute(Qt::WA_DeleteOnClose);

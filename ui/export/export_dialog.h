@@ -2,12 +2,12 @@
 
 #include <QDialog>
 #include <QPlainTextEdit>
-#include <QTabWidget>
 
 #include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
 #include "ui/export/export_form.h"
-#include "ui/models/table_model.h"
+#include "ui/export/preview_pane.h"
+#include "ui/widgets/labels.h"
 #include "ui/widgets/notice.h"
 
 namespace lens::ui {
@@ -24,22 +24,17 @@ signals:
     void exportWanted(const lens::OpenCheckpointPtr& checkpoint, const lens::ExportOptions& options);
 
 private:
-    TableModel::Cell fileCellAt(int row, int column) const;
-    TableModel::Cell nameCellAt(int row, int column) const;
     void askForPreview();
-    void setPreview(ExportPreview preview);
-    void showPreview(ExportPreview preview);
+    void showPreview(ArrangedPreview arranged);
     void showFindings();
     void showFault(const Finding& fault);
     void confirm();
 
     OpenCheckpointPtr checkpoint_;
     ExportOptions options_;  // those of the preview
-    ExportPreview preview_;
     ExportForm* form_;
-    std::unique_ptr<TableModel> files_;
-    std::unique_ptr<TableModel> names_;
-    QLabel* total_;
+    ElidedLabel* purpose_ = new ElidedLabel(LabelStyle::Heading);
+    PreviewPane* pane_ = new PreviewPane;
     Notice* notice_ = new Notice;
     QPlainTextEdit* command_ = new QPlainTextEdit;
     QPushButton* export_ = new QPushButton(tr("Export"));

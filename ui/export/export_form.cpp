@@ -1,10 +1,8 @@
 #include "ui/export/export_form.h"
 
-#include <QDir>
-#include <QFileDialog>
-#include <QPushButton>
 #include <QToolButton>
 
+#include "core/base/error.h"
 #include "core/service/formats.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/labels.h"
@@ -29,20 +27,19 @@ std::vector<std::string> wordsIn(const QLineEdit* edit) {
     return words;
 }
 
-fs::path pathIn(const QLineEdit* edit) {
-    const QString text = edit->text().trimmed();
-    return toPath(text == "~" || text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text);
+bool isOn(const QCheckBox* box) {
+    return box->isEnabled() && box->isChecked();
 }
 
 }  // namespace
 
 ExportForm::ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string> selection,
                        const QString& destination)
-    : selection_(std::move(selection)), choices_(checkpoint.choices) {
-    destination_->setText(destination);
-    baseRow_ = withBrowseButton(base_, tr("The base model's folder"));
-    base_->setPlaceholderText(choices_.hasLora ? tr("Only if the checkpoint lacks the frozen weights")
-                                               : tr("A folder with the config or tokenizer"));
+    : selection_(std::move(selection)),
+      choices_(checkpoint.choices),
+      formats_(exportFormats()),
+      model_(new ModelBox(selection_.empty() ? choices_.models : std::vector<ModelInfo>())) {
+    destination_->edit().setText(destination);
     addMainRows(checkpoint.facts);
     addRareRows();
 
@@ -61,7 +58,7 @@ ExportForm::ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string
     more->setArrowType(Qt::RightArrow);
     more->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
     auto* layout = new QVBoxLayout(this);
-    layout->setContentsMargins(0, 0, 0, 0);
+    layout->setContentsMargins(0, 0, 6, 0);  // clear of a scroll bar
     layout->addLayout(main_);
     layout->addWidget(more);
     layout->addWidget(rare);
@@ -72,26 +69,34 @@ ExportForm::ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string
         rare->setVisible(isOpen);
     });
 
-    const std::initializer_list<std::pair<QObject*, const char*>> names{{destination_, "destination"},
-                                                                        {lora_, "lora"},
-                                                                        {base_, "base"},
-                                                                        {dtype_, "dtype"},
-                                                                        {format_, "format"},
-                                                                        {shardSize_, "shardSize"},
-                                                                        {modelFolder_, "modelFolder"},
-                                                                        {verify_, "verify"},
-                                                                        {allowDamage_, "allowDamage"},
-                                                                        {include_, "include"},
-                                                                        {stripPrefix_, "stripPrefix"},
-                                                                        {more, "more"}};
+    more->setObjectName("more");
+    connectControls();
+    showWhatApplies();
+}
+
+void ExportForm::connectControls() {
+    const std::initializer_list<std::pair<QObject*, const char*>> names{
+        {&destination_->edit(), "destination"},
+        {model_, "model"},
+        {lora_, "lora"},
+        {&base_->edit(), "base"},
+        {dtype_, "dtype"},
+        {format_, "format"},
+        {shardSize_, "shardSize"},
+        {modelFolder_, "modelFolder"},
+        {verify_, "verify"},
+        {naming_, "naming"},
+        {allowDamage_, "allowDamage"},
+        {include_, "include"},
+        {stripPrefix_, "stripPrefix"}};
     for (const auto& [control, name] : names) control->setObjectName(name);
+
     for (const QLineEdit* edit : findChildren<QLineEdit*>())
         connect(edit, &QLineEdit::textChanged, this, &ExportForm::showWhatApplies);
     for (const QComboBox* box : findChildren<QComboBox*>())
         connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::showWhatApplies);
     for (const QCheckBox* box : findChildren<QCheckBox*>())
         connect(box, &QCheckBox::toggled, this, &ExportForm::showWhatApplies);
-    showWhatApplies();
 }
 
 void ExportForm::addMainRows(const RunFacts& facts) {
@@ -106,44 +111,58 @@ void ExportForm::addMainRows(const RunFacts& facts) {
     }
     dtype_->setCurrentIndex(
         std::max(dtype_->findData(static_cast<int>(facts.precision.value_or(DType::F32))), 0));
-    for (const FormatInfo& format : exportFormats()) format_->addItem(toQt(format.title));
+    for (const FormatInfo& format : formats_) format_->addItem(toQt(format.title));
     shardSize_->setEditable(true);
     shardSize_->addItems({"5GB", "2GB", "10GB", "50GB", "none"});
-    modelFolder_->setChecked(selection_.empty());
+    // A LoRA run seldom saves a config: its merge takes the base's.
+    modelFolder_->setChecked(selection_.empty() && (choices_.hasModelConfig || choices_.hasLora));
 
     if (!selection_.empty())
         main_->addRow(tr("Tensors"),
                       plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
-    main_->addRow(tr("&Destination"), withBrowseButton(destination_, tr("Export to")));
+    main_->addRow(tr("&Destination"), destination_);
+    main_->addRow(tr("&Model"), model_);
     main_->addRow(tr("&LoRA"), lora_);
-    (choices_.hasLora ? main_ : rare_)->addRow(tr("Base model"), baseRow_);
+    main_->addRow(tr("Model folder"), modelFolder_);
+    main_->addRow(tr("&Base model"), base_);
     main_->addRow(tr("D&type"), dtype_);
     main_->addRow(tr("&Format"), format_);
     main_->addRow(tr("&Shard size"), shardSize_);
-    main_->addRow(tr("Model folder"), modelFolder_);
     main_->addRow(QString(), verify_);
 }
 
+/// Whichever gives something that loads, with no base to look for.
 LoraMode ExportForm::usualLoraMode() const {
     if (!choices_.hasLora || !selection_.empty()) return LoraMode::None;
-    return choices_.hasLoraBase ? LoraMode::Merge : LoraMode::Adapter;
+    return choices_.hasLoraBase && choices_.hasModelConfig ? LoraMode::Merge : LoraMode::Adapter;
 }
 
 FormatInfo ExportForm::chosenFormat() const {
-    return formatOfDestination(pathIn(destination_)).value_or(exportFormats()[format_->currentIndex()]);
+    return formatOfDestination(destination_->path()).value_or(formats_[format_->currentIndex()]);
+}
+
+/// The names change with the model folder's tick, unless the user has chosen others.
+void ExportForm::followUsualNaming() {
+    const bool wasUsual = choiceIn<Naming>(naming_) == usualNaming_;
+    usualNaming_ = ExportOptions{.modelFolder = isOn(modelFolder_)}.namingInEffect();
+    const QSignalBlocker quiet(naming_);
+    if (wasUsual) naming_->setCurrentIndex(naming_->findData(static_cast<int>(usualNaming_)));
 }
 
 void ExportForm::addRareRows() {
+    addChoice(naming_, tr("As trained"), Naming::Live);
+    addChoice(naming_, tr("As the model is published"), Naming::Published);
     const QStringList titles{tr("The most precise weights"), tr("Their 16-bit copy"), tr("Adam's exp_avg"),
                              tr("Adam's exp_avg_sq")};
     for (const State state : choices_.states) addChoice(state_, titles[static_cast<int>(state)], state);
-    addChoice(ties_, tr("Drop only a head that config.json ties"), TiePolicy::Auto);
+    addChoice(ties_, tr("Drop those that the model ties back"), TiePolicy::Auto);
     addChoice(ties_, tr("Write each name's own copy"), TiePolicy::Copy);
     addChoice(ties_, tr("Keep one name of each"), TiePolicy::Drop);
     include_->setPlaceholderText(tr("Such as *.layers.0.*"));
     exclude_->setPlaceholderText(tr("Such as *.bias"));
     stripPrefix_->setPlaceholderText(tr("Such as model."));
 
+    rare_->addRow(tr("Names"), naming_);
     rare_->addRow(tr("State"), state_);
     rare_->addRow(tr("Tied names"), ties_);
     rare_->addRow(tr("Include"), include_);
@@ -153,46 +172,62 @@ void ExportForm::addRareRows() {
         rare_->addRow(QString(), box);
 }
 
-QWidget* ExportForm::withBrowseButton(QLineEdit* edit, const QString& title) {
-    auto* browse = new QPushButton(tr("Browse…"));
-    browse->setAutoDefault(false);
-    connect(browse, &QPushButton::clicked, this, [this, edit, title] {
-        const QString folder = QFileDialog::getExistingDirectory(this, title, edit->text());
-        if (!folder.isEmpty()) edit->setText(folder);
-    });
-    auto* row = new QWidget;
-    auto* layout = new QHBoxLayout(row);
-    layout->setContentsMargins(0, 0, 0, 0);
-    layout->addWidget(edit);
-    layout->addWidget(browse);
-    row->setFocusProxy(edit);
-    return row;
+void ExportForm::offer(QWidget* control, bool applies) {
+    (main_->indexOf(control) >= 0 ? main_ : rare_)->setRowVisible(control, applies);
+    control->setEnabled(applies);  // which is how `options` knows to ignore it
 }
 
 void ExportForm::showWhatApplies() {
-    const bool isFolder = !formatOfDestination(pathIn(destination_));
-    const bool isModel = choiceIn<State>(state_) <= State::Module && loraMode() != LoraMode::Adapter &&
-                         (!choices_.hasLora || loraMode() == LoraMode::Merge);
-    const auto offer = [](QFormLayout* form, QWidget* control, bool applies) {
-        form->setRowVisible(control, applies);
-        control->setEnabled(applies);  // which is how `options` knows to ignore it
-    };
-    offer(main_, lora_, choices_.hasLora);
-    offer(choices_.hasLora ? main_ : rare_, baseRow_, !choices_.hasLora || loraMode() == LoraMode::Merge);
-    offer(main_, format_, isFolder);
-    offer(main_, shardSize_, isFolder && loraMode() != LoraMode::Adapter);
-    offer(main_, modelFolder_, isFolder && isModel && (choices_.hasModelConfig || !base_->text().isEmpty()));
-    offer(rare_, state_, state_->count() > 1);
-    offer(rare_, ties_, choices_.hasTies && !chosenFormat().canTie);
-    offer(rare_, include_, selection_.empty());
-    offer(rare_, excludeFrozen_, choices_.hasFrozen && loraMode() == LoraMode::None);
-    offer(rare_, allowOverflow_, choiceIn<DType>(dtype_) == DType::F16);
+    const FormatInfo format = chosenFormat();
+    const bool isNamedAsFile = formatOfDestination(destination_->path()).has_value();
+    const bool isFolder = !isNamedAsFile;
+    const bool isLoraExport = loraMode() != LoraMode::None;
+    const bool isWholeModel =
+        choiceIn<State>(state_) <= State::Module && (!choices_.hasLora || loraMode() == LoraMode::Merge);
+
+    offer(model_, model_->hasSeveral());
+    offer(lora_, choices_.hasLora);
+    offer(modelFolder_, isFolder && isWholeModel);
+    followUsualNaming();
+    offer(naming_, isWholeModel && (isOn(modelFolder_) || choices_.hasModelConfig));
+    const bool publishes = naming_->isEnabled() && choiceIn<Naming>(naming_) == Naming::Published;
+    const bool makesModel = isLoraExport || isOn(modelFolder_) || publishes;
+    model_->setMakesModel(makesModel);
+    offer(base_, makesModel);
+    base_->edit().setPlaceholderText(hintForBase());
+    offer(format_, !isNamedAsFile);
+    offer(shardSize_, isFolder && loraMode() != LoraMode::Adapter);
+    offer(state_, state_->count() > 1);
+    offer(ties_, choices_.hasTies && !format.canTie);
+    offer(include_, selection_.empty());
+    offer(excludeFrozen_, choices_.hasFrozen && !isLoraExport);
+    offer(allowOverflow_, choiceIn<DType>(dtype_) == DType::F16);
     emit changed();
 }
 
+QString ExportForm::hintForBase() const {
+    if (loraMode() == LoraMode::Adapter) return tr("Needed only for a diffusers model");
+    if (loraMode() == LoraMode::Merge && !choices_.hasLoraBase)
+        return tr("The folder with the frozen weights");
+    if (!choices_.hasModelConfig) return tr("The folder with its config.json");
+    return tr("Optional: to check the export against");
+}
+
+std::optional<ExportForm::Shortcut> ExportForm::shortcutTo(Remedy remedy) const {
+    if (remedy == Remedy::ChooseModel && model_->isEnabled()) {
+        return Shortcut{tr("Choose the model"), model_->model().empty() ? tr("Which model?") : QString(),
+                        [this] { model_->showPopup(); }};
+    }
+    if (remedy == Remedy::ChooseBase && base_->isEnabled()) {
+        return Shortcut{tr("Choose the base…"),
+                        base_->path().empty() ? tr("Where is the base model?") : QString(),
+                        [this] { base_->browse(); }};
+    }
+    return std::nullopt;
+}
+
 ExportOptions ExportForm::options() const {
-    const auto isOn = [](const QCheckBox* box) { return box->isEnabled() && box->isChecked(); };
-    ExportOptions options{.destination = pathIn(destination_), .dtype = choiceIn<DType>(dtype_)};
+    ExportOptions options{.destination = destination_->path(), .dtype = choiceIn<DType>(dtype_)};
     if (format_->isEnabled()) options.format = chosenFormat().name;
     if (shardSize_->isEnabled())
         options.maxShardBytes = parseShardSize(shardSize_->currentText().toStdString());
@@ -200,9 +235,12 @@ ExportOptions ExportForm::options() const {
     options.state = choiceIn<State>(state_);
     options.names = {isOn(excludeFrozen_), wordsIn(include_), wordsIn(exclude_), wordsIn(stripPrefix_)};
     std::ranges::transform(selection_, std::back_inserter(options.names.include), globForName);
+    options.model = model_->model();
+    if (naming_->isEnabled() && choiceIn<Naming>(naming_) != usualNaming_)
+        options.naming = choiceIn<Naming>(naming_);
     options.modelFolder = isOn(modelFolder_);
     options.lora = loraMode();
-    if (options.modelFolder || options.lora == LoraMode::Merge) options.base = pathIn(base_);
+    if (base_->isEnabled()) options.base = base_->path();
     options.overflow = isOn(allowOverflow_) ? OverflowPolicy::Warn : OverflowPolicy::Fail;
     options.verify = isOn(verify_);
     options.allowDamage = isOn(allowDamage_);

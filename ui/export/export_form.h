@@ -4,10 +4,13 @@
 #include <QComboBox>
 #include <QFormLayout>
 #include <QLineEdit>
+#include <functional>
 
 #include "core/values/checkpoint_info.h"
 #include "core/values/export_options.h"
 #include "core/values/export_report.h"
+#include "ui/export/model_box.h"
+#include "ui/widgets/path_field.h"
 
 namespace lens::ui {
 
@@ -23,31 +26,45 @@ public:
     /// Throws for a malformed size.
     ExportOptions options() const;
 
+    /// A remedy that is one of the controls.
+    struct Shortcut {
+        QString title;     // of a button that leads there
+        QString question;  // that the control asks; empty once it has an answer
+        std::function<void()> follow;
+    };
+    std::optional<Shortcut> shortcutTo(Remedy remedy) const;
+
 signals:
     void changed();
 
 private:
     void addMainRows(const RunFacts& facts);
     void addRareRows();
-    QWidget* withBrowseButton(QLineEdit* edit, const QString& title);
+    void connectControls();
+    void followUsualNaming();
     void showWhatApplies();
+    void offer(QWidget* control, bool applies);
+    QString hintForBase() const;
     LoraMode usualLoraMode() const;
     FormatInfo chosenFormat() const;
     LoraMode loraMode() const { return static_cast<LoraMode>(lora_->currentData().toInt()); }
 
     std::vector<std::string> selection_;
     ExportChoices choices_;
+    std::vector<FormatInfo> formats_;  // those in the box
+    Naming usualNaming_ = Naming::Live;
     QFormLayout* main_ = new QFormLayout;
     QFormLayout* rare_ = new QFormLayout;
-    QLineEdit* destination_ = new QLineEdit;
+    PathField* destination_ = new PathField(tr("Export to"));
+    ModelBox* model_;
     QComboBox* lora_ = new QComboBox;
-    QLineEdit* base_ = new QLineEdit;
-    QWidget* baseRow_ = nullptr;
+    PathField* base_ = new PathField(tr("The base model's folder"));
     QComboBox* dtype_ = new QComboBox;
     QComboBox* format_ = new QComboBox;
     QComboBox* shardSize_ = new QComboBox;
-    QCheckBox* modelFolder_ = new QCheckBox(tr("Add config and tokenizer, for transformers"));
+    QCheckBox* modelFolder_ = new QCheckBox(tr("Add the config and tokenizer, for from_pretrained"));
     QCheckBox* verify_ = new QCheckBox(tr("Verify in full, and read the output back"));
+    QComboBox* naming_ = new QComboBox;
     QComboBox* state_ = new QComboBox;
     QComboBox* ties_ = new QComboBox;
     QLineEdit* include_ = new QLineEdit;

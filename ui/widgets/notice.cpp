@@ -53,6 +53,7 @@ QPushButton* Notice::addButton(const QString& text, const std::function<void()>&
 
 void Notice::addControl(QWidget* control) {
     buttons_->addWidget(control, 0, Qt::AlignTop);
+    control->show();  // with the text, and not a turn of the event loop later
 }
 
 void Notice::addDismissButton() {

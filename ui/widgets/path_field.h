@@ -1,0 +1,30 @@
+#pragma once
+
+#include <QLineEdit>
+#include <QPushButton>
+#include <filesystem>
+
+namespace lens::ui {
+
+/// A path to type, with a button to browse for it.
+class PathField : public QWidget {
+    Q_OBJECT
+
+public:
+    /// `title` is that of the file dialog.
+    explicit PathField(QString title);
+
+    QLineEdit& edit() { return *edit_; }
+    /// With a leading ~ expanded, as a shell would.
+    std::filesystem::path path() const;
+    /// From now on browses for a file to write, with that extension; for a folder if it is empty.
+    void setFileExtension(const QString& extension) { extension_ = extension; }
+    void browse();
+
+private:
+    QString title_;
+    QString extension_;
+    QLineEdit* edit_ = new QLineEdit;
+};
+
+}  // namespace lens::ui
