@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/patterns.h"
+#include "core/export/tokenizer_files.h"
 #include "core/formats/receipt.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
@@ -101,7 +102,7 @@ bool isQuantizationConfig(const std::string& name) {
 std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& findings) {
     std::vector<SideFile> copies;
     std::set<std::string> taken;
-    bool hasTemplate = false;
+    TokenizerFiles tokenizer;
     for (const fs::path& folder : search.folders) {
         std::error_code ignored;
         const std::set<std::string> exported = fs::equivalent(folder, search.destination, ignored)
@@ -113,13 +114,7 @@ std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& find
             (search.hasCustomCode || tokenizerConfig.contains("auto_map")) && folder != search.runFolder;
         std::vector<std::string> names = wantedNamesIn(folder, takesCode, search.isQuantized);
         std::erase_if(names, [&](const std::string& name) { return exported.contains(name); });
-
-        // transformers prefers a template's own file to tokenizer_config.json, so a farther one would hide
-        // it.
-        if (hasTemplate)
-            std::erase_if(names, [](const std::string& name) { return name.ends_with(".jinja"); });
-        hasTemplate = hasTemplate || !member(tokenizerConfig, "chat_template").is_null() ||
-                      std::ranges::count(names, "chat_template.jinja") > 0;
+        tokenizer.sift(folder, tokenizerConfig, names);
 
         for (const std::string& name : names) {
             if (!taken.insert(name).second) continue;
@@ -132,6 +127,8 @@ std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& find
             }
         }
     }
+    if (const auto text = tokenizer.templateToAdd(); text && !taken.contains("chat_template.jinja"))
+        copies.push_back(SideFile::with("chat_template.jinja", *text));
     return copies;
 }
 

@@ -20,7 +20,8 @@ struct SideFileSearch {
     bool allowDamage = false;  // a damaged file is then left out with a warning
 };
 
-/// Each name comes from the first folder that has it. Reads every file, and throws for one that is damaged.
+/// Each name comes from the first folder that has it, unless it would override a nearer tokenizer or chat
+/// template. Reads every file, and throws for one that is damaged.
 std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& findings);
 
 /// The bytes to write. Throws if a copy has changed since it was found.
