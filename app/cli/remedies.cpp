@@ -14,7 +14,8 @@ std::string flagsFor(Remedy remedy) {
         case Remedy::ChooseLoraAlpha: return "--lora-alpha gives the alpha that the run was trained with.";
         case Remedy::ChooseLoraMode: return "Add --lora merge for a full model, or use --lora adapter.";
         case Remedy::ExtractAdapter: return "--lora adapter exports the adapter alone.";
-        case Remedy::LeaveLoraAlone: return "Without --lora, every tensor is exported as it was trained.";
+        case Remedy::LeaveLoraAlone:
+            return "Without --lora, --model-folder and --base, every tensor is exported as it was trained.";
         case Remedy::ExportModuleCopy: return "--state module exports the 16-bit copy.";
         case Remedy::ExcludeFrozen: return "--exclude-frozen leaves frozen parameters out.";
         case Remedy::ExcludeTensor: return "Leave it out with --exclude.";

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/error.h"
 #include "core/export/adapter.h"
 #include "core/transform/lora.h"
 #include "core/transform/lora_names.h"
@@ -59,14 +58,14 @@ private:
         if (isFilteredFirst && !rulesComeFirst) apply(stripWrappers());
         if (isFilteredFirst) apply(applyNameRules(options_.names));
         unwrap();
-        if (options_.modelFolder && std::ranges::any_of(draft_.items, isLoraFactor)) refuseLoraNames();
+        if (options_.modelFolder) refuseAdapterNames(inputs_, options_, draft_.items);
         if (inputs_.base) apply(fillFromBase(model_));
         if (!isFilteredFirst) apply(applyNameRules(options_.names));
     }
 
     void takeLora() {
         unwrap();
-        inputs_.adapterConfig = findAdapterConfig(inputs_, options_);
+        inputs_.adapterConfig = findAdapterConfig(inputs_, options_, draft_.items);
         apply(options_.lora == LoraMode::Adapter
                   ? extractAdapter(*inputs_.adapterConfig, model_)
                   : mergeAdapter(*inputs_.adapterConfig, model_, chosenArithmetic()));
@@ -104,17 +103,6 @@ private:
         settleSizes(model_, inputs_.mayHaveNewTokens, draft_);
         reconcileTies(model_, draft_);
         if (model_.architecture) apply(keepPrecise(model_.architecture, options_.dtype));
-    }
-
-    static bool isLoraFactor(const Item& item) {
-        return item.name.find(".lora_") != std::string::npos &&
-               parseLoraName(item.name).role == LoraName::Role::A;
-    }
-
-    [[noreturn]] void refuseLoraNames() const {
-        throw Error(Code::NoModelFolder, "{} is a LoRA run, whose names transformers would not recognise.",
-                    inputs_.checkpoint->location.path.string())
-            .withRemedy(Remedy::ChooseLoraMode);
     }
 
     void apply(const Transform& transform) {

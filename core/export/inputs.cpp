@@ -86,8 +86,10 @@ void addBase(ExportInputs& inputs, const ExportOptions& options, Job& job) {
 }  // namespace
 
 std::vector<const Checkpoint*> ExportInputs::checkpoints() const {
-    if (base) return {checkpoint.get(), base.get()};
-    return {checkpoint.get()};
+    std::vector<const Checkpoint*> all{checkpoint.get()};
+    if (base) all.push_back(base.get());
+    if (adapterConfig && adapterConfig->beside.tensors) all.push_back(adapterConfig->beside.tensors.get());
+    return all;
 }
 
 std::vector<InputFilePtr> ExportInputs::files() const {

@@ -20,7 +20,7 @@ struct ExportInputs {
     TargetModel model;                        // of any export that makes one
     bool mayHaveNewTokens = false;
 
-    /// The run, and the base if there is one.
+    /// The run, and any other that may supply weights: the base, and a file beside the adapter.
     std::vector<const Checkpoint*> checkpoints() const;
     std::vector<InputFilePtr> files() const;
     void verifyUnchanged() const;

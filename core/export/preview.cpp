@@ -7,9 +7,13 @@
 namespace lens {
 
 Findings findingsBeforeExport(const ExportPlan& plan) {
+    const bool needsNoFrozen = plan.inputs.base || plan.options.lora == LoraMode::Adapter;
     Findings findings;
     for (const Checkpoint* checkpoint : plan.inputs.checkpoints()) {
         for (const Finding& finding : checkpoint->findings) {
+            if (finding.code == Code::FrozenNotSaved && needsNoFrozen &&
+                checkpoint == plan.inputs.checkpoint.get())
+                continue;
             findings.push_back(finding.severity == Severity::Error ? finding.asWarning() : finding);
             std::erase(findings.back().remedies, Remedy::AllowDamage);  // it is allowed, or not in the way
         }

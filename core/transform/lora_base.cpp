@@ -2,106 +2,238 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
 #include "core/base/error.h"
 #include "core/formats/model_config.h"
 #include "core/layouts/quantized.h"
 #include "core/model/derived.h"
+#include "core/model/value_reader.h"
 #include "core/numeric/cast.h"
 
 namespace lens {
 namespace {
 
-/// A plain file does not say what was frozen, but PEFT never trains the weight that it wraps.
-bool wasFrozen(const Item& item, const LoraName& name) {
-    const bool isWrappedWeight = name.role == LoraName::Role::BaseLayer && name.merged.ends_with(".weight");
-    return item.origin->kind == TensorKind::Frozen || (isWrappedWeight && item.origin->group < 0);
+bool isEndName(const std::string& name) {
+    return isHeadName(name) || isEmbeddingName(name);
 }
 
-/// Only a module that was replaced whole, such as a head for a larger vocabulary, may change its shape.
-Finding judgeOtherShape(const Item& item, const LoraName& name, const Item& inBase) {
+bool differOnlyInRows(const Shape& a, const Shape& b) {
+    return !a.empty() && a.size() == b.size() && std::equal(a.begin() + 1, a.end(), b.begin() + 1);
+}
+
+/// Of some short runs of the elements that both have, how many differ by more than bf16 or fp16 would round.
+double shareOfDifferingSamples(const Source& a, const Source& b, int64_t runs) {
+    const int64_t count = std::min(a.count(), b.count());
+    const int64_t length = std::min<int64_t>(count / runs, 32);
+    if (length == 0) return runs > 1 ? shareOfDifferingSamples(a, b, 1) : 0;
+    const auto isBeyondRounding = [](float x, float y) {
+        return std::abs(x - y) > std::abs(x) / 128 + 1e-7F;
+    };
+    ValueReader readerOfA;
+    ValueReader readerOfB;
+    int64_t differing = 0;
+    for (int64_t run = 0; run < runs; ++run) {
+        const Range range{count / runs * run, length};
+        differing += !std::ranges::equal(readerOfA.values<float>(a, range), readerOfB.values<float>(b, range),
+                                         std::not_fn(isBeyondRounding));
+    }
+    return static_cast<double>(differing) / static_cast<double>(runs);
+}
+
+bool haveEqualSamples(const Source& a, const Source& b) {
+    return a.shape() == b.shape() && isCastTarget(a.dtype()) && b.firstLoss() == nullptr &&
+           sampleOf(a, a.dtype()) == sampleOf(b, a.dtype());
+}
+
+/// Only a module that was replaced whole, such as a classifier for other labels, may change its shape.
+Finding judgeOtherShape(const Item& item, const LoraName& name, const Source& inBase) {
     const std::string fault =
-        fmt::format("{} has the shape {} in the checkpoint, and {} in the base.", name.merged,
-                    formatShape(item.source->shape()), formatShape(inBase.source->shape()));
+        fmt::format("{} has the shape {} in the checkpoint, and {} in the base.", item.name,
+                    formatShape(item.source->shape()), formatShape(inBase.shape()));
     if (name.role != LoraName::Role::Replacement) {
         throw Error(Code::WrongBase, "{} Supply the model that the adapter was trained on.", fault)
-            .onTensors({name.merged});
+            .onTensors({item.name});
     }
     return {Code::Resized,
             fault + " The trained one is kept; make sure that config.json fits it.",
             {},
-            {name.merged}};
+            {item.name}};
+}
+
+/// Under their names in the merged model. An adapter shows only the name of its weight.
+ShapesByName shapesShownBy(const std::vector<LoraItem>& run, const LoraConfig& config) {
+    ShapesByName shapes;
+    for (const auto& [item, name, training] : run) {
+        shapes.emplace(name.merged, Shape());
+        if (!name.isAdapterPart()) shapes[name.merged] = item.source->shape();
+        if (!name.isFactor()) continue;
+        for (const std::string& parameter : config.parametersTargetedIn(name.module))
+            shapes.emplace(parameter, Shape());
+    }
+    return shapes;
 }
 
 [[noreturn]] void throwQuantized(std::string_view layer) {
     throw Error(Code::WrongBase,
                 "The base weight of {} is quantized, so nothing that was trained can go into it. Supply the "
                 "unquantized model.",
-                layer);
+                layer)
+        .withRemedy(Remedy::ExtractAdapter);
 }
 
 }  // namespace
 
-BaseModel BaseModel::assemble(const TargetModel& target, const std::vector<LoraItem>& run,
-                              Findings& findings) {
-    BaseModel model(target.base.get());
-    std::vector<std::string> names;
-    names.reserve(run.size());
-    for (const LoraItem& entry : run) names.push_back(entry.name.merged);
-    if (target.base) model.addBase(target.baseSpelledLike(names));
-    for (const auto& [item, name] : run) {
-        if (!name.isAdapterPart() && name.role != LoraName::Role::Replaced)
-            model.addFromRun(*item, name, findings);
+BaseModel::BaseModel(const TargetModel& target, const std::vector<LoraItem>& run, const LoraConfig& config)
+    : base_(target.base.get()) {
+    for (const int64_t size : sizesInConfig(target.config).vocabulary) vocabularies_.insert(size);
+    if (base_ == nullptr) return;
+
+    for (Item& item : target.baseSpelledLike(shapesShownBy(run, config))) {
+        baseLayers_.emplace(layerOf(item.name));
+        baseSources_.emplace(item.name, item.source);
+        baseNames_.emplace(item.source.get(), item.name);
+        if (isEndName(item.name) && !item.source->shape().empty())
+            vocabularies_.insert(item.source->shape()[0]);
+        add(std::move(item));
     }
-    return model;
+    if (!config.changeToBase()) requireSameWeights(run);
 }
 
-Item& BaseModel::weightOf(const std::string& module) {
-    if (quantizedLayers_.contains(module)) throwQuantized(module);
-    if (Item* weight = find(module + ".weight")) {
-        if (!isFloating(weight->source->dtype()) || sizeOf(weight->source->dtype()) < 2)
-            throwQuantized(module);
-        return *weight;
+bool BaseModel::spansVocabulary(const std::string& name, const Shape& shape) const {
+    static const Patterns kOfAnEnd({".*(embed|head|out|decoder|predictions)"});
+    static const Patterns kOfSomethingElse({R"(.*(\.\d+\.|pos|norm|patch))"});
+    if (shape.empty() || shape.size() > 2) return false;
+    if (isEndName(name)) return true;
+    return vocabularies_.contains(shape[0]) && kOfAnEnd.matches(name) && !kOfSomethingElse.matches(name);
+}
+
+const Source* BaseModel::inBase(const std::string& name) const {
+    const auto found = baseSources_.find(name);
+    return found != baseSources_.end() ? found->second.get() : nullptr;
+}
+
+bool BaseModel::comparesWithBase(const LoraItem& entry) const {
+    const auto& [item, name, training] = entry;
+    const Source* bases = inBase(name.merged);
+    if (training != LoraItem::Training::Frozen || bases == nullptr || name.isAdapterPart()) return false;
+    if (item.origin->quantized || isQuantized(std::string(layerOf(name.merged)))) return false;
+
+    const Shape& shape = item.source->shape();
+    const bool spansIt = spansVocabulary(items_[indices_.at(name.merged)]);
+    if (name.role == LoraName::Role::Replaced && !spansIt) return false;  // it may be new, and random
+    return (spansIt ? differOnlyInRows(shape, bases->shape()) : shape == bases->shape()) &&
+           isCastTarget(item.source->dtype()) && isCastTarget(bases->dtype()) &&
+           item.source->firstLoss() == nullptr && bases->firstLoss() == nullptr;
+}
+
+void BaseModel::requireSameWeights(const std::vector<LoraItem>& run) const {
+    constexpr size_t kMostTensors = 64;
+    std::vector<const LoraItem*> frozen;
+    for (const LoraItem& entry : run) {
+        if (comparesWithBase(entry)) frozen.push_back(&entry);
     }
-    if (base_ != nullptr) throwNotInBase(module + ".weight");
-    throw Error(Code::WrongBase,
-                "The checkpoint has an adapter for {}, but not its frozen weight. Supply the base model.",
-                module);
+    const size_t count = std::min(frozen.size(), kMostTensors);
+    for (size_t index = 0; index < count; ++index) {
+        const auto& [item, name, training] = *frozen[index * frozen.size() / count];
+        // Trainers set the rows of special tokens anew, so there only a majority tells.
+        const bool spansIt = spansVocabulary(items_[indices_.at(name.merged)]);
+        if (shareOfDifferingSamples(*item.source, *inBase(name.merged), spansIt ? 16 : 3) <=
+            (spansIt ? 0.5 : 0))
+            continue;
+        const fs::path& path = base_->location.path;
+        throw Error(
+            Code::WrongBase,
+            "{} was frozen in the run, but has other values in the base, {}. Supply the model that the "
+            "adapter was trained on.",
+            name.merged, path.string())
+            .inFile(path)
+            .onTensors({name.merged});
+    }
 }
 
-void BaseModel::addBase(StateDict items) {
-    for (Item& item : items) add(std::move(item));
-    for (const Item& item : items_) baseLayers_.emplace(layerOf(item.name));
-}
-
-void BaseModel::addFromRun(const Item& item, const LoraName& name, Findings& findings) {
-    const bool isFrozen = wasFrozen(item, name);
+void BaseModel::addFromRun(const LoraItem& entry, Findings& findings) {
+    const auto& [live, name, training] = entry;
+    if (name.isAdapterPart()) return;
+    const bool isFrozen = training == LoraItem::Training::Frozen;
     if (base_ != nullptr) {
-        if (item.origin->quantized) return leaveToBase(item, name);
-        if (isFrozen && item.source->firstLoss() != nullptr) return;
+        if (live.origin->quantized) return leaveToBase(entry);
+        if (isFrozen && live.source->firstLoss() != nullptr) return;
         const std::string layer(layerOf(name.merged));
-        if (quantizedLayers_.contains(layer) && !isBiasName(name.merged)) {
+        if (isQuantized(layer) && !isBiasName(name.merged)) {
             if (!isFrozen) throwQuantized(layer);
             return;
         }
     }
-
-    const Item renamed{name.merged, item.source, item.origin};
-    if (Item* known = find(name.merged)) {
-        if (known->source->shape() != item.source->shape())
-            findings.push_back(judgeOtherShape(item, name, *known));
-        if (!isFrozen) *known = renamed;
-        return;
-    }
-    if (base_ == nullptr || !isFrozen) return add(renamed);
-
-    // A base leaves out a tied head, and its config may leave out a tie that is the architecture's default.
-    if (const Item* embedding = embeddingEqualTo(renamed))
-        return add({name.merged, embedding->source, embedding->origin});
-    if (!item.origin->isAlias()) throwNotInBase(name.merged);
-    add(renamed);
+    const Item item{name.merged, live.source, live.origin};
+    if (inBase(item.name) != nullptr) return replace(item, entry, findings);
+    if (name.role != LoraName::Role::Replaced) addUnknownToBase(item, entry);
 }
 
-void BaseModel::leaveToBase(const Item& item, const LoraName& name) const {
+void BaseModel::replace(const Item& item, const LoraItem& entry, Findings& findings) {
+    const SourcePtr& bases = baseSources_.at(item.name);
+    const Shape& shape = item.source->shape();
+    const bool spansIt =
+        spansVocabulary(item.name, bases->shape()) && differOnlyInRows(shape, bases->shape());
+    if (entry.name.role == LoraName::Role::Replaced && !spansIt) return;
+    const bool isLogitsBias = item.name.ends_with("logits_bias");  // BART's, whose tokens run along a row
+    if (shape != bases->shape() && !spansIt && !isLogitsBias)
+        findings.push_back(judgeOtherShape(item, entry.name, *bases));
+
+    if (entry.training == LoraItem::Training::Trained) return place(item, Standing::Trained);
+    if (entry.training == LoraItem::Training::Unknown) return placeWithTies(item);
+
+    // A frozen embedding may have new rows anywhere, so it stays unless the base has the same more precisely.
+    const bool isRoundedBase =
+        sizeOf(item.source->dtype()) < sizeOf(bases->dtype()) && haveEqualSamples(*item.source, *bases);
+    if (spansIt && !isRoundedBase) placeWithTies(item);
+}
+
+void BaseModel::addUnknownToBase(const Item& item, const LoraItem& entry) {
+    if (entry.training != LoraItem::Training::Frozen) return place(item, Standing::Trained);
+    if (base_ == nullptr) return place(item, Standing::Frozen);
+
+    // A base leaves out a tied head, and its config may leave out a tie that is the architecture's default.
+    if (const Item* embedding = embeddingEqualTo(item))
+        return place({item.name, embedding->source, embedding->origin}, Standing::Frozen);
+    // Any other frozen module may have been added for the run, as a vision tower is to a language model.
+    if (entry.name.role == LoraName::Role::BaseLayer && !item.origin->isAlias() && !spansVocabulary(item))
+        throwNotInBase(item.name);
+    place(item, Standing::Frozen);
+}
+
+void BaseModel::placeWithTies(Item item) {
+    std::vector<std::string> tied;
+    const auto [first, last] = baseNames_.equal_range(inBase(item.name));
+    for (auto entry = first; entry != last; ++entry) {
+        if (entry->second != item.name) tied.push_back(entry->second);
+    }
+    for (const std::string& name : tied) {  // PEFT saves each name of a tie as a copy
+        const auto standing = standings_.find(name);
+        const Item& other = *find(name);
+        if (standing != standings_.end() && standing->second != Standing::Trained &&
+            haveEqualSamples(*item.source, *other.source))
+            item = {item.name, other.source, other.origin};
+    }
+    place(item, Standing::Frozen);
+    for (const std::string& name : tied) place({name, item.source, item.origin}, Standing::Tied);
+}
+
+void BaseModel::place(const Item& item, Standing standing) {
+    Standing& held = standings_.emplace(item.name, standing).first->second;
+    if (standing < held) return;
+    held = standing;
+    if (Item* known = find(item.name)) {
+        *known = item;
+    } else {
+        add(item);
+    }
+}
+
+void BaseModel::leaveToBase(const LoraItem& entry) const {
+    const auto& [item, name, training] = entry;
     if (item.origin->group >= 0) {
         throw Error(Code::CannotMerge,
                     "The run trained {}, which belongs to its own quantized weights and fits no other base. "
@@ -113,13 +245,28 @@ void BaseModel::leaveToBase(const Item& item, const LoraName& name) const {
 }
 
 const Item* BaseModel::embeddingEqualTo(const Item& head) const {
-    const DType dtype = head.source->dtype();
-    if (!isHeadName(head.name) || !isCastTarget(dtype)) return nullptr;
-    for (const Item& item : items_) {
-        if (!isEmbeddingName(item.name) || item.source->shape() != head.source->shape()) continue;
-        return sampleOf(*item.source, dtype) == sampleOf(*head.source, dtype) ? &item : nullptr;
+    if (!spansVocabulary(head)) return nullptr;
+    const auto found = std::ranges::find_if(items_, [&](const Item& item) {
+        const auto standing = standings_.find(item.name);
+        const bool isTrained = standing != standings_.end() && standing->second == Standing::Trained;
+        return !isTrained && item.source->shape() == head.source->shape() && spansVocabulary(item) &&
+               haveEqualSamples(*head.source, *item.source);
+    });
+    return found != items_.end() ? &*found : nullptr;
+}
+
+Item& BaseModel::adaptable(const std::string& name) {
+    const std::string layer = parentOf(name);
+    if (isQuantized(layer)) throwQuantized(layer);
+    if (Item* weight = find(name)) {
+        if (!isFloating(weight->source->dtype()) || sizeOf(weight->source->dtype()) < 2)
+            throwQuantized(layer);
+        return *weight;
     }
-    return nullptr;
+    if (base_ != nullptr) throwNotInBase(name);
+    throw Error(Code::WrongBase,
+                "The checkpoint has an adapter for {}, but not its frozen weight. Supply the base model.",
+                layer);
 }
 
 void BaseModel::throwNotInBase(const std::string& name) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -8,34 +9,55 @@
 
 namespace lens {
 
-/// The model that the adapters are added to, under its final names.
+/// The model that the adapters were trained on, under its final names: the base's tensors, if there is a
+/// base, and in their place whatever the run knows better.
 class BaseModel {
 public:
-    /// The base's tensors, if there is a base, and in their place whatever the run trained.
-    static BaseModel assemble(const TargetModel& target, const std::vector<LoraItem>& run,
-                              Findings& findings);
+    /// Starts with the base's tensors. Throws if the run's frozen ones show that it is another model.
+    BaseModel(const TargetModel& target, const std::vector<LoraItem>& run, const LoraConfig& config);
 
+    void addFromRun(const LoraItem& entry, Findings& findings);
+
+    Item* find(const std::string& name);
     /// Throws if neither the base nor the run has it, or if it is quantized.
-    Item& weightOf(const std::string& module);
-    StateDict takeItems() { return std::move(items_); }
+    Item& adaptable(const std::string& name);
+    StateDict& items() { return items_; }
+
+    /// Whether it has a row for each token, as an embedding or a head has.
+    bool spansVocabulary(const std::string& name, const Shape& shape) const;
+    bool spansVocabulary(const Item& item) const { return spansVocabulary(item.name, item.source->shape()); }
+    /// Whether the run has that tensor, or one that is tied to it.
+    bool isFromRun(const std::string& name) const { return standings_.contains(name); }
+    /// Null if the base lacks it.
+    const Source* inBase(const std::string& name) const;
+    bool isQuantized(const std::string& layer) const { return quantizedLayers_.contains(layer); }
 
 private:
-    explicit BaseModel(const Checkpoint* base) : base_(base) {}
+    /// Of two candidates for a name, the higher stays.
+    enum class Standing { Tied, Frozen, Trained };
 
-    void addBase(StateDict items);
-    void addFromRun(const Item& item, const LoraName& name, Findings& findings);
+    void requireSameWeights(const std::vector<LoraItem>& run) const;
+    bool comparesWithBase(const LoraItem& entry) const;
+    void replace(const Item& item, const LoraItem& entry, Findings& findings);
+    void addUnknownToBase(const Item& item, const LoraItem& entry);
+    /// Gives it to the names that the base ties it to as well.
+    void placeWithTies(Item item);
+    void place(const Item& item, Standing standing);
     /// For a quantized tensor of the run, whose place the base's layer takes.
-    void leaveToBase(const Item& item, const LoraName& name) const;
+    void leaveToBase(const LoraItem& entry) const;
     const Item* embeddingEqualTo(const Item& head) const;
     [[noreturn]] void throwNotInBase(const std::string& name) const;
-    Item* find(const std::string& name);
     void add(Item item);
 
     const Checkpoint* base_;
     StateDict items_;
     std::unordered_map<std::string, size_t> indices_;
+    std::unordered_map<std::string, SourcePtr> baseSources_;
+    std::multimap<const Source*, std::string> baseNames_;
+    std::unordered_map<std::string, Standing> standings_;
     std::unordered_set<std::string> baseLayers_;
     std::unordered_set<std::string> quantizedLayers_;
+    std::unordered_set<int64_t> vocabularies_;
 };
 
 }  // namespace lens

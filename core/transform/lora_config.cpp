@@ -1,26 +1,34 @@
 #include "core/transform/lora_config.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/transform/lora_names.h"
 
 namespace lens {
 
 LoraConfig LoraConfig::read(const fs::path& file) {
-    LoraConfig config;
-    config.file_ = file;
-    config.json_ = readJsonFile(file);
+    return {readJsonFile(file), file};
+}
+
+LoraConfig::LoraConfig(Json json, fs::path file) : file_(std::move(file)), json_(std::move(json)) {
     try {
-        const Json& type = member(config.json_, "peft_type");
+        const Json& type = member(json_, "peft_type");
         if (!type.is_null() && type != "LORA") throw Malformed("its peft_type is {}, not LORA", type.dump());
-        config.rank_ = config.readSetting("r", "rank_pattern");
-        config.alpha_ = config.readSetting("lora_alpha", "alpha_pattern");
+        rank_ = readSetting("r", "rank_pattern");
+        alpha_ = readSetting("lora_alpha", "alpha_pattern");
     } catch (const Malformed& fault) {
-        throw Error(Code::BadAdapter, "{} cannot be used: {}. Supply the file that PEFT saved for this run.",
-                    file.string(), fault.what())
-            .inFile(file);
+        throwUnusable(fault.what());
     }
-    return config;
+}
+
+void LoraConfig::throwUnusable(std::string_view fault) const {
+    throw Error(Code::BadAdapter, "{} cannot be used: {}. Supply the file that PEFT saved for this run.",
+                isDerived() ? "The derived config" : file_.string(), fault)
+        .inFile(file_);
 }
 
 LoraConfig::Setting LoraConfig::readSetting(std::string_view key, std::string_view patternKey) const {
@@ -43,17 +51,73 @@ double LoraConfig::Setting::of(const std::string& module) const {
     return found ? overrides[*found] : usual;
 }
 
-void LoraConfig::requireRank(const std::string& module, int64_t rank) const {
-    if (rank > 0 && rank_.of(module) == static_cast<double>(rank)) return;
+float LoraConfig::scaleOf(const std::string& target) const {
+    const double rank = rank_.of(target);
+    return static_cast<float>(alpha_.of(target) / (isSet("use_rslora") ? std::sqrt(rank) : rank));
+}
+
+void LoraConfig::requireRank(const std::string& target, int64_t rank) const {
+    if (rank > 0 && rank_.of(target) == static_cast<double>(rank)) return;
     throw Error(Code::BadAdapter,
                 "{} gives {} the rank {}, but its weights have rank {}. Supply the config of this run.",
-                file_.string(), module, rank_.of(module), rank)
+                file_.string(), target, rank_.of(target), rank)
         .inFile(file_);
 }
 
-float LoraConfig::scaleOf(const std::string& module) const {
-    const double rank = rank_.of(module);
-    return static_cast<float>(alpha_.of(module) / (isSet("use_rslora") ? std::sqrt(rank) : rank));
+void LoraConfig::requireAlpha(double alpha) const {
+    if (alpha == alpha_.usual) return;
+    throw Error(Code::BadAdapter,
+                "{} says that the run's alpha is {}, not {}. Give no alpha, or correct that file.",
+                file_.string(), alpha_.usual, alpha)
+        .inFile(file_);
+}
+
+std::vector<std::string> LoraConfig::namesUnder(std::string_view key) const {
+    std::vector<std::string> names;
+    for (const Json& name : member(json_, key)) {
+        if (!name.is_string()) throwUnusable(fmt::format("{} should be a list of names", key));
+        names.push_back(name.get<std::string>());
+    }
+    return names;
+}
+
+std::vector<std::string> LoraConfig::parametersTargetedIn(const std::string& module) const {
+    std::vector<std::string> names;
+    for (const std::string& target : namesUnder("target_parameters")) {
+        const std::string name = module + '.' + leafOf(target);
+        if (('.' + name).ends_with('.' + target) && std::ranges::count(names, name) == 0)
+            names.push_back(name);
+    }
+    return names;
+}
+
+bool LoraConfig::replaces(const std::string& name) const {
+    return std::ranges::any_of(namesUnder("modules_to_save"), [&](const std::string& module) {
+        return name.find(module + '.') != std::string::npos;  // PEFT matches any ending of a module's name
+    });
+}
+
+std::optional<std::vector<int64_t>> LoraConfig::tokensOf(const std::string& module) const {
+    const auto rowsIn = [&](const Json& list) {
+        if (!list.is_array() ||
+            !std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_number_unsigned)))
+            throwUnusable(fmt::format("trainable_token_indices lists no tokens for {}", module));
+        return list.get<std::vector<int64_t>>();
+    };
+    const Json& indices = member(json_, "trainable_token_indices");
+    if (!indices.is_object()) return rowsIn(indices);
+    for (const auto& entry : indices.items()) {
+        if (module.ends_with(entry.key())) return rowsIn(entry.value());
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> LoraConfig::changeToBase() const {
+    static const Patterns kChangesTheBase({"pissa", "olora", "corda", "loftq", "lora_ga"});
+    const Json& method = member(json_, "init_lora_weights");
+    if (!method.is_string() || !kChangesTheBase.matches(lowerCase(method.get<std::string>())))
+        return std::nullopt;
+    return method.get<std::string>();
 }
 
 }  // namespace lens

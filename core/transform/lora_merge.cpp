@@ -1,21 +1,13 @@
-// LoRA leaves a weight W frozen and trains two thin matrices beside it. Merging gives W + scale * (B @ A):
-//
-//     W, 4096 x 4096   +   (alpha / r) *   B, 4096 x r   @   A, r x 4096
-//
-// Rows i to j of the sum need only those rows of W and of B, and all of the small A. So the merged weight is
-// a recipe like any other, which is computed piece by piece as it is written. Embeddings and GPT-2's Conv1D
-// store W as inputs x outputs; for them the product is transposed, and A and B change roles.
-
 #include <fmt/format.h>
 
-#include <array>
+#include <algorithm>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
-#include "core/model/nodes.h"
-#include "core/model/value_reader.h"
+#include "core/formats/model_config.h"
 #include "core/transform/lora.h"
-#include "core/transform/lora_base.h"
+#include "core/transform/lora_derived_config.h"
+#include "core/transform/lora_targets.h"
+#include "core/transform/lora_vocabulary.h"
 
 namespace lens {
 namespace {
@@ -24,100 +16,105 @@ namespace {
     throw Error(Code::CannotMerge, "{} cannot be merged here. Merge it in PEFT.", what);
 }
 
-void refuseUnmergeable(const std::vector<LoraItem>& parsed, const LoraConfig& config, bool hasBase) {
-    for (const auto& [item, name] : parsed) {
-        if (name.role == LoraName::Role::Magnitude) throwUnmergeable("A DoRA adapter (" + item->name + ")");
-        if (name.role == LoraName::Role::Other) throwUnmergeable("A LoRA variant with " + item->name);
-    }
-    if (config.isSet("use_dora")) throwUnmergeable("A DoRA adapter");
-    if (config.isSet("use_qalora")) throwUnmergeable("A QALoRA adapter");
-    for (const std::string_view key :
-         {"layer_replication", "target_parameters", "alora_invocation_tokens", "arrow_config"}) {
-        if (!member(config.json(), key).empty()) throwUnmergeable(fmt::format("An adapter with {}", key));
-    }
-    const Json& init = member(config.json(), "init_lora_weights");
-    const std::string method = init.is_string() ? init.get<std::string>() : "";
-    const Patterns changesTheBase({"pissa", "olora", "corda", "loftq", "lora_ga"});
-    if (hasBase && changesTheBase.matches(lowerCase(method))) {
-        throwUnmergeable(fmt::format(
-            "An adapter that changed its base when it was initialised ({}), and is given another,", method));
+/// A loader would tie the head to the changed embedding, and to untie it takes its name.
+void refuseNamelessHead(BaseModel& model, const std::vector<LoraItem>& run, const TargetModel& target) {
+    if (target.architecture || !target.base || target.config.is_null() || target.isDiffusers()) return;
+    if (declaresTiedHead(target.config) == false || !hasLanguageHead(target.config)) return;
+    const auto isHead = [&](const Item& item) {
+        return model.spansVocabulary(item) && !isEmbeddingName(item.name);
+    };
+    if (std::ranges::any_of(model.items(), isHead)) return;
+    for (const auto& [item, name, training] : run) {
+        if ((name.isFactor() || name.role == LoraName::Role::Replacement) && isEmbeddingName(name.merged)) {
+            throw Error(
+                Code::CannotMerge,
+                "The adapter changes {}, but not the head that this architecture seems to tie to it, and no "
+                "file has that head's name. If it is lm_head, set tie_word_embeddings to true in the base's "
+                "config.json.",
+                name.merged);
+        }
     }
 }
 
-/// `weight + scale * (B @ A)`, or with that product transposed.
-struct MergedWeight {
-    SourcePtr weight;
-    LoraFactors factors;
-    bool isTransposed = false;
-    float scale = 1;
-    const Arithmetic* arithmetic = nullptr;
-
-    void operator()(Range range, std::byte* out) const {
-        thread_local std::array<ValueReader, 3> readers;
-        thread_local std::vector<float> sum;
-
-        const int64_t width = weight->shape()[1];
-        const int64_t firstRow = range.first / width;
-        const Range rows{firstRow, (range.end() - 1) / width - firstRow + 1};
-        const SourcePtr left = isTransposed ? slice(factors.a, 1, rows) : slice(factors.b, 0, rows);
-        const SourcePtr& right = isTransposed ? factors.b : factors.a;
-
-        const auto frozen = readers[0].values<float>(*weight, {rows.first * width, rows.count * width});
-        sum.assign(frozen.begin(), frozen.end());
-        arithmetic->addProduct(sum, matrixOf(*left, readers[1]), matrixOf(*right, readers[2]), scale);
-        std::copy_n(sum.begin() + range.first % width, range.count, reinterpret_cast<float*>(out));
-    }
-
-    MatrixView matrixOf(const Source& source, ValueReader& reader) const {
-        const Shape& shape = source.shape();
-        const MatrixView view{reader.values<float>(source, source.whole()).data(), shape[0], shape[1],
-                              shape[1]};
-        return isTransposed ? view.transposed() : view;
-    }
-};
-
-/// PEFT corrects a wrong fan_in_fan_out for each layer, so the flag decides only where the shapes cannot.
-bool isProductTransposed(const Shape& weight, const LoraFactors& factors, const LoraConfig& config) {
-    const int64_t inputs = factors.a->shape()[1];
-    const int64_t outputs = factors.b->shape()[0];
-    if (factors.isEmbedding) return true;
-    if (inputs == outputs) return config.isSet("fan_in_fan_out");
-    return weight == Shape{inputs, outputs};
-}
-
-SourcePtr mergeModule(const std::string& module, const Item& weight, const LoraFactors& factors,
-                      const LoraConfig& config, const Arithmetic& arithmetic) {
-    const Shape& a = factors.a->shape();
-    const Shape& b = factors.b->shape();
-    if (a.size() != 2 || b.size() != 2 || a[0] != b[1]) {
-        throwUnmergeable(fmt::format("The adapter of {} is not a pair of matrices ({} and {}), and so",
-                                     module, formatShape(a), formatShape(b)));
-    }
+void requireRoomFor(const TrainedTokens& tokens, const Item& weight) {
     const Shape& shape = weight.source->shape();
-    const bool isTransposed = isProductTransposed(shape, factors, config);
-    const Shape product = isTransposed ? Shape{a[1], b[0]} : Shape{b[0], a[1]};
-    if (shape != product) {
-        throw Error(Code::WrongBase,
-                    "The adapter of {} has the shape {}, but the base's weight has {}. Supply the base that "
-                    "it was trained on.",
-                    module, formatShape(product), formatShape(shape));
+    const Shape& rows = tokens.entry->item.source->shape();
+    const auto isRow = [&](int64_t index) { return index >= 0 && index < shape[0]; };
+    if (shape.size() == 2 && shape[1] == rows[1] && std::ranges::all_of(tokens.indices, isRow)) return;
+    throw Error(
+        Code::WrongBase,
+        "The trained tokens ({}) do not fit {}, of the shape {}. Supply the base that they were trained on.",
+        formatShape(rows), weight.name, formatShape(shape));
+}
+
+/// Unlike LoRA's factors, the input embedding's trained rows also count for all that is tied to it.
+void mergeTokens(BaseModel& model, const std::vector<TrainedTokens>& all) {
+    const auto hasOwnRows = [&all](const Item& weight) {
+        return std::ranges::any_of(all, [&](const TrainedTokens& tokens) {
+            return !tokens.followsInput && tokens.entry->name.merged == weight.name;
+        });
+    };
+    SourcePtr mergedInput;
+    for (const TrainedTokens& tokens : all) {
+        const Item& rows = tokens.entry->item;
+        Item& weight = model.adaptable(tokens.entry->name.merged);
+        if (weight.source == mergedInput) continue;
+        requireRoomFor(tokens, weight);
+        const SourcePtr frozen = weight.source;
+        const SourcePtr merged = withRows(frozen, tokens.indices, rows.source);
+        for (Item& item : model.items()) {
+            if (&item != &weight && !(tokens.isInput && item.source == frozen && !hasOwnRows(item))) continue;
+            item.source = merged;
+            item.addends.push_back(rows.origin);
+        }
+        if (tokens.isInput) mergedInput = merged;
     }
-    return computed(DType::F32, shape, {weight.source, factors.a, factors.b},
-                    MergedWeight{weight.source, factors, isTransposed, config.scaleOf(module), &arithmetic});
+}
+
+StateDict mergedModel(const StateDict& live, const LoraConfig& config, const TargetModel& target,
+                      const Arithmetic& arithmetic, Findings& findings) {
+    // First all that would stop the adapter alone too, since later refusals recommend that.
+    const std::vector<LoraItem> run = readLoraRun(live, config);
+    const std::map<std::string, LoraFactors> factors = factorsByWrapper(run);
+    requireRanks(factors, config);
+    const std::vector<TrainedTokens> tokens = trainedTokensOf(run, config);
+    BaseModel model(target, run, config);
+    for (const LoraItem& entry : run) model.addFromRun(entry, findings);
+    fitVocabulary(model, run, config, target, findings);
+
+    refuseUnmergeable(run, config, target.base != nullptr);
+    refuseNamelessHead(model, run, target);
+    mergeTokens(model, tokens);
+    for (const auto& [weight, pair, layout, scale] :
+         findTargets(model, factors, config, target.architecture.get())) {
+        weight->source = withProduct(weight->source, *pair, layout, scale, arithmetic);
+        weight->addends.insert(weight->addends.end(), pair->origins.begin(), pair->origins.end());
+    }
+    return std::move(model.items());
 }
 
 }  // namespace
 
+void refuseUnmergeable(const std::vector<LoraItem>& run, const LoraConfig& config, bool hasBase) {
+    for (const auto& [item, name, training] : run) {
+        if (name.role == LoraName::Role::Magnitude) throwUnmergeable("A DoRA adapter (" + item.name + ")");
+        if (name.role == LoraName::Role::Bias) throwUnmergeable("A LoRA variant with " + item.name);
+    }
+    if (config.isSet("use_dora")) throwUnmergeable("A DoRA adapter");
+    if (config.isSet("use_qalora")) throwUnmergeable("A QALoRA adapter");
+    for (const std::string_view key :
+         {"layer_replication", "alora_invocation_tokens", "arrow_config", "use_bdlora"}) {
+        if (!member(config.json(), key).empty()) throwUnmergeable(fmt::format("An adapter with {}", key));
+    }
+    if (const auto method = config.changeToBase(); method && hasBase) {
+        throwUnmergeable(fmt::format(
+            "An adapter that changed its base when it was initialised ({}), and is given another,", *method));
+    }
+}
+
 Transform mergeAdapter(const LoraConfig& config, const TargetModel& target, const ArithmeticChoice& choice) {
     const auto apply = [config, target, choice](const StateDict& live, Findings& findings) {
-        const std::vector<LoraItem> parsed = parseLoraNames(live);
-        refuseUnmergeable(parsed, config, target.base != nullptr);
-        BaseModel model = BaseModel::assemble(target, parsed, findings);
-        for (const auto& [module, factors] : factorsByModule(parsed, config)) {
-            Item& weight = model.weightOf(module);
-            weight.source = mergeModule(module, weight, factors, config, choice.arithmetic);
-            weight.addends = factors.origins;
-        }
+        if (config.isDerived()) findings.push_back(noteOnDerivedConfig(config));
         if (!choice.whyNotLibtorch.empty()) {
             findings.emplace_back(
                 Code::PlainArithmetic,
@@ -125,7 +122,7 @@ Transform mergeAdapter(const LoraConfig& config, const TargetModel& target, cons
                             "from libtorch's. libtorch is not used because {}.",
                             choice.whyNotLibtorch));
         }
-        return model.takeItems();
+        return mergedModel(live, config, target, choice.arithmetic, findings);
     };
     return {
         fmt::format("merge with {} the adapter of {}", choice.arithmetic.name(), formatJson(config.json())),

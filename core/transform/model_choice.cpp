@@ -19,11 +19,6 @@ std::string relativeTo(const std::string& module, const std::string& name) {
     return module.empty() ? name : name.substr(std::min(module.size() + 1, name.size()));
 }
 
-std::string parentOf(const std::string& module) {
-    const size_t dot = module.rfind('.');
-    return dot == std::string::npos ? "" : module.substr(0, dot);
-}
-
 bool isInside(const Item& item, const std::string& module) {
     return item.name != module &&
            (isUnder(item.name, module) || isUnder(withoutPeftPrefix(item.name), module));

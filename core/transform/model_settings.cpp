@@ -11,11 +11,11 @@ namespace lens {
 namespace {
 
 StateDict filledFromBase(const TargetModel& model, StateDict items, Findings& findings) {
-    std::vector<std::string> names;
+    ShapesByName names;
     std::unordered_map<std::string, size_t> trained;
     for (const Item& item : items) {
         trained.emplace(item.name, names.size());
-        names.push_back(item.name);
+        names.emplace(item.name, item.source->shape());
     }
     StateDict bases = model.baseSpelledLike(names);
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "core/transform/target_model.h"
 
 namespace lens {
@@ -12,9 +10,6 @@ Transform publishNames(const TargetModel& model);
 
 /// The same by all of the class's rules, for comparing.
 StateDict allPublished(StateDict items, const Architecture& architecture, const Json& config);
-
-/// The names of another state dict, with their shapes; a shape that is not known is empty.
-using ShapesByName = std::unordered_map<std::string, Shape>;
 
 /// The items, in either spelling, as `other` spells them: live or published.
 StateDict spelledLike(StateDict items, const ShapesByName& other, const Architecture& architecture,

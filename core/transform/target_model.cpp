@@ -23,6 +23,16 @@ std::string asLoadedInto(const Architecture& architecture, const std::string& ba
     return architecture.hasPlaceFor(shorter) ? shorter : name;
 }
 
+/// The base alone may not show its ties: it may have no config, or be the file of a bare model.
+void addRestoredAliases(StateDict& items, const Architecture& architecture, const Json& config) {
+    for (const auto& [alias, ownerName] : architecture.ties) {
+        const Item* owner = findByLiveName(items, architecture, ownerName);
+        if (owner != nullptr && restoresAlias(config, architecture, alias) &&
+            findByLiveName(items, architecture, alias) == nullptr)
+            items.push_back({alias, owner->source, owner->origin});
+    }
+}
+
 StateDict tensorsOfBase(const TargetModel& model) {
     Draft draft{.items = weightsWithDroppedTies(*model.base)};
     draft.apply(stripWrappers());
@@ -31,6 +41,7 @@ StateDict tensorsOfBase(const TargetModel& model) {
     const ArchitecturePtr bases = architectureNamedIn(configOf(*model.base));
     for (Item& item : draft.items)
         item.name = asLoadedInto(*model.architecture, bases ? bases->prefix : "", item.name);
+    addRestoredAliases(draft.items, *model.architecture, model.config);
     return std::move(draft.items);
 }
 
@@ -45,10 +56,8 @@ std::string outerModuleIn(const std::string& name) {
 
 }  // namespace
 
-StateDict TargetModel::baseSpelledLike(const std::vector<std::string>& runNames) const {
+StateDict TargetModel::baseSpelledLike(const ShapesByName& run) const {
     if (!architecture) return tensorsOfBase(*this);
-    ShapesByName run;
-    for (const std::string& name : runNames) run.emplace(name, Shape());
     return spelledLike(tensorsOfBase(*this), run, *architecture, config);
 }
 

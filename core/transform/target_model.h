@@ -1,11 +1,16 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "core/formats/architectures.h"
 #include "core/formats/class_choice.h"
 #include "core/formats/json.h"
 #include "core/transform/state_dict.h"
 
 namespace lens {
+
+/// The names of a state dict, with their shapes; a shape that is not known is empty.
+using ShapesByName = std::unordered_map<std::string, Shape>;
 
 /// What is known of the model that an export is to be, apart from the run's tensors.
 struct TargetModel {
@@ -22,7 +27,7 @@ struct TargetModel {
 
     /// The base's tensors, spelled as a run with these names spells them. Tied names that the base left out
     /// are back, with their owners' sources.
-    StateDict baseSpelledLike(const std::vector<std::string>& runNames) const;
+    StateDict baseSpelledLike(const ShapesByName& run) const;
 
     /// The same under all their published names.
     StateDict basePublished() const;

@@ -1,3 +1,4 @@
+#include "core/export/plan.h"
 #include "core/formats/json.h"
 #include "core/io/folder.h"
 #include "tests/support/helpers.h"
@@ -19,6 +20,14 @@ class LoraTest : public QObject {
         for (const std::string& name : listFolder(testData("lora"))) {
             if (withDora || name != "dora") QTest::newRow(name.c_str()) << 0;
         }
+    }
+
+    /// Which trained an adapter on "fc", and these.
+    static void saveRun(const fs::path& folder, Parameters trained) {
+        trained.push_back({"base_model.model.fc.lora_A.default.weight", {1, 2}, noise(1)});
+        trained.push_back({"base_model.model.fc.lora_B.default.weight", {2, 1}, noise(2)});
+        SyntheticRun{.stage = 2, .groups = {trained}}.save(folder / "tag");
+        writeFile(folder / "adapter_config.json", R"({"r": 1, "lora_alpha": 2})");
     }
 
 private slots:
@@ -109,6 +118,84 @@ private slots:
             scratch / "run",
             {.destination = scratch / "out.bin", .lora = LoraMode::Merge, .base = scratch / "base.bin"});
         QCOMPARE(opened(scratch / "out.bin")->tensors.find("lm_head.weight")->owner, "wte.weight");
+    }
+
+    void otherTrainedModulesGoBesideTheAdapter() {
+        const Scratch scratch;
+        const Parameters projector{{"base_model.model.projector.weight", {2, 3}, noise(3)},
+                                   {"v_head.bias", {1}, noise(4)}};
+        saveRun(scratch / "run", projector);
+        saveWeights(scratch / "base.bin", {{"fc.weight", {2, 2}, noise(5)}});
+        const ExportOptions extract{
+            .destination = scratch / "out", .lora = LoraMode::Adapter, .overwrite = true};
+        Job job;
+        VERIFY_SAYS(textOf(planExport(opened(scratch / "run"), extract, job).findings), "projector",
+                    "non_lora_trainables.bin");
+        exportNow(scratch / "run", extract);
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "out/non_lora_trainables.bin"), projector));
+        QCOMPARE(opened(scratch / "out/adapter_model.safetensors")->tensors.size(), 2U);
+
+        for (const std::string source : {"run", "out"}) {
+            const fs::path merged = scratch / (source + ".bin");
+            exportNow(scratch / source,
+                      {.destination = merged, .lora = LoraMode::Merge, .base = scratch / "base.bin"});
+            QVERIFY(valuesOf(opened(merged)->tensors.find("projector.weight")->weights()) ==
+                    valuesOf(*sourceOf({2, 3}, noise(3))));
+        }
+
+        saveRun(scratch / "bare", {});
+        exportNow(scratch / "bare", extract);
+        QVERIFY(!nameExists(scratch / "out/non_lora_trainables.bin"));
+    }
+
+    void trainedBiasesShowInADerivedConfig() {
+        for (const auto& [bias, mode] :
+             {std::pair{"fc.base_layer.bias", "lora_only"}, {"norm.bias", "all"}}) {
+            const Scratch scratch;
+            saveRun(scratch / "run", {{std::string("base_model.model.") + bias, {2}, noise(3)}});
+            fs::remove(scratch / "run/adapter_config.json");
+            exportNow(scratch / "run",
+                      {.destination = scratch / "out", .lora = LoraMode::Adapter, .loraAlpha = 2});
+            QVERIFY(readJsonFile(scratch / "out/adapter_config.json")["bias"] == mode);
+            QCOMPARE(opened(scratch / "out/adapter_model.safetensors")->tensors.size(), 3U);
+        }
+    }
+
+    void anAlphaMustBePositiveAndTheConfigs() {
+        const Scratch scratch;
+        saveRun(scratch / "run", {});
+        ExportOptions options{.destination = scratch / "out", .lora = LoraMode::Adapter};
+        for (const double alpha : {0.0, -2.0, double{NAN}, double{INFINITY}}) {
+            options.loraAlpha = alpha;
+            VERIFY_SAYS(exportError(scratch / "run", options), "above zero");
+        }
+        options.loraAlpha = 3;
+        VERIFY_SAYS(exportError(scratch / "run", options), "adapter_config.json", "alpha is 2, not 3");
+    }
+
+    void aSquareWeightOfUnclearOrientationIsRefused() {
+        const Scratch scratch;
+        saveRun(scratch / "run", {});
+        saveWeights(scratch / "base.bin", {{"fc.weight", {2, 2}, noise(1)},
+                                           {"fc.bias", {2}, noise(2)},
+                                           {"linear.weight", {3, 2}, noise(3)},
+                                           {"linear.bias", {3}, noise(4)},
+                                           {"conv.weight", {2, 3}, noise(5)},
+                                           {"conv.bias", {3}, noise(6)}});
+        VERIFY_SAYS(exportError(scratch / "run", {.destination = scratch / "out",
+                                                  .lora = LoraMode::Merge,
+                                                  .base = scratch / "base.bin"}),
+                    "fc.weight is square", "--lora adapter");
+    }
+
+    void anUnknownVariantIsSentToNeitherMode() {
+        const Scratch scratch;
+        saveRun(scratch / "run", {{"base_model.model.fc.lora_E.default", {1}, noise(3)}});
+        for (const LoraMode mode : {LoraMode::Merge, LoraMode::Adapter}) {
+            const auto refusal = refusalOf(
+                [&] { exportNow(scratch / "run", {.destination = scratch / "out", .lora = mode}); });
+            QVERIFY(refusal && refusal->remedies == std::vector{Remedy::LeaveLoraAlone});
+        }
     }
 
     void refusalsSayWhatToSupply() {
