@@ -38,7 +38,8 @@ struct ModelInfo {
 struct ExportChoices {
     bool hasModelConfig = false;
     bool hasLora = false;
-    bool hasLoraBase = false;  // the frozen weights that a merge needs
+    bool hasLoraBase = false;       // the frozen weights that a merge needs
+    bool hasAdapterConfig = false;  // without which LoRA's alpha must be given
     bool hasFrozen = false;
     bool hasTies = false;
     std::vector<State> states;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/export/adapter.h"
 #include "core/transform/lora_names.h"
 #include "core/transform/model_choice.h"
 
@@ -42,6 +43,7 @@ ExportChoices choicesFor(const Checkpoint& checkpoint) {
         .hasLoraBase = any([](const Tensor& tensor) {
             return tensor.name.ends_with(".base_layer.weight") && !tensor.quantized;
         }),
+        .hasAdapterConfig = hasAdapterConfig(checkpoint),
         .hasFrozen = any([](const Tensor& tensor) { return tensor.kind == TensorKind::Frozen; }),
         .hasTies = !checkpoint.ties.empty()};
     for (const State state : kStates) {
