@@ -1,6 +1,7 @@
 #include "core/formats/architectures.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/base/text.h"
@@ -23,7 +24,7 @@ public:
         return kTable;
     }
 
-    const Json json = Json::parse(
+    Json json = Json::parse(
 #include "architectures.inc"
     );
     std::map<std::string, Class> classes;
@@ -31,8 +32,15 @@ public:
 
 private:
     ClassTable() {
-        for (const Json& group : json.at("groups")) {
-            for (const auto& entry : group.at("classes").items())
+        for (Json& group : json.at("groups")) {
+            const Json members = group.at("classes");
+            group.erase("classes");
+            if (group.contains("like")) {
+                Json whole = *classes.at(group["like"].get<std::string>()).facts;
+                whole.merge_patch(group);
+                group = std::move(whole);
+            }
+            for (const auto& entry : members.items())
                 classes[entry.key()] = {entry.value().get<std::string>(), &group};
             if (group.contains("embedding")) embeddings.insert(group["embedding"].get<std::string>());
         }
@@ -71,9 +79,8 @@ void appendWords(Words& words, const Json& list) {
 
 /// The table has a class with its usual parts. A config may choose another, such as a mixture of experts as
 /// the language model, and that brings its own rules.
-void exchangePart(Architecture& architecture, const Json& usual, const std::string& type) {
-    const auto module = usual.at("module").get<std::string>();
-    const auto published = usual.at("published").get<std::string>();
+void exchangePart(Architecture& architecture, const std::string& module, const std::string& published,
+                  const std::string& type) {
     std::vector<Renaming>& rules = architecture.spelling.rules;
     std::erase_if(rules, [&](const Renaming& rule) {
         return isUnder(rule.from, module) || isUnder(rule.from, published);
@@ -122,12 +129,14 @@ ArchitecturePtr architectureOf(const std::string& name, const ClassTable::Class&
                                                isTiedByDefault(typeIn(member(config, "text_config"))),
                               .alwaysTies = facts.contains("always_ties"),
                               .tieScalesOutput = facts.contains("tie_scales_output"),
+                              .neverScalesIn5 = facts.contains("never_scales_in_5"),
                               .fp32Modules = facts.value("fp32", Words()),
                               .fp32ModulesInFp16 = facts.value("fp32_in_fp16", Words()),
                               .conv1dModules = facts.value("conv1d", Words())};
     for (const auto& part : member(facts, "parts").items()) {
         const std::string type = typeIn(member(config, part.key()));
-        if (!type.empty() && part.value().at("type") != type) exchangePart(architecture, part.value(), type);
+        const auto [usualType, module, published] = part.value().get<std::array<std::string, 3>>();
+        if (!type.empty() && type != usualType) exchangePart(architecture, module, published, type);
     }
     return std::make_shared<Architecture>(std::move(architecture));
 }

@@ -46,6 +46,7 @@ struct Architecture {
     bool tiesByDefault = false;
     bool alwaysTies = false;       // in transformers 5, whatever the config says
     bool tieScalesOutput = false;  // in transformers 4, the key that ties the head also scales its input
+    bool neverScalesIn5 = false;   // and version 5 has lost that scaling
 
     std::vector<std::string> fp32Modules;
     std::vector<std::string> fp32ModulesInFp16;

@@ -70,7 +70,7 @@ bool tiesHead(const Json& config, const Architecture& architecture) {
     if (architecture.tieScalesOutput) {
         const Json& scales = member(config, "scale_decoder_outputs");
         if (scales.is_boolean()) return scales.get<bool>();
-        if (architecture.alwaysTies && isWrittenByTransformers5(config))
+        if (architecture.neverScalesIn5 && isWrittenByTransformers5(config))
             return false;  // it writes true for all
     }
     const Json& outer = member(config, "tie_word_embeddings");

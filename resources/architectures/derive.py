@@ -1,15 +1,16 @@
-"""Writes table.json: what each of transformers' classes expects of its tensors. docs/contributing.md says how."""
+"""Writes table.json: what each of transformers' classes expects of its tensors. The script `derive` runs it."""
 
 import json
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import modules
 import spelling
 import transformers
-from survey import default_configs, generalised, models
+from survey import default_configs, generalised, models, tie_scales_output
 from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
 
 Facts = dict[str, Any]
@@ -31,8 +32,9 @@ def naming_of(model: Any, saved_by_4: dict[str, str]) -> Facts:
     fates = spelling.fates_of(model, saved_by_4)
     known = {generalised(name) for name in saved_by_4.values()}
     agrees = all(generalised(name.replace("*", "0")) in known for names, _ in fates.values() for name in names)
+    staying = spelling.modules_that_stay(fates)
     fates = spelling.with_older_runs(fates, saved_by_4 if agrees else {})
-    rules = spelling.compress(fates)
+    rules = spelling.compress(fates, staying)
     if any(fate[1] == spelling.UNKNOWN or spelling.apply(rules, name) != fate for name, fate in fates.items()):
         return {"is_opaque": True}
 
@@ -49,10 +51,10 @@ def naming_of(model: Any, saved_by_4: dict[str, str]) -> Facts:
 
 
 def exchangeable_parts(model: Any, rules: Facts) -> Facts:
-    """The inner models whose class the config chooses. One of another type brings its own rules."""
+    """The inner models whose class the config chooses: the usual type, and the live and published module."""
     parts = {}
     for key, kind in model.config.sub_configs.items():
-        config = getattr(model.config, key, None)
+        config: Any = getattr(model.config, key, None)
         prefix = next((prefix for prefix, inner in modules.inner_models(model) if inner.config is config), "")
         if kind is transformers.AutoConfig and prefix:
             if type(model.get_submodule(prefix[:-1])).__name__ == MODEL_MAPPING_NAMES.get(config.model_type):
@@ -60,7 +62,7 @@ def exchangeable_parts(model: Any, rules: Facts) -> Facts:
                 ruled = rules.get(prefix[:-1], published)
                 if published.startswith(ruled):  # version 5 saves a few with one level too many
                     published = ruled
-                parts[key] = {"type": config.model_type, "module": prefix[:-1], "published": published}
+                parts[key] = [config.model_type, prefix[:-1], published]
     return parts
 
 
@@ -103,6 +105,7 @@ def facts_of(model: Any, older: Facts) -> Facts:
         "ties": ties,
         "always_ties": bool(ties) and is_always_tied(model.config),
         "tie_scales_output": older.get("tie_scales_output"),
+        "never_scales_in_5": older.get("tie_scales_output") and not tie_scales_output(model),
         "fp32": in_use(model._keep_in_fp32_modules_strict),
         "fp32_in_fp16": in_use(model._keep_in_fp32_modules),
         "conv1d": sorted({name.rpartition(".")[2] for name in conv1d}),
@@ -145,12 +148,28 @@ def older_keys_of(config: Any, saved: Facts, saved_by_4: Facts) -> Facts:
     return keys
 
 
-def grouped(classes: dict[str, tuple[str, Facts]]) -> list[Facts]:
-    """Most classes are like several others."""
-    groups: dict[str, Facts] = {}
+def merge_patch(old: Facts, new: Facts) -> Facts:
+    """As in RFC 7396."""
+    patch: Facts = dict.fromkeys(key for key in old if key not in new)
+    for key, value in new.items():
+        if value != old.get(key):
+            are_objects = isinstance(value, dict) and isinstance(old.get(key), dict)
+            patch[key] = merge_patch(old[key], value) if are_objects else value
+    return patch
+
+
+def grouped(classes: dict[str, tuple[str, Facts]]) -> Iterator[Facts]:
+    """Classes with equal facts share a line, which says only how they differ from the most alike above it."""
+    groups: dict[str, dict[str, str]] = {}
     for name, (model_type, facts) in sorted(classes.items()):
-        groups.setdefault(json.dumps(facts), {"classes": {}, **facts})["classes"][name] = model_type
-    return list(groups.values())
+        groups.setdefault(json.dumps(facts), {})[name] = model_type
+    above: dict[str, Facts] = {}
+    for members in sorted(groups.values(), key=len, reverse=True):
+        first = next(iter(members))
+        facts = classes[first][1]
+        ways = [facts, *({"like": name, **merge_patch(other, facts)} for name, other in above.items())]
+        yield {"classes": members, **min(ways, key=lambda way: len(json.dumps(way)))}
+        above[first] = facts
 
 
 def main(survey: Path, only: list[str]) -> None:

@@ -12,9 +12,13 @@ import torch
 import transformers
 
 
-@functools.cache
-def assignments_of(kind: type) -> dict[str, tuple[str, bool]]:
+def assignments_of(module: Any) -> dict[str, tuple[str, bool]]:
     """What its constructor assigns to each attribute, and whether it only does so for some configs."""
+    return assignments_in(module.__class__)
+
+
+@functools.cache
+def assignments_in(kind: type) -> dict[str, tuple[str, bool]]:
     constructor = ast.parse(textwrap.dedent(inspect.getsource(vars(kind).get("__init__", kind)))).body[0]
     found = {}
     for node in ast.walk(constructor):
@@ -33,7 +37,7 @@ def inner_models(model: Any) -> Iterator[tuple[str, Any]]:
 
 def outer_modules(module: Any, prefix: str = "") -> Iterator[tuple[str, bool]]:
     """Each with whether some configs leave it out. A model with a config of its own counts as one module."""
-    assignments = assignments_of(type(module))
+    assignments = assignments_of(module)
     held = dict.fromkeys(name.split(".")[0] for name in module.state_dict())
     for name in held:
         child = getattr(module, name, None)
@@ -67,7 +71,7 @@ def stacks_of(model: Any) -> dict[str, str]:
                 continue
             if not type(module).__module__.startswith("transformers.models"):
                 continue
-            for name, (value, is_conditional) in assignments_of(type(module)).items():
+            for name, (value, is_conditional) in assignments_of(module).items():
                 count = re.fullmatch(r"nn\.ModuleList\(\[.* in range\((?:self\.)?config\.(\w*layer\w*)\)\]\)", value)
                 layers = getattr(module, name, None)
                 if count and not is_conditional and layers and len(layers) == getattr(inner.config, count[1], None):
@@ -88,13 +92,13 @@ def weight_name(model: Any, getter: str) -> str | None:
 
 def sizes_of(model: Any, embedding: str | None) -> list[str]:
     """The keys that give the embedding's rows and its width; empty where it is not simply that."""
-    if not embedding:
+    if not embedding or not isinstance(model.get_submodule(embedding.rpartition(".")[0]), torch.nn.Embedding):
         return []
     text = model.config.get_text_config()
     owner = model.get_submodule(embedding.rpartition(".")[0].rpartition(".")[0])
     if not type(owner).__module__.startswith("transformers.models"):
         return []
-    source = assignments_of(type(owner)).get(embedding.split(".")[-2], ("", False))[0]
+    source = assignments_of(owner).get(embedding.split(".")[-2], ("", False))[0]
     keys = []
     for size, key in zip(model.get_parameter(embedding).shape, ("vocab_size", "hidden_size"), strict=False):
         names = [key, text.attribute_map.get(key, key), "embed_dim"]
@@ -105,7 +109,7 @@ def sizes_of(model: Any, embedding: str | None) -> list[str]:
 
 def classifier_of(model: Any) -> str | None:
     """The weight that has a row for each label."""
-    if not re.search("For(Sequence|Image)Classification$", type(model).__name__):
+    if not re.search("For(Sequence|Token|Image)Classification$", type(model).__name__):
         return None
     weights = [name for name, value in model.state_dict().items() if value.dim() == 2]
     return next((name for name in weights[::-1] if len(model.get_parameter(name)) == model.config.num_labels), None)

@@ -94,8 +94,16 @@ def with_older_runs(fates: dict[str, Fate], saved_by_4: dict[str, str]) -> dict[
     return {**older, **{name: ([name], "") for name in published}, **fates}
 
 
-def compress(fates: dict[str, Fate]) -> Rules:
-    """The shortest prefixes that give these fates. A later rule can spoil an earlier name, hence the rounds."""
+def modules_that_stay(fates: dict[str, Fate]) -> set[str]:
+    staying = [generalised(name).split(".") for name, fate in fates.items() if fate == ([name], "")]
+    return {".".join(parts[:length]) for parts in staying for length in range(1, len(parts))}
+
+
+def compress(fates: dict[str, Fate], staying: set[str]) -> Rules:
+    """The shortest prefixes that give these fates. A later rule can spoil an earlier name, hence the rounds.
+
+    No rule leads into a module that is `staying`: read backwards, it would take that module's own names too.
+    """
     rules: Rules = {}
     for may_generalise in (True, True, True, False):
         for name, (targets, operation) in sorted(fates.items(), key=lambda item: len(item[0])):
@@ -104,7 +112,7 @@ def compress(fates: dict[str, Fate]) -> Rules:
             is_general = may_generalise and all(numbers_in(target) == numbers_in(name) for target in targets)
             source, *goals = [(generalised(one) if is_general else one).split(".") for one in [name, *targets]]
             while not operation and min(len(source), len(goals[0])) > 1 and source[-1] == goals[0][-1]:
-                if ".".join(source[:-1]) in rules:
+                if ".".join(source[:-1]) in rules or (source != goals[0] and ".".join(goals[0][:-1]) in staying):
                     break
                 source, goals = source[:-1], [goals[0][:-1]]
             rules[".".join(source)] = [".".join(goal) for goal in goals], operation

@@ -17,10 +17,12 @@ TASKS = [
     "CAUSAL_LM",
     "IMAGE_TEXT_TO_TEXT",
     "MULTIMODAL_LM",
+    "VISION_2_SEQ",
     "SEQ_TO_SEQ_CAUSAL_LM",
     "SPEECH_SEQ_2_SEQ",
     "MASKED_LM",
     "SEQUENCE_CLASSIFICATION",
+    "TOKEN_CLASSIFICATION",
     "IMAGE_CLASSIFICATION",
     "OBJECT_DETECTION",
     "ZERO_SHOT_IMAGE_CLASSIFICATION",
@@ -102,12 +104,16 @@ def saved_name(model: Any, name: str) -> str:
     return name
 
 
+def tie_scales_output(model: Any) -> bool:
+    forward = inspect.getsource(model.forward)
+    return "**-0.5" in forward and ("tie_word_embeddings" in forward or "scale_decoder_outputs" in forward)
+
+
 def facts_of(model: Any) -> dict[str, Any]:
     examples = {generalised(name): name for name in reversed(model.state_dict())}
-    forward = inspect.getsource(model.forward)
     return {
         "saved": {name: saved_name(model, name) for name in examples.values()},
-        "tie_scales_output": "tie_word_embeddings" in forward and "**-0.5" in forward,
+        "tie_scales_output": tie_scales_output(model),
     }
 
 
