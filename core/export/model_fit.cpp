@@ -13,6 +13,7 @@
 #include "core/base/text.h"
 #include "core/export/base_fit.h"
 #include "core/formats/model_config.h"
+#include "core/transform/model_search.h"
 
 namespace lens {
 namespace {
@@ -132,13 +133,49 @@ private:
     std::vector<std::string> valueHead_;
 };
 
+/// Of a class that is not known, one thing can still be told: a language model has its head outermost,
+/// unless it stands beside other parts, such as a vision tower.
+Findings suspectWrapper(const TargetModel& model, const StateDict& items) {
+    std::vector<std::string> wrappers = modelsOfAnyKindAmong(items);
+    std::erase_if(wrappers, [&](const std::string& module) {
+        const auto isItsHead = [&](const Item& item) {
+            return isHeadName(item.name) && isUnder(item.name, module);
+        };
+        return module.empty() || std::ranges::none_of(items, isItsHead);
+    });
+    const bool mayHaveParts = hasInnerModels(model.config);
+    const auto speaksAgainst = [&](const Item& item) {
+        const auto holdsIt = [&](const std::string& module) { return isUnder(item.name, module); };
+        return (mayHaveParts || isHeadName(item.name)) && std::ranges::none_of(wrappers, holdsIt);
+    };
+    if (wrappers.empty() || std::ranges::any_of(items, speaksAgainst)) return {};
+
+    const std::string message = fmt::format(
+        "The checkpoint has a whole model inside {}. If that is a trainer's wrapper, a loader would take "
+        "none of its weights. The class in {} is not one that Shardlens knows, so it cannot tell.",
+        listNames(wrappers), model.configFile.string());
+    return {Finding(Code::UnclearModel, message, model.configFile, std::move(wrappers))};
+}
+
+Fit fitOfUnknownClass(const TargetModel& model, const StateDict& items) {
+    Fit fit{{Proof::Kind::Fit, Proof::Outcome::Impossible,
+             "that the tensors fit an architecture whose names are not known"}};
+    // Only custom code has been seen to hold its language model in that way.
+    for (const Finding& suspicion : suspectWrapper(model, items)) {
+        if (model.config.contains("auto_map")) {
+            fit.remarks.push_back(suspicion.asWarning());
+        } else {
+            fit.misfits.push_back(suspicion);
+        }
+    }
+    return fit;
+}
+
 }  // namespace
 
 Fit proveFit(const TargetModel& model, const StateDict& items, const FitQuestion& question) {
     const ArchitecturePtr architecture = model.architectureOrBases();
-    if (!architecture || architecture->isOpaque)
-        return {{Proof::Kind::Fit, Proof::Outcome::Impossible,
-                 "that the tensors fit an architecture whose names are not known"}};
+    if (!architecture || architecture->isOpaque) return fitOfUnknownClass(model, items);
 
     Fit fit;
     ConfigFit config(model, *architecture, items, fit);

@@ -101,6 +101,14 @@ std::optional<int64_t> sizeAt(const Json& config, std::string_view path) {
     return size.is_number_integer() && size > 0 ? std::optional(size.get<int64_t>()) : std::nullopt;
 }
 
+bool hasInnerModels(const Json& config) {
+    for (const auto& entry : config.items()) {
+        const bool isOfModel = entry.key().ends_with("_config") && entry.key() != "quantization_config";
+        if (isOfModel && entry.value().is_object()) return true;
+    }
+    return false;
+}
+
 bool isWrittenByTransformers5(const Json& config) {
     const Json& version = member(config, "transformers_version");
     if (!version.is_string()) return false;

@@ -43,6 +43,9 @@ const Json& memberAt(const Json& config, std::string_view path);
 /// The same, if it is a positive whole number.
 std::optional<int64_t> sizeAt(const Json& config, std::string_view path);
 
+/// Whether it holds the configs of inner models, such as a language model and a vision tower.
+bool hasInnerModels(const Json& config);
+
 bool isWrittenByTransformers5(const Json& config);
 
 /// Nothing if the config does not say: the default then depends on the architecture.

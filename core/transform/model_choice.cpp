@@ -128,7 +128,8 @@ StateDict unwrapped(StateDict items, const std::string& module, const TargetMode
                     Findings& findings) {
     if (!module.empty()) requireSubmodule(items, module);
     Modules candidates = candidatesAmong(items, model, lora);
-    Modules others = everyModelAmong(items, model);
+    // What looks like a model may be a part of one that is not known.
+    Modules others = candidates.empty() && module.empty() ? Modules() : everyModelAmong(items, model);
     std::erase_if(candidates, [&](const std::string& candidate) { return !isUnder(candidate, module); });
     const std::optional<std::string> chosen = candidates.empty() ? module : usualAmong(candidates);
     if (!chosen) {

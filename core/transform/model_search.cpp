@@ -13,6 +13,7 @@
 #include <set>
 
 #include "core/base/text.h"
+#include "core/formats/model_config.h"
 #include "core/transform/lora_names.h"
 
 namespace lens {
@@ -100,6 +101,7 @@ std::vector<std::string> modelsAmong(const StateDict& items, const TargetModel& 
         if (ArchitecturePtr bases = TargetModel{.base = model.base}.architectureOrBases())
             classes.push_back(std::move(bases));
     }
+    if (classes.empty() && hasInnerModels(model.config)) return {""};
     if (classes.empty()) return {};
 
     Outline outline;

@@ -8,7 +8,8 @@
 namespace lens {
 
 /// The submodules that are models of the target's kind, in the order of their names: "policy", or "" if the
-/// whole is one. None if neither the config nor the base says what that kind is.
+/// whole is one. If neither the config nor the base says what that kind is, there are none, unless the
+/// config gives the model inner ones: those are then its parts.
 std::vector<std::string> modelsAmong(const StateDict& items, const TargetModel& model);
 
 /// The submodules that hold the embedding of any known class.
