@@ -143,6 +143,21 @@ private slots:
         }
     }
 
+    void anyRangeOfATransposedStackMatchesMemory() {
+        ValueReader reader;
+        for (int round = 0; round < 200; ++round) {
+            const Shape shape{1 + below(4), 1 + below(40), 1 + below(40)};
+            const Case stack = randomCase(shape, static_cast<int>(below(3)));
+            const Case turned = caseOf(transposed(stack.source), [&](const Shape& at) {
+                return stack.expected[flatIndex({at[0], at[2], at[1]}, shape)];
+            });
+            const int64_t first = below(turned.source->count());
+            const Range range{first, below(turned.source->count() - first + 1)};
+            QVERIFY(std::ranges::equal(reader.values<float>(*turned.source, range),
+                                       std::span(turned.expected).subspan(range.first, range.count)));
+        }
+    }
+
     void onlyRangesThatTouchALossAreLost() {
         const SourcePtr joined = concat(
             {randomView({4}).source,
