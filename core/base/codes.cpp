@@ -37,6 +37,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {LeftoverFiles, "leftover-files", kWarning, "Files of an earlier run were ignored"},
     {OtherPrecision, "other-precision", kWarning, "The optimizer files are named for another precision"},
     {NoLatest, "no-latest", kWarning, "There is no `latest`, so the highest step was taken"},
+    {ChoseSave, "chose-save", kNote, "The only or the newest save in the folder was opened"},
     {ShardsDeleted, "shards-deleted", kWarning, "The shards are gone, so plain weights were opened"},
     {LoneShard, "lone-shard", kBlocks, "One shard of a model was opened without its index",
      Remedy::AllowDamage},

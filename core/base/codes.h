@@ -55,6 +55,7 @@ enum class Code {
     LeftoverFiles,
     OtherPrecision,
     NoLatest,
+    ChoseSave,
     ShardsDeleted,
     LoneShard,
     BadConfig,

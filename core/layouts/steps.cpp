@@ -3,11 +3,18 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "core/base/text.h"
 #include "core/io/folder.h"
+#include "core/layouts/runs.h"
 
 namespace lens {
+namespace {
+
+constexpr std::string_view kLightningTag = "checkpoint";
+
+}  // namespace
 
 std::optional<int64_t> stepNumberIn(std::string_view name) {
     constexpr std::string_view kDigits = "0123456789";
@@ -45,6 +52,27 @@ std::vector<std::string> trainerFoldersIn(const fs::path& folder) {
     return names;
 }
 
+std::vector<std::string> lightningFoldersIn(const fs::path& folder, IsStep isStep) {
+    std::vector<std::string> names = listFolder(folder);
+    std::erase_if(names, [&](const std::string& name) {
+        return !isNamedLikeALightningSave(name) || !isStep(folder / name / kLightningTag);
+    });
+    return inOrderOfSaving(std::move(names));
+}
+
+bool isLightningStep(const fs::path& step) {
+    return step.filename() == kLightningTag && isNamedLikeALightningSave(step.parent_path());
+}
+
+std::vector<std::string> modelsSavedWith(const fs::path& step, IsStep isStep) {
+    static const RE2 kTag(R"(pytorch_model(_\d+)?)");
+    const auto isOfAccelerate = [](const std::string& tag) { return RE2::FullMatch(tag, kTag); };
+    if (!isOfAccelerate(step.filename())) return {};
+    std::vector<std::string> tags = tagsIn(step.parent_path(), isStep);
+    std::erase_if(tags, std::not_fn(isOfAccelerate));
+    return tags;
+}
+
 std::vector<Location::Step> stepsAround(const fs::path& step, IsStep isStep) {
     const fs::path parent = step.parent_path();
     std::vector<Location::Step> steps;
@@ -56,6 +84,10 @@ std::vector<Location::Step> stepsAround(const fs::path& step, IsStep isStep) {
                     steps.push_back({fmt::format("{} / {}", name, tag), run / name / tag});
                 }
             }
+        } else if (isLightningStep(step)) {
+            const fs::path run = parent.parent_path();
+            for (const std::string& name : lightningFoldersIn(run, isStep))
+                steps.push_back({name, run / name / kLightningTag});
         } else if (nameExists(parent / kLatestFile) || stepNumberIn(step.filename().native())) {
             for (const std::string& tag : tagsIn(parent, isStep)) steps.push_back({tag, parent / tag});
         }
@@ -81,11 +113,18 @@ fs::path findTag(const fs::path& path, const std::string& tag, IsStep isStep) {
     if (const auto found = stepBelow(root, tag, isStep)) return *found;
 
     std::vector<std::string> tags = tagsIn(root, isStep);
+    std::optional<fs::path> newest;  // accelerate gives every step the same tag
     for (const std::string& name : trainerFoldersIn(root)) {
         for (const std::string& inner : tagsIn(root / name, isStep)) {
-            if (inner == tag || name == tag) return root / name / inner;
+            if (name == tag) return root / name / inner;
+            if (inner == tag) newest = root / name / inner;
             tags.push_back(inner);
         }
+    }
+    if (newest) return *newest;
+    for (const std::string& name : lightningFoldersIn(root, isStep)) {
+        if (name == tag) return root / name / kLightningTag;
+        tags.push_back(name);
     }
     throw unclearTag(fmt::format("{} has no tag '{}'.", root.string(), tag), tags);
 }

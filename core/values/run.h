@@ -30,7 +30,7 @@ struct Location {
 
     fs::path path;                      // the folder of the ranks' files; or the weights file or its index
     fs::path folder;                    // where a config.json would be
-    fs::path runFolder;                 // the folder of a Trainer's checkpoint-N folders, if there is one
+    fs::path runFolder;                 // of a Trainer's checkpoint-N or Lightning's saves, if there is one
     std::vector<fs::path> sideFolders;  // where configs and tokenizers may be, nearest first
     std::vector<Step> steps;            // this one and its siblings, oldest first
     fs::path given;                     // what the user pointed at

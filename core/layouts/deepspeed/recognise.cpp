@@ -17,6 +17,7 @@ namespace {
 
 /// Text files that name a tag folder beside them.
 constexpr std::array<std::string_view, 2> kPointers{kLatestFile, "latest_universal"};
+constexpr std::string_view kLastCheckpointFile = "last_checkpoint";
 
 std::string readPointer(const fs::path& pointer) {
     constexpr size_t kLongestTag = 255;
@@ -53,6 +54,13 @@ Match highestTag(const fs::path& folder, std::vector<std::string> tags) {
     return {folder / tags.back(), {Finding(Code::NoLatest, message)}};
 }
 
+/// mmengine records the newest step's whole path, as it was where the run was trained.
+std::optional<fs::path> followLastCheckpoint(const fs::path& folder) {
+    if (!isFile(folder / kLastCheckpointFile)) return std::nullopt;
+    const fs::path recorded(trim(readTextFile(folder / kLastCheckpointFile)));
+    return stepBelow(folder, recorded.filename(), isTagFolder);
+}
+
 Match recogniseFolder(const fs::path& folder) {
     fs::path dangling;
     for (const std::string_view name : kPointers) {
@@ -63,6 +71,7 @@ Match recogniseFolder(const fs::path& folder) {
         if (dangling.empty()) dangling = folder / name;
     }
     if (isTagFolder(folder)) return {folder};
+    if (const auto found = followLastCheckpoint(folder); found && dangling.empty()) return {*found};
 
     const std::vector<std::string> tags = tagsIn(folder, isTagFolder);
     if (dangling.empty()) return tags.empty() ? Match{} : highestTag(folder, tags);
@@ -85,6 +94,7 @@ Match recognise(const fs::path& path) {
 
     const std::string name = path.filename();
     if (parseRankFileName(name)) return {path.parent_path()};
+    if (name == kLastCheckpointFile) return recogniseFolder(path.parent_path());
     if (std::ranges::count(kPointers, name) == 0) return {};
     if (const auto found = followPointer(path)) return {*found};
     throw danglingPointer(path);

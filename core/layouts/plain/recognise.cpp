@@ -8,6 +8,7 @@
 #include "core/io/folder.h"
 #include "core/layouts/plain/plain.h"
 #include "core/layouts/plain/shards.h"
+#include "core/layouts/runs.h"
 
 namespace lens::plain {
 namespace {
@@ -49,10 +50,16 @@ fs::path weightsIn(const fs::path& folder) {
     return folder / names[0];
 }
 
+Match recogniseFolder(const fs::path& folder) {
+    if (fs::path weights = weightsIn(folder); !weights.empty()) return {std::move(weights)};
+    const std::vector<std::string> saves = lightningFilesIn(folder);
+    return saves.empty() ? Match{} : newestSave(folder, saves);
+}
+
 }  // namespace
 
 Match recognise(const fs::path& path) {
-    if (isFolder(path)) return {weightsIn(path)};
+    if (isFolder(path)) return recogniseFolder(path);
     return {indexNaming(path).value_or(path)};
 }
 

@@ -1,0 +1,122 @@
+#include "tests/support/helpers.h"
+
+namespace lens::testing {
+
+class RunsTest : public QObject {
+    Q_OBJECT
+
+    static void saveStep(const fs::path& tagFolder) {
+        SyntheticRun{.stage = 2, .groups = {{{"head.weight", {2, 3}, noise(1)}}}}.save(tagFolder);
+    }
+
+    /// A folder, as Lightning saves under DeepSpeed.
+    static void saveLightningFolder(const fs::path& save) {
+        saveStep(save / "checkpoint");
+        writeFile(save / "latest", "checkpoint");
+    }
+
+    static void saveFile(const fs::path& file) {
+        fs::create_directories(file.parent_path());
+        saveWeights(file, {{"head.weight", {2, 3}, noise(1)}});
+    }
+
+private slots:
+    void lightningsFolderMeansItsNewestSave() {
+        const Scratch scratch;
+        const fs::path run = scratch / "checkpoints";
+        for (const char* name : {"epoch=9-step=90.ckpt", "epoch=10-step=100.ckpt", "epoch=0-step=9.ckpt"})
+            saveLightningFolder(run / name);
+        const CheckpointPtr newest = opened(run);
+        QCOMPARE(newest->location.path, run / "epoch=10-step=100.ckpt/checkpoint");
+        VERIFY_SAYS(textOf(newest->findings), "note chose-save", "3 checkpoints", "epoch=10-step=100.ckpt");
+        QCOMPARE(newest->location.steps.size(), 3U);
+        QCOMPARE(newest->location.steps[0].path, run / "epoch=0-step=9.ckpt/checkpoint");
+        QCOMPARE(opened(run, {.tag = "epoch=9-step=90.ckpt"})->location.path,
+                 run / "epoch=9-step=90.ckpt/checkpoint");
+
+        saveFile(run / "model.bin");
+        QCOMPARE(opened(run)->location.path, newest->location.path);
+    }
+
+    void aScoreInTheNameIsNoStep() {
+        const Scratch scratch;
+        for (const char* name : {"epoch=02-val_loss=9.75.ckpt", "epoch=11-val_loss=0.25.ckpt"})
+            saveFile(scratch / "run" / name);
+        QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/epoch=11-val_loss=0.25.ckpt");
+        QCOMPARE(opened(scratch / "run")->location.steps.size(), 2U);
+        saveFile(scratch / "run/last.ckpt");
+        QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/last.ckpt");
+    }
+
+    void savesOfUnclearOrderAreListed() {
+        using Names = std::pair<const char*, const char*>;
+        for (const auto& [one, other] : {Names("best.ckpt", "final.ckpt"), Names("last.ckpt", "last-v1.ckpt"),
+                                         Names("epoch=3-step=8.ckpt", "epoch=1-step=4-v1.ckpt")}) {
+            const Scratch scratch;
+            saveFile(scratch / "run" / one);
+            saveFile(scratch / "run" / other);
+            VERIFY_SAYS(errorOf([&] { opened(scratch / "run"); }), "Open one of them", one, other);
+        }
+    }
+
+    void theOnlyCheckpointBelowAFolderIsOpened() {
+        const Scratch scratch;
+        const fs::path save = scratch / "project/lightning_logs/version_0/checkpoints/last.ckpt";
+        saveLightningFolder(save);
+        writeFile(scratch / "project/logs/train.log", "loss 0.25");
+        saveFile(scratch / "project/base/pytorch_model.bin");
+        QCOMPARE(opened(scratch / "project")->location.path, save / "checkpoint");
+        VERIFY_SAYS(textOf(opened(scratch / "project")->findings), "note chose-save", "lightning_logs");
+
+        saveLightningFolder(scratch / "project/lightning_logs/version_1/checkpoints/last.ckpt");
+        VERIFY_SAYS(errorOf([&] { opened(scratch / "project"); }), "version_0, version_1");
+    }
+
+    void aModelsFolderWithoutWeightsDoesNotOpenAsAPartOfItself() {
+        const Scratch scratch;
+        saveFile(scratch / "model/2_Dense/pytorch_model.bin");
+        QCOMPARE(opened(scratch / "model")->location.path, scratch / "model/2_Dense/pytorch_model.bin");
+        writeFile(scratch / "model/config.json", "{}");
+        VERIFY_SAYS(errorOf([&] { opened(scratch / "model"); }), "model is not a checkpoint");
+    }
+
+    void acceleratesNumberedSavesAreARun() {
+        const Scratch scratch;
+        for (const char* name : {"checkpoint_9", "checkpoint_10"}) {
+            saveStep(scratch / "run" / name / "pytorch_model");
+            writeFile(scratch / "run" / name / "latest", "pytorch_model");
+        }
+        QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/checkpoint_10/pytorch_model");
+    }
+
+    void mmengineNamesItsLastSaveByAPathOfAnotherMachine() {
+        const Scratch scratch;
+        const fs::path run = scratch / "work_dir";
+        for (const char* name : {"iter_9.pth", "iter_10.pth"}) saveStep(run / name);
+        writeFile(run / "last_checkpoint", "/cluster/work_dir/iter_9.pth\n");
+        for (const fs::path& path : {run, run / "last_checkpoint"})
+            QCOMPARE(opened(path)->location.path, run / "iter_9.pth");
+        fs::remove(run / "last_checkpoint");
+        QCOMPARE(opened(run)->location.path, run / "iter_10.pth");
+    }
+
+    void bothOfAcceleratesModelsAreNamed() {
+        const fs::path run = testData("frameworks/accelerate-two-models-z2");
+        VERIFY_SAYS(textOf(opened(run / "checkpoint-2")->findings), "warning several-models",
+                    "pytorch_model, pytorch_model_1", "This is pytorch_model_1", "--tag");
+
+        const Scratch scratch;
+        exportNow(run / "checkpoint-2", {scratch / "second"});
+        VERIFY_NO_FAULT(faultAgainst(scratch / "second", run / "truth-second.safetensors"));
+        exportNow(run / "checkpoint-2/pytorch_model", {scratch / "first"});
+        VERIFY_NO_FAULT(faultAgainst(scratch / "first", run / "truth.safetensors"));
+        VERIFY_SAYS(textOf(opened(run / "checkpoint-2", {.tag = "pytorch_model"})->findings),
+                    "note several-models");
+    }
+};
+
+const bool kRunsTest = addSuite<RunsTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "runs_test.moc"
