@@ -48,7 +48,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
      Remedy::ChooseModel},
     {SeveralModels, "several-models", kWarning, "One save holds several models, each under a tag of its own",
      Remedy::ChooseTag},
-    {TwoSpellings, "two-spellings", kWarning, "A tensor may be listed twice, as the model renames its own"},
+    {TwoSpellings, "two-spellings", kNote, "The model renames its own tensors, and each is listed once"},
 
     {Checksum, "checksum", kError, "Data does not match the CRC that was saved with it"},
     {NonFinite, "non-finite", kError, "Parameters hold NaN or Inf"},

@@ -1,6 +1,7 @@
 #include "core/layouts/deepspeed/model_file.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "core/base/error.h"
 #include "core/base/limits.h"
@@ -8,6 +9,8 @@
 #include "core/formats/container.h"
 #include "core/formats/pickle_json.h"
 #include "core/layouts/deepspeed/origins.h"
+#include "core/layouts/deepspeed/rank_files.h"
+#include "core/layouts/saved_models.h"
 
 namespace lens::deepspeed {
 namespace {
@@ -72,6 +75,24 @@ std::string clientStateIn(pickle::Value root) {
     return formatJson(state);
 }
 
+FoundTensors frozenOutsideModule(const TorchArchive& archive, const ModelFile& model) {
+    const auto name = parseRankFileName(model.path.filename());
+    if (model.frozenShapes.empty() || model.moduleIsInLayerFiles || !name ||
+        name->role != RankFile::Role::Model)
+        return {};
+    std::unordered_map<std::string_view, const Shape*> outside;
+    for (const NamedShape& frozen : model.frozenShapes) outside.emplace(frozen.name, &frozen.shape);
+    for (const NamedTensor& saved : model.module.tensors) outside.erase(saved.name);
+    if (outside.empty()) return {};
+
+    FoundTensors fragments = findTensors(archive, archive.root()["frozen_param_fragments"]);
+    std::erase_if(fragments.tensors, [&](const NamedTensor& fragment) {
+        const auto declared = outside.find(fragment.name);
+        return declared == outside.end() || *declared->second != fragment.tensor.shape;
+    });
+    return {std::move(fragments.tensors)};
+}
+
 void readTensorLists(const TorchArchive& archive, ModelFile& model) {
     const pickle::Value root = archive.root();
     model.module = findTensors(archive, root["module"]);
@@ -92,6 +113,7 @@ void readTensorLists(const TorchArchive& archive, ModelFile& model) {
 
     const pickle::Value frozen = root["frozen_param_shapes"];
     model.frozenShapes = shapesIn(frozen, archive);
+    model.frozenOutsideModule = frozenOutsideModule(archive, model);
     model.listsFrozen = !frozen.isNone();
     model.frozenEntryIsNone = frozen.isNone() && root.contains("frozen_param_shapes");
 

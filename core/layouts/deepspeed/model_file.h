@@ -37,6 +37,7 @@ struct ModelFile {
     std::vector<std::string> bufferNames;
     bool listsBuffers = false;  // even if there are none
     NamedShapes frozenShapes;
+    FoundTensors frozenOutsideModule;  // below stage 3, those that `state_dict()` left out or renamed
     bool listsFrozen = false;
     bool frozenEntryIsNone = false;  // at stages 2 and 3, the only sign of exclude_frozen_parameters
     std::vector<std::pair<std::string, std::string>> sharedParams;  // alias, owner

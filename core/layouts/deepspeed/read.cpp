@@ -134,6 +134,7 @@ Contents readTensorRank(Reading& reading, const SavedRun& run, int tensorRank, U
         }
         if (rank.model.moduleIsInLayerFiles && !lacksLayerFiles(run)) reportMissingLayers(rank);
         const Experts experts = addExpertFiles(rank);
+        rank.addModuleTensors(rank.model.frozenOutsideModule, rank.model.path);
         const OptimizerFacts told = addMasters(rank, experts, universal, stage0);
         mastersAreNamed = mastersAreNamed && told.mastersAreNamed;
         contents.facts = completedBy(std::move(contents.facts), told);
@@ -150,9 +151,11 @@ Contents readTensorRank(Reading& reading, const SavedRun& run, int tensorRank, U
                 .inFile(first.folder());
         }
     }
+    const Respellings respellings =
+        hasLayerFiles || pipelineStages.size() > 1 ? Respellings() : uniteSpellings(first);
     classify(pipelineStages, mastersAreNamed);
     for (const ModelRank& rank : pipelineStages) {
-        for (Tie& tie : resolveTies(rank)) contents.ties.push_back(std::move(tie));
+        for (Tie& tie : resolveTies(rank, respellings)) contents.ties.push_back(std::move(tie));
     }
     dropUnsaved(first, *contents.facts.zeroStage);
     if (tensorRank == 0) reportExtraState(reading, std::move(extraState));  // the others repeat it

@@ -44,7 +44,7 @@ Tie tieOf(const Claim& claim) {
 }
 
 /// The sets of names that are one view in `module`, in the order of their second names.
-std::vector<std::vector<Tensor*>> namesOfSharedViews(const ModelRank& rank) {
+std::vector<std::vector<Tensor*>> namesOfSharedViews(const ModelRank& rank, const Respellings& respellings) {
     const std::vector<NamedTensor>& module = rank.model.module.tensors;
     const std::vector<size_t> firsts = firstEqualViews(module);
     std::map<size_t, std::vector<Tensor*>> byFirst;
@@ -56,7 +56,9 @@ std::vector<std::vector<Tensor*>> namesOfSharedViews(const ModelRank& rank) {
     std::vector<size_t> order;
     for (size_t index = 0; index < module.size(); ++index) {
         if (!byFirst.contains(firsts[index])) continue;
-        Tensor* tensor = rank.table.find(module[index].name);
+        const auto respelled = respellings.find(module[index].name);
+        Tensor* tensor =
+            rank.table.find(respelled != respellings.end() ? respelled->second : module[index].name);
         if (tensor == nullptr) continue;
         byFirst[firsts[index]].push_back(tensor);
         if (byFirst[firsts[index]].size() == 2) order.push_back(firsts[index]);
@@ -88,10 +90,10 @@ class TieResolver {
 public:
     explicit TieResolver(const ModelRank& rank) : rank_(rank) {}
 
-    void tieSharedViews() {
+    void tieSharedViews(const Respellings& respellings) {
         std::unordered_set<std::string> declaredAliases;
         for (const auto& [alias, owner] : rank_.model.sharedParams) declaredAliases.insert(alias);
-        for (const std::vector<Tensor*>& names : namesOfSharedViews(rank_)) {
+        for (const std::vector<Tensor*>& names : namesOfSharedViews(rank_, respellings)) {
             const auto isBuffer = [](const Tensor* tensor) { return tensor->kind == TensorKind::Buffer; };
             if (std::ranges::any_of(names, isBuffer)) {
                 markAsBuffers(names);
@@ -204,9 +206,9 @@ private:
 
 }  // namespace
 
-std::vector<Tie> resolveTies(const ModelRank& rank) {
+std::vector<Tie> resolveTies(const ModelRank& rank, const Respellings& respellings) {
     TieResolver resolver(rank);
-    resolver.tieSharedViews();
+    resolver.tieSharedViews(respellings);
     for (const auto& [alias, owner] : rank.model.sharedParams) resolver.tieDeclared(alias, owner);
     // ZeRO lists the ties wherever it lists the buffers. A mere copy is then a frozen reference.
     const bool listsTies = rank.model.listsBuffers && !rank.model.flatGroups.empty();
