@@ -23,6 +23,8 @@ struct Contents {
     RunFacts facts;
     TensorTable tensors;
     std::vector<Tie> ties;
+    std::vector<SavedModel> savedModels;
+    InputFilePtr clientStateFile;
 };
 
 /// One family of checkpoints. Each has a folder here, and none includes another.

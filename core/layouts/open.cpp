@@ -56,11 +56,14 @@ CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, J
     checkpoint->facts = std::move(contents.facts);
     checkpoint->tensors = std::move(contents.tensors);
     checkpoint->ties = std::move(contents.ties);
+    checkpoint->savedModels = std::move(contents.savedModels);
+    checkpoint->clientStateFile = std::move(contents.clientStateFile);
 
     const fs::path configFile = findSideFile(found.location, kConfigFile);
     const Json config = readConfigOrWarn(reading, configFile);
     checkpoint->hasModelConfig = !configFile.empty();
     markQuantized(checkpoint->tensors, config);
+    for (SavedModel& model : checkpoint->savedModels) markQuantized(model.tensors, config);
     addConfigTie(reading, *checkpoint, config, configFile);
     for (const Tie& tie : checkpoint->ties) {
         if (checkpoint->tensors.find(tie.alias) == nullptr)

@@ -30,7 +30,7 @@ bool isPlaceholderWeight(const std::string& name, const Shape& shape) {
     return shape == Shape{0} && RE2::PartialMatch(name, kWeight);
 }
 
-void reportPlaceholders(Reading& reading, const TensorTable& tensors, const fs::path& file) {
+std::optional<Finding> findingOfPlaceholders(const TensorTable& tensors, const fs::path& file) {
     std::vector<std::string> names;
     bool isCertain = false;
     for (const Tensor& tensor : tensors) {
@@ -40,17 +40,25 @@ void reportPlaceholders(Reading& reading, const TensorTable& tensors, const fs::
         if (isWeight || mayBePlaceholder(tensor)) names.push_back(tensor.name);
         isCertain = isCertain || isWeight;
     }
-    if (names.empty()) return;
+    if (names.empty()) return std::nullopt;
     constexpr std::string_view kAdvice = "The weights are in the global_step folder of that run: open that.";
     if (isCertain) {
         const std::string message = fmt::format("{} holds ZeRO-3's empty placeholders in place of {}. {}",
                                                 file.string(), listNames(names, 3), kAdvice);
-        reading.distrust({Code::Placeholders, message, file, std::move(names)});
-    } else {
-        const std::string message =
-            fmt::format("{} holds no elements for {}. If the model has some, ZeRO-3 saved placeholders. {}",
-                        file.string(), listNames(names, 3), kAdvice);
-        reading.report(Finding(Code::Placeholders, message, file, std::move(names)).asWarning());
+        return Finding(Code::Placeholders, message, file, std::move(names)).withRemedy(Remedy::AllowDamage);
+    }
+    const std::string message =
+        fmt::format("{} holds no elements for {}. If the model has some, ZeRO-3 saved placeholders. {}",
+                    file.string(), listNames(names, 3), kAdvice);
+    return Finding(Code::Placeholders, message, file, std::move(names)).asWarning();
+}
+
+void reportPlaceholders(Reading& reading, const TensorTable& tensors, const fs::path& file) {
+    const std::optional<Finding> finding = findingOfPlaceholders(tensors, file);
+    if (finding && finding->blocksExport) {
+        reading.distrust(*finding);
+    } else if (finding) {
+        reading.report(*finding);
     }
 }
 

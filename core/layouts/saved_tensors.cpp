@@ -8,6 +8,7 @@
 #include "core/formats/container.h"
 #include "core/formats/safetensors.h"
 #include "core/layouts/placeholders.h"
+#include "core/model/nodes.h"
 
 namespace lens {
 
@@ -39,14 +40,43 @@ std::vector<size_t> firstEqualViews(const std::vector<NamedTensor>& tensors) {
     return firsts;
 }
 
-void reportUnsupported(Reading& reading, const FoundTensors& found, const fs::path& file) {
-    if (found.unsupported.empty()) return;
+void addSavedTensors(const std::vector<NamedTensor>& saved, const fs::path& file, TensorTable& tensors,
+                     std::vector<Tie>& ties) {
+    const std::vector<size_t> firsts = firstEqualViews(saved);
+    for (size_t index = 0; index < saved.size(); ++index) {
+        const auto& [name, view] = saved[index];
+        Tensor& tensor = tensors[name];
+        if (tensor.states[State::Weights]) {
+            throw Error(Code::DamagedFile,
+                        "{} holds a second tensor under the name {}. Rename one, or remove the stale shard.",
+                        file.string(), name)
+                .inFile(file)
+                .onTensors({name});
+        }
+        tensor.kind = isFloating(view.dtype) ? TensorKind::Parameter : TensorKind::Buffer;
+        if (firsts[index] == index) {
+            tensor.states[State::Weights] = stored(view);
+            tensor.states[State::Module] = tensor.states[State::Weights];  // a plain file is the module
+        } else {
+            tensor.owner = saved[firsts[index]].name;
+            tensor.states = tensors.find(tensor.owner)->states;
+            ties.push_back({name, tensor.owner, {"Both names use one storage in the file."}});
+        }
+    }
+}
+
+std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file) {
+    if (found.unsupported.empty()) return std::nullopt;
     std::vector<std::string> names;
     names.reserve(found.unsupported.size());
     for (const auto& unsupported : found.unsupported) names.push_back(unsupported.name);
     const std::string message = fmt::format("{} in {} cannot be read: {}. Save it as a plain dense tensor.",
                                             names[0], file.string(), found.unsupported[0].reason);
-    reading.report({Code::UnsupportedTensor, message, file, std::move(names)});
+    return Finding(Code::UnsupportedTensor, message, file, std::move(names));
+}
+
+void reportUnsupported(Reading& reading, const FoundTensors& found, const fs::path& file) {
+    if (auto finding = findingOfUnsupported(found, file)) reading.report(std::move(*finding));
 }
 
 }  // namespace lens

@@ -19,6 +19,12 @@ bool holdsPlaceholders(const std::vector<NamedTensor>& tensors);
 /// tied to an earlier one.
 std::vector<size_t> firstEqualViews(const std::vector<NamedTensor>& tensors);
 
+/// Adds the tensors of a file of plain weights. Equal views become ties. Throws for a name that is there
+/// already.
+void addSavedTensors(const std::vector<NamedTensor>& saved, const fs::path& file, TensorTable& tensors,
+                     std::vector<Tie>& ties);
+
+std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file);
 void reportUnsupported(Reading& reading, const FoundTensors& found, const fs::path& file);
 
 }  // namespace lens

@@ -12,8 +12,8 @@ namespace {
 /// Whether a finding still holds when other tensors are read from the same files.
 bool isAboutFiles(const Finding& finding) {
     using enum Code;
-    constexpr std::array kAboutWeights{Placeholders,   SixteenBitOnly, UnmatchedMasters,
-                                       FrozenNotSaved, OtherValues,    OtherModels};
+    constexpr std::array kAboutWeights{Placeholders, SixteenBitOnly, UnmatchedMasters, FrozenNotSaved,
+                                       OtherValues,  OtherModels,    TwoSpellings};
     if (std::ranges::count(kAboutWeights, finding.code) > 0) return false;
     return finding.tensors.empty() || finding.offers(Remedy::AllowDamage);
 }
@@ -52,7 +52,7 @@ CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& 
                       .hasModelConfig = checkpoint->hasModelConfig,
                       .tensors = model.tensors,
                       .ties = model.ties,
-                      .lightning = checkpoint->lightning,
+                      .clientStateFile = checkpoint->clientStateFile,
                       .files = checkpoint->files,
                       .inputs = checkpoint->inputs,
                       .findings = model.findings};

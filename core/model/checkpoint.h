@@ -12,8 +12,6 @@
 
 namespace lens {
 
-struct LightningState;
-
 /// A claim that two names are one tensor, and who makes it.
 struct Tie {
     std::string alias;  // absent from the tensors if an export dropped it
@@ -27,8 +25,9 @@ struct SavedModel {
     std::string name;  // its path in the file: "ema.params"
     TensorTable tensors;
     std::vector<Tie> ties;
-    bool isMain = false;  // the trained model of a file that also holds training state
-    Findings findings;    // about these tensors, under these names
+    bool isMain = false;     // the trained model of a file that also holds training state
+    bool isUnnamed = false;  // a list, while it is being read
+    Findings findings;       // about these tensors, under these names
 };
 
 /// All that is known without reading weights. Immutable once opened, and so shared freely between threads.
@@ -42,7 +41,7 @@ struct Checkpoint {
     std::vector<Tie> ties;
     std::map<std::string, std::string> ownersOfDropped;  // by alias, for the ties whose alias is no tensor
     std::vector<SavedModel> savedModels;
-    std::shared_ptr<const LightningState> lightning;  // null unless Lightning saved it
+    InputFilePtr clientStateFile;  // the torch file that has what the trainer saved beside the weights
     std::vector<CheckpointFile> files;
     std::vector<InputFilePtr> inputs;
     Findings findings;

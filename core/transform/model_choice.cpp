@@ -201,7 +201,15 @@ ChosenDict chooseDict(const CheckpointPtr& checkpoint, const ExportOptions& opti
             options.model.empty() ? saved.isMain && options.makesModel() : isUnder(options.model, saved.name);
         if (isMeant) return {withSavedModel(checkpoint, saved), relativeTo(saved.name, options.model)};
     }
-    return {checkpoint, options.model};
+    const auto hasIt = [&](const Tensor& tensor) {
+        return tensor.name.find(options.model) != std::string::npos;
+    };
+    if (checkpoint->savedModels.empty() || std::ranges::any_of(checkpoint->tensors, hasIt))
+        return {checkpoint, options.model};
+    Modules names;
+    for (const ModelInfo& model : modelsIn(*checkpoint)) names.push_back(model.name);
+    throw Error(Code::BadSelection, "The checkpoint has no model or submodule '{}'. Choose one of {}.",
+                options.model, listNames(names));
 }
 
 Transform takeSubmodule(const std::string& module) {

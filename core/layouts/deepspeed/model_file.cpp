@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/formats/container.h"
 #include "core/formats/pickle_json.h"
+#include "core/formats/trainer_keys.h"
 #include "core/layouts/deepspeed/origins.h"
 #include "core/layouts/deepspeed/rank_files.h"
 #include "core/layouts/saved_models.h"
@@ -129,6 +130,8 @@ void readRunSettings(const TorchArchive& archive, ModelFile& model) {
     }
     model.config = configIn(archive);
     model.clientStateJson = clientStateIn(root);
+    model.savedModels = findSavedModels(archive, [](std::string_view key) { return !isDeepSpeedsKey(key); });
+    model.isLightning = isLightningCheckpoint(root);
     model.version = root["ds_version"].text().value_or("");
     model.step = root["global_steps"].integer();
     model.skippedSteps = root["skipped_steps"].integer().value_or(0);
@@ -147,7 +150,10 @@ void readRunSettings(const TorchArchive& archive, ModelFile& model) {
 ModelFile readModelFile(const InputFilePtr& file) {
     auto archive = std::make_unique<const TorchArchive>(file);
     refuseOtherLayouts(*archive);
-    ModelFile model{.path = file->path(), .savedName = archive->savedName(), .claims = claimsOnRun(*archive)};
+    ModelFile model{.file = file,
+                    .path = file->path(),
+                    .savedName = archive->savedName(),
+                    .claims = claimsOnRun(*archive)};
     readTensorLists(*archive, model);
     readRunSettings(*archive, model);
 

@@ -12,6 +12,7 @@
 #include "core/formats/tensor_walk.h"
 #include "core/formats/torch_archive.h"
 #include "core/layouts/witnesses.h"
+#include "core/model/checkpoint.h"
 
 namespace lens::deepspeed {
 
@@ -28,6 +29,7 @@ struct ModelFile {
         return static_cast<double>(step.value_or(0)) - static_cast<double>(skippedSteps);
     }
 
+    InputFilePtr file;
     fs::path path;
     std::string savedName;
     Claims claims;
@@ -43,7 +45,9 @@ struct ModelFile {
     std::vector<std::pair<std::string, std::string>> sharedParams;  // alias, owner
     std::vector<int> expertCounts;                                  // of each MoE layer
     Json config;
-    std::string clientStateJson;  // the top-level entries that are neither tensors nor the config
+    std::string clientStateJson;          // the top-level entries that are neither tensors nor the config
+    std::vector<SavedModel> savedModels;  // in the client state
+    bool isLightning = false;
     std::string version;
     std::optional<int64_t> step;
     int64_t skippedSteps = 0;

@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/layouts/deepspeed/classify.h"
+#include "core/layouts/deepspeed/client_models.h"
 #include "core/layouts/deepspeed/deepspeed.h"
 #include "core/layouts/deepspeed/experts.h"
 #include "core/layouts/deepspeed/flat_groups.h"
@@ -196,6 +197,8 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
     }
     if (lacksLayerFiles(run)) reportUnconvertedLayers(reading, run, whole.tensors);
     whole.facts.layout = layoutNameOf(run, *whole.facts.zeroStage);
+    whole.savedModels = modelsInClientState(reading, run, whole.tensors);
+    whole.clientStateFile = run.grid.first().file;
     reportSixteenBitOnly(reading, whole.tensors);
     if (whole.facts.zeroStage == 3) reportPlaceholderFiles(reading, location);
     return whole;

@@ -53,6 +53,7 @@ RunFacts factsOf(const ModelGrid& grid, bool isStage3) {
     const ModelFile& model = grid.first();
     RunFacts facts;
     facts.isTrainingState = true;
+    facts.isLightning = model.isLightning;
     facts.zeroStage = zeroStageOf(model, isStage3);
     facts.grid.data = model.dataRanks;
     facts.grid.tensor = grid.tensorRanks;

@@ -8,14 +8,15 @@
 #include "core/base/text.h"
 #include "core/formats/container.h"
 #include "core/formats/safetensors.h"
+#include "core/formats/trainer_keys.h"
 #include "core/formats/weight_names.h"
 #include "core/layouts/extra_state.h"
 #include "core/layouts/one_slice.h"
 #include "core/layouts/placeholders.h"
 #include "core/layouts/plain/plain.h"
 #include "core/layouts/plain/shards.h"
+#include "core/layouts/saved_models.h"
 #include "core/layouts/saved_tensors.h"
-#include "core/model/nodes.h"
 
 namespace lens::plain {
 namespace {
@@ -32,27 +33,37 @@ void reportWhatIsNoWeight(Reading& reading, const FoundTensors& found, const fs:
 
 void addTensors(Reading& reading, const FoundTensors& found, const fs::path& path, Contents& contents) {
     reportWhatIsNoWeight(reading, found, path);
-    const std::vector<size_t> firsts = firstEqualViews(found.tensors);
-    for (size_t index = 0; index < found.tensors.size(); ++index) {
-        const auto& [name, view] = found.tensors[index];
-        Tensor& tensor = contents.tensors[name];
-        if (tensor.states[State::Weights]) {
-            throw Error(Code::DamagedFile,
-                        "{} holds a second tensor under the name {}. Rename one, or remove the stale shard.",
-                        path.string(), name)
-                .inFile(path)
-                .onTensors({name});
-        }
-        tensor.kind = isFloating(view.dtype) ? TensorKind::Parameter : TensorKind::Buffer;
-        if (firsts[index] == index) {
-            tensor.states[State::Weights] = stored(view);
-            tensor.states[State::Module] = tensor.states[State::Weights];  // a plain file is the module
-        } else {
-            tensor.owner = found.tensors[firsts[index]].name;
-            tensor.states = contents.tensors.find(tensor.owner)->states;
-            contents.ties.push_back({name, tensor.owner, {"Both names use one storage in the file."}});
-        }
+    addSavedTensors(found.tensors, path, contents.tensors, contents.ties);
+}
+
+/// The one under a key that trainers use for it, or else the only one.
+SavedModel* mainAmong(std::vector<SavedModel>& models) {
+    for (const std::string_view key : {"state_dict", "model_state_dict", "model", "module"}) {
+        const auto found = std::ranges::find(models, key, &SavedModel::name);
+        if (found != models.end()) return &*found;
     }
+    return models.size() == 1 && !models[0].isUnnamed ? models.data() : nullptr;
+}
+
+void addSavedModels(const TorchArchive& archive, Contents& contents) {
+    contents.savedModels = findSavedModels(archive, [](std::string_view /*key*/) { return true; });
+    SavedModel* main = mainAmong(contents.savedModels);
+    if (main != nullptr) main->isMain = true;
+    nameListedWeights(contents.savedModels, main != nullptr ? TensorTable(main->tensors) : TensorTable());
+    contents.clientStateFile = archive.file();
+    contents.facts.isLightning = main != nullptr && isLightningCheckpoint(archive.root());
+}
+
+void reportSavedModels(Reading& reading, const Contents& contents, const fs::path& path) {
+    std::vector<std::string> names;
+    names.reserve(contents.savedModels.size());
+    for (const SavedModel& model : contents.savedModels) names.push_back(model.name);
+    if (names.empty()) return;
+    const std::string message = fmt::format(
+        "The file keeps weights under {}. Unless {} is chosen, a state dict of it has all its tensors, "
+        "under their full paths.",
+        listNames(names), names.size() == 1 ? "that" : "one");
+    reading.report({Code::OtherModels, message, path});
 }
 
 /// Returns the name that it was saved under, if it records one.
@@ -68,6 +79,7 @@ std::string addWeightsFile(Reading& reading, const fs::path& path, Contents& con
     auto archive = std::make_unique<const TorchArchive>(file);
     reportOneSlice(reading, *archive);
     const FoundTensors found = findTensors(*archive, archive->root());
+    addSavedModels(*archive, contents);
     std::string savedName = archive->savedName();
     archive.reset();  // it outweighs the table
     addTensors(reading, found, path, contents);
@@ -114,9 +126,12 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& /*o
             reading.job().throwIfCancelled();
             addShard(reading, location.folder / shard, std::move(names), contents);
         }
+        contents.savedModels.clear();  // no shard is a model
+        contents.facts.isLightning = false;
     } else {
         const std::string savedName = addWeightsFile(reading, path, contents);
         reportLoneShard(reading, path, savedName, contents.tensors);
+        reportSavedModels(reading, contents, path);
     }
     reportPlaceholders(reading, contents.tensors, path);
     if (contents.tensors.size() == 0 && !reading.hasErrors()) {
