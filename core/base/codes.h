@@ -86,6 +86,7 @@ enum class Code {
     RivalFile,
     StaleFile,
     NotCarried,
+    PythonObjects,
     PlainArithmetic,
     DerivedLoraConfig,
     BesideAdapter,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/export/adapter.h"
+#include "core/export/lightning.h"
 #include "core/transform/lora.h"
 #include "core/transform/lora_names.h"
 #include "core/transform/model_choice.h"
@@ -37,6 +38,7 @@ public:
         if (isFolder || publishes) settleClass(model_, draft_);
         if (isFolder) fitConfigToTensors();
         if (publishes && options_.lora != LoraMode::Adapter) apply(publishNames(model_));
+        if (inputs_.lightning) apply(carryLightningState(inputs_.lightning));
         return std::move(draft_);
     }
 

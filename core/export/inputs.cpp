@@ -1,6 +1,7 @@
 #include "core/export/inputs.h"
 
 #include "core/base/error.h"
+#include "core/export/lightning.h"
 #include "core/formats/model_config.h"
 #include "core/io/folder.h"
 #include "core/layouts/open.h"
@@ -107,6 +108,7 @@ ExportInputs gatherInputs(const CheckpointPtr& checkpoint, const ExportOptions& 
     ChosenDict chosen = chooseDict(checkpoint, options);
     refuseIncomplete(chosen.checkpoint->findings, options.allowDamage);
     ExportInputs inputs{.checkpoint = std::move(chosen.checkpoint), .submodule = std::move(chosen.submodule)};
+    if (options.format == kLightningFormat) inputs.lightning = readLightningState(*checkpoint);
     if (!options.base.empty()) addBase(inputs, options, job);
     if (options.makesModel()) readConfig(inputs, options, inputs.model);
     inputs.mayHaveNewTokens = options.lora == LoraMode::Merge || hasOwnTokenizer(*inputs.checkpoint);

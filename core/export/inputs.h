@@ -10,14 +10,17 @@
 
 namespace lens {
 
+struct LightningState;
+
 /// All that an export is made from.
 struct ExportInputs {
-    CheckpointPtr checkpoint;                 // with the chosen dict of tensors as its own
-    std::string submodule;                    // that was chosen in it
-    CheckpointPtr base;                       // if its weights may go into the export
-    fs::path baseFolder;                      // of any export that was given one
-    std::optional<LoraConfig> adapterConfig;  // of any LoRA export
-    TargetModel model;                        // of any export that makes one
+    CheckpointPtr checkpoint;                         // with the chosen dict of tensors as its own
+    std::string submodule;                            // that was chosen in it
+    CheckpointPtr base;                               // if its weights may go into the export
+    fs::path baseFolder;                              // of any export that was given one
+    std::optional<LoraConfig> adapterConfig;          // of any LoRA export
+    TargetModel model;                                // of any export that makes one
+    std::shared_ptr<const LightningState> lightning;  // of an export in that format
     bool mayHaveNewTokens = false;
 
     /// The run, and any other that may supply weights: the base, and a file beside the adapter.

@@ -1,11 +1,19 @@
 #include "core/export/output_formats.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/torch_writer.h"
+#include "core/values/export_options.h"
 
 namespace lens {
+
+bool OutputFormat::fitsFileName(std::string_view name) const {
+    return std::ranges::any_of(extensions,
+                               [&](std::string_view extension) { return name.ends_with(extension); });
+}
 
 std::span<const OutputFormat> outputFormats() {
     static const std::vector<OutputFormat> kFormats{
@@ -19,6 +27,12 @@ std::span<const OutputFormat> outputFormats() {
          .extensions = {".bin", ".pt", ".pth"},
          .layOut = layOutTorchFile,
          .pythonLoader = "torch.load"},
+        {.info = {.name = kLightningFormat,
+                  .title = "Lightning checkpoint",
+                  .canTie = true,
+                  .fileExtension = ".ckpt"},
+         .extensions = {".ckpt", ".pt", ".pth", ".bin"},
+         .layOut = layOutTorchFile},
     };
     return kFormats;
 }
@@ -34,9 +48,7 @@ const OutputFormat& formatNamed(std::string_view name) {
 
 const OutputFormat* formatOfFileName(std::string_view name) {
     for (const OutputFormat& format : outputFormats()) {
-        for (const std::string_view extension : format.extensions) {
-            if (name.ends_with(extension)) return &format;
-        }
+        if (!format.isOneFile() && format.fitsFileName(name)) return &format;
     }
     return nullptr;
 }

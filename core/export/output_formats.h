@@ -16,6 +16,10 @@ struct OutputFormat {
     std::vector<std::string_view> extensions;  // the usual one first
     FileLayout (*layOut)(std::span<const TensorHeader> tensors);
     std::string_view pythonLoader;
+
+    /// Such a format must be asked for: no name implies it, and it has none in a folder.
+    bool isOneFile() const { return !info.fileExtension.empty(); }
+    bool fitsFileName(std::string_view name) const;
 };
 
 /// The default first.

@@ -5,26 +5,12 @@
 #include <algorithm>
 
 #include "core/export/adapter.h"
+#include "core/export/lightning.h"
 #include "core/export/model_folder.h"
 #include "core/formats/weight_names.h"
 
 namespace lens {
 namespace {
-
-class SingleFile final : public Package {
-public:
-    explicit SingleFile(std::string name) : name_(std::move(name)) {}
-
-    std::string weightsName(const OutputFormat& /*format*/) const override { return name_; }
-    bool mayBeSharded() const override { return false; }
-    std::string_view receiptKind() const override { return {}; }
-    bool supersedes(const std::string& /*name*/, const OutputFormat& /*written*/) const override {
-        return false;
-    }
-
-private:
-    std::string name_;
-};
 
 /// DeepSpeed's script replaces without asking, so it must leave alone whatever it would not write itself.
 class DropIn final : public Package {
@@ -48,8 +34,9 @@ std::vector<Shard> Package::pack(const ExportInputs& /*inputs*/, StateDict items
 }
 
 bool Package::supersedes(const std::string& name, const OutputFormat& /*written*/) const {
-    return std::ranges::any_of(outputFormats(),
-                               [&](const OutputFormat& format) { return isWeightsFile(name, format); });
+    return std::ranges::any_of(outputFormats(), [&](const OutputFormat& format) {
+        return !format.isOneFile() && isWeightsFile(name, format);
+    });
 }
 
 bool Package::isWeightsFile(const std::string& name, const OutputFormat& format) const {
@@ -60,6 +47,7 @@ bool Package::isWeightsFile(const std::string& name, const OutputFormat& format)
 
 std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const ExportOptions& options,
                                           bool isSingleFile) {
+    if (inputs.lightning) return lightningPackage(options.destination.filename());
     if (isSingleFile) return std::make_shared<SingleFile>(options.destination.filename());
     if (options.lora == LoraMode::Adapter) return adapterPackageFor(inputs);
     if (options.modelFolder) return std::make_shared<ModelFolder>();

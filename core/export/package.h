@@ -61,6 +61,22 @@ protected:
     bool isWeightsFile(const std::string& name, const OutputFormat& format) const;
 };
 
+/// One file that the user named.
+class SingleFile : public Package {
+public:
+    explicit SingleFile(std::string name) : name_(std::move(name)) {}
+
+    std::string weightsName(const OutputFormat& /*format*/) const override { return name_; }
+    bool mayBeSharded() const override { return false; }
+    std::string_view receiptKind() const override { return {}; }
+    bool supersedes(const std::string& /*name*/, const OutputFormat& /*written*/) const override {
+        return false;
+    }
+
+private:
+    std::string name_;
+};
+
 /// One file that the user named, an adapter, a model folder, what DeepSpeed's script writes, or bare weights.
 std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const ExportOptions& options,
                                           bool isSingleFile);

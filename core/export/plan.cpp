@@ -26,6 +26,11 @@ void refuseContradictions(const ExportOptions& options) {
                     "{} is optimizer state, not a model: it goes with neither a model folder nor LoRA.",
                     nameOf(options.state));
     }
+    if (options.format == kLightningFormat && (isMoment || options.makesModel())) {
+        throw Error(Code::BadUsage,
+                    "A Lightning checkpoint holds the module's weights as they were trained: it goes "
+                    "with no model folder, published names, LoRA export or optimizer state.");
+    }
     if (!options.base.empty() && !options.makesModel()) {
         throw Error(Code::BadUsage,
                     "A base model has an effect only on a model folder, published names or a LoRA export.");
@@ -49,6 +54,15 @@ ExportTarget targetOf(const ExportOptions& options) {
     const OutputFormat* chosen = options.format.empty() ? nullptr : &formatNamed(options.format);
     const OutputFormat* ofFile = formatOfFileName(options.destination.native());
     const fs::path destination = tidyPath(options.destination);
+    if (chosen != nullptr && chosen->isOneFile() &&
+        (ofFile == nullptr || chosen->fitsFileName(destination.native()))) {
+        if (!options.destination.has_filename() || isFolder(destination)) {
+            throw Error(Code::BadUsage,
+                        "The format {} is one file, but {} is a folder. Give a name such as model{}.",
+                        options.format, destination.string(), chosen->info.fileExtension);
+        }
+        return {destination.parent_path(), true, chosen};
+    }
     if (ofFile == nullptr) {
         return {destination, false, chosen != nullptr ? chosen : &outputFormats().front()};
     }

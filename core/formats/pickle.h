@@ -19,7 +19,7 @@ enum class Kind : uint8_t {
     None,
     Bool,
     Int,
-    BigInt,  // beyond 64 bits; the value is not kept
+    BigInt,  // beyond 64 bits
     Float,
     Text,
     Bytes,
@@ -31,6 +31,9 @@ enum class Kind : uint8_t {
     Object,
     PersistentId,
 };
+
+/// How an object comes about: by a call, by `__new__`, or in a way whose record is incomplete.
+enum class Making : uint8_t { Call, New, Other };
 
 using NodeId = uint32_t;
 
@@ -49,6 +52,7 @@ struct Document {
         NodeId arguments = 0;
         NodeId state = 0;
         bool keyed = false;  // keys and values alternate among its items
+        Making making = Making::Call;
     };
 
     std::deque<Node> nodes{Node{}};  // node 0 is None
@@ -77,6 +81,8 @@ public:
     std::optional<int64_t> integer() const;
     std::optional<double> number() const;
     std::optional<std::string_view> text() const;
+    /// Of bytes, or the little-endian digits of a big integer.
+    std::string_view bytes() const;
 
     /// Lists, tuples, and objects that were appended to.
     bool isSequence() const;
@@ -98,6 +104,8 @@ public:
     /// Of an object's call; of a persistent id, the id itself.
     Value arguments() const;
     Value state() const;
+    Value callee() const;
+    Making making() const { return container() != nullptr ? container()->making : Making::Other; }
 
     /// Of the whole pickle that the value is in.
     size_t pickleBytes() const { return document_ != nullptr ? document_->bytesParsed : 0; }

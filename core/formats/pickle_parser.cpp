@@ -80,9 +80,9 @@ private:
 
             case Op::Global: return readGlobal();
             case Op::StackGlobal: return makeGlobal();
-            case Op::NewObjEx: pop(); return makeObject();
-            case Op::NewObj:
-            case Op::Reduce: return makeObject();
+            case Op::NewObjEx: pop(); return makeObject(Making::Other);
+            case Op::NewObj: return makeObject(Making::New);
+            case Op::Reduce: return makeObject(Making::Call);
             case Op::Obj: return makeOldStyleObject();
             case Op::Build: return build();
             case Op::BinPersId: return makePersistentId();
@@ -173,7 +173,7 @@ private:
     }
 
     void pushLong(std::string_view digits) {
-        if (digits.size() > sizeof(int64_t)) return pushNode(Kind::BigInt, 0);
+        if (digits.size() > sizeof(int64_t)) return pushText(Kind::BigInt, digits);
         std::string extended(digits);
         extended.resize(sizeof(int64_t), !digits.empty() && (digits.back() & 0x80) != 0 ? '\xff' : '\0');
         pushNumber(Kind::Int, loadLittle<int64_t>(extended));
@@ -269,8 +269,8 @@ private:
         pushGlobal(*module, *name);
     }
 
-    void makeObject() {
-        Document::Container object;
+    void makeObject(Making making) {
+        Document::Container object{.making = making};
         object.arguments = pop();
         object.callee = pop();
         if (valueOf(object.callee).className() == "collections.OrderedDict") {
@@ -289,7 +289,7 @@ private:
         const size_t first = popMark();
         if (first >= stack_.size()) fail("makes an object of no class");
         makeTuple(first + 1);
-        makeObject();
+        makeObject(Making::Other);
     }
 
     void build() {

@@ -25,6 +25,11 @@ std::optional<std::string_view> Value::text() const {
     return std::string_view(document_->texts).substr(node().payload, node().size);
 }
 
+std::string_view Value::bytes() const {
+    if (kind() != Kind::Bytes && kind() != Kind::BigInt) return {};
+    return std::string_view(document_->texts).substr(node().payload, node().size);
+}
+
 const Document::Container* Value::container() const {
     const Document::Node own = node();
     return own.kind >= Kind::List && own.kind <= Kind::Object ? &document_->containers[own.payload] : nullptr;
@@ -95,6 +100,10 @@ std::string_view Value::className() const {
 Value Value::arguments() const {
     if (kind() == Kind::PersistentId) return {*document_, node().payload};
     return container() != nullptr ? Value(*document_, container()->arguments) : Value();
+}
+
+Value Value::callee() const {
+    return container() != nullptr ? Value(*document_, container()->callee) : Value();
 }
 
 Value Value::state() const {

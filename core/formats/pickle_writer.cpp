@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <utility>
 
 #include "core/formats/bytes.h"
@@ -31,8 +32,30 @@ Writer& Writer::integer(int64_t value) {
     return *this;
 }
 
+Writer& Writer::bigInteger(std::string_view digits) {
+    if (!std::in_range<uint8_t>(digits.size())) return counted(Op::Long4, digits);
+    op(Op::Long1);
+    appendLittle<uint8_t>(bytes_, digits.size());
+    bytes_ += digits;
+    return *this;
+}
+
+Writer& Writer::number(double value) {
+    op(Op::BinFloat);
+    appendLittle<uint64_t>(bytes_, __builtin_bswap64(std::bit_cast<uint64_t>(value)));
+    return *this;
+}
+
 Writer& Writer::text(std::string_view value) {
-    op(Op::BinUnicode);
+    return counted(Op::BinUnicode, value);
+}
+
+Writer& Writer::bytes(std::string_view value) {
+    return counted(Op::BinBytes, value);
+}
+
+Writer& Writer::counted(Op code, std::string_view value) {
+    op(code);
     appendLittle<uint32_t>(bytes_, value.size());
     bytes_ += value;
     return *this;

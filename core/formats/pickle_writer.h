@@ -16,7 +16,12 @@ public:
 
     Writer& op(Op code);
     Writer& integer(int64_t value);
+    /// From its digits: little-endian, in two's complement.
+    Writer& bigInteger(std::string_view digits);
+    Writer& number(double value);
     Writer& text(std::string_view value);
+    /// The one value that is outside that subset.
+    Writer& bytes(std::string_view value);
     Writer& global(std::string_view module, std::string_view name);
     Writer& tuple(const Shape& values);
     Writer& emptyOrderedDict();
@@ -31,6 +36,8 @@ public:
     std::string finish();
 
 private:
+    Writer& counted(Op code, std::string_view value);
+
     std::string bytes_;
     uint32_t slots_ = 0;
 };

@@ -3,23 +3,23 @@
 #include <fmt/core.h>
 
 #include "core/base/crc.h"
-#include "core/formats/pickle_writer.h"
 #include "core/formats/zip_layout.h"
 
 namespace lens {
 
+void addToStateDict(pickle::Writer& writer, const TensorHeader& header, int64_t storageKey) {
+    writer.text(header.name).tensor(header.dtype, header.shape, storageKey);
+    const uint32_t slot = writer.remember();
+    writer.op(pickle::Op::SetItem);
+    for (const std::string& alias : header.aliases) writer.text(alias).recall(slot).op(pickle::Op::SetItem);
+}
+
 FileLayout layOutTorchFile(std::span<const TensorHeader> tensors) {
-    using pickle::Op;
     pickle::Writer writer;
     std::vector<int64_t> storageBytes;
     writer.emptyOrderedDict();
     for (const TensorHeader& header : tensors) {
-        writer.text(header.name).tensor(header.dtype, header.shape, std::ssize(storageBytes));
-        const uint32_t slot = writer.remember();
-        writer.op(Op::SetItem);
-        for (const std::string& alias : header.aliases) {
-            writer.text(alias).recall(slot).op(Op::SetItem);
-        }
+        addToStateDict(writer, header, std::ssize(storageBytes));
         storageBytes.push_back(header.bytes());
     }
     return layOutTorchArchive(writer.finish(), storageBytes);

@@ -1,8 +1,12 @@
 #pragma once
 
 #include "core/formats/file_layout.h"
+#include "core/formats/pickle_writer.h"
 
 namespace lens {
+
+/// Sets all the names of one tensor in the dict that is on top of the writer's stack.
+void addToStateDict(pickle::Writer& writer, const TensorHeader& header, int64_t storageKey);
 
 /// A `torch.save` zip of a state dict. The names of one header load as one Python object.
 FileLayout layOutTorchFile(std::span<const TensorHeader> tensors);

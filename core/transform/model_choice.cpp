@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/transform/in_place.h"
 #include "core/transform/lora_names.h"
 #include "core/transform/model_search.h"
 
@@ -196,10 +197,14 @@ std::vector<ModelInfo> modelsIn(const Checkpoint& checkpoint) {
 }
 
 ChosenDict chooseDict(const CheckpointPtr& checkpoint, const ExportOptions& options) {
+    const bool isForLightning = options.format == kLightningFormat;
     for (const SavedModel& saved : checkpoint->savedModels) {
-        const bool isMeant =
-            options.model.empty() ? saved.isMain && options.makesModel() : isUnder(options.model, saved.name);
-        if (isMeant) return {withSavedModel(checkpoint, saved), relativeTo(saved.name, options.model)};
+        const bool isMeant = options.model.empty() ? saved.isMain && (options.makesModel() || isForLightning)
+                                                   : isUnder(options.model, saved.name);
+        if (!isMeant) continue;
+        const bool isPutInPlace = isForLightning && !saved.isMain && options.model == saved.name;
+        return {withSavedModel(checkpoint, isPutInPlace ? inPlaceOfTrained(*checkpoint, saved) : saved),
+                relativeTo(saved.name, options.model)};
     }
     const auto hasIt = [&](const Tensor& tensor) {
         return tensor.name.find(options.model) != std::string::npos;

@@ -42,6 +42,7 @@ struct ExportChoices {
     bool hasAdapterConfig = false;  // without which LoRA's alpha must be given
     bool hasFrozen = false;
     bool hasTies = false;
+    bool isLightning = false;  // so the format of that name can be written
     std::vector<State> states;
     std::vector<ModelInfo> models;  // none if the checkpoint is just one model
 };

@@ -40,6 +40,8 @@ std::string globForName(const std::string& name);
 
 inline constexpr std::array kOutputDTypes{DType::F32, DType::F16, DType::BF16};
 
+constexpr std::string_view kLightningFormat = "lightning";
+
 constexpr int64_t kDefaultShardBytes = 5'000'000'000;
 constexpr int64_t kNoShardLimit = std::numeric_limits<int64_t>::max();
 

@@ -13,9 +13,10 @@ namespace lens {
 
 /// A choice for `ExportOptions::format`.
 struct FormatInfo {
-    std::string_view name;   // "bin"
-    std::string_view title;  // "pytorch_model.bin"
-    bool canTie = false;     // whether several names can load as one tensor
+    std::string_view name;           // "bin"
+    std::string_view title;          // "pytorch_model.bin"
+    bool canTie = false;             // whether several names can load as one tensor
+    std::string_view fileExtension;  // the usual one, if the destination is always one file
 };
 
 /// What an export writes.

@@ -45,7 +45,8 @@ ExportChoices choicesFor(const Checkpoint& checkpoint) {
         }),
         .hasAdapterConfig = hasAdapterConfig(checkpoint),
         .hasFrozen = any([](const Tensor& tensor) { return tensor.kind == TensorKind::Frozen; }),
-        .hasTies = !checkpoint.ties.empty()};
+        .hasTies = !checkpoint.ties.empty(),
+        .isLightning = checkpoint.facts.isLightning};
     for (const State state : kStates) {
         const auto hasIt = [state](const Tensor& tensor) { return hasDataOfItsOwn(tensor, state); };
         if (state == State::Weights || any(hasIt)) choices.states.push_back(state);
