@@ -97,11 +97,13 @@ NameSet namesToGo(const ExportPlan& plan, const Receipt* earlier) {
 
 /// The entry files that a loader tries before the plan's own.
 std::vector<std::string> rivalsOf(const std::string& entryFile) {
-    const auto isAdapter = [](std::string_view name) { return name.starts_with("adapter_"); };
+    const auto loaderOf = [](std::string_view name) {
+        return std::pair(name.starts_with("adapter_"), name.starts_with(kDiffusersStem));
+    };
     std::vector<std::string> rivals;
     for (const std::string_view name : kEntryFiles) {
         if (name == entryFile) return rivals;
-        if (isAdapter(name) == isAdapter(entryFile)) rivals.emplace_back(name);
+        if (loaderOf(name) == loaderOf(entryFile)) rivals.emplace_back(name);
     }
     return {};
 }
@@ -126,6 +128,26 @@ Findings judgeRivals(const ExportPlan& plan, const NameSet& going) {
         warnings.emplace_back(Code::RivalFile, message, path);
     }
     return warnings;
+}
+
+/// diffusers loads none but its own file names, and takes a variant such as fp16 whenever it is asked for
+/// one.
+Findings judgeDiffusersWeights(const ExportPlan& plan, const NameSet& going) {
+    if (plan.target.isSingleFile || plan.options.lora == LoraMode::Adapter) return {};
+    std::vector<std::string> names = listFolder(plan.target.folder);
+    std::erase_if(names, [&](const std::string& name) {
+        return going.contains(name) || !isDiffusersWeightsName(name);
+    });
+    if (names.empty()) return {};
+    const std::string message = fmt::format("{} holds {}, which diffusers would go on loading. {}",
+                                            plan.target.folder.string(), listNames(names, 3),
+                                            plan.entryFile.starts_with(kDiffusersStem)
+                                                ? "No receipt shows that to be an export's: move it away."
+                                                : "Export a model folder, with a copy of the untrained model "
+                                                  "as its base, or choose another destination.");
+    const fs::path file = plan.target.folder / names[0];
+    if (plan.hasReceipt()) throw Error(Finding(Code::BadDestination, message, file));
+    return {Finding(Code::RivalFile, message, file)};
 }
 
 Findings warnOfStaleFiles(const ExportPlan& plan, const Receipt* earlier, NameSet accountedFor) {
@@ -188,6 +210,7 @@ Replacement planReplacement(const ExportPlan& plan) {
     refuseInputsAndFolders(plan, replacement.replaced);
 
     replacement.warnings = judgeRivals(plan, going);
+    append(replacement.warnings, judgeDiffusersWeights(plan, going));
     append(replacement.warnings, warnOfStaleFiles(plan, earlier, std::move(going)));
     return replacement;
 }

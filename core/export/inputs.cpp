@@ -1,6 +1,7 @@
 #include "core/export/inputs.h"
 
 #include "core/base/error.h"
+#include "core/export/diffusers_folder.h"
 #include "core/export/lightning.h"
 #include "core/formats/model_config.h"
 #include "core/io/folder.h"
@@ -75,6 +76,7 @@ bool hasOwnTokenizer(const Checkpoint& checkpoint) {
 
 void addBase(ExportInputs& inputs, const ExportOptions& options, Job& job) {
     inputs.baseFolder = folderOfBase(options.base);
+    refuseWholePipeline(inputs.baseFolder, "base", Code::BadUsage);
     const bool isMerge = options.lora == LoraMode::Merge;
     inputs.model.base = isMerge ? openBase(options, job) : openBaseAsWitness(options.base, job);
     const bool fillsGaps = options.modelFolder && options.lora == LoraMode::None &&

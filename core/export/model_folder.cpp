@@ -40,12 +40,6 @@ bool isTokenizerOrProcessor(const SideFile& file) {
     return file.name.starts_with("tokenizer") || file.name.find("processor") != std::string::npos;
 }
 
-bool mayLackTensors(const ExportInputs& inputs, const ExportOptions& options) {
-    const bool lacksFrozen = options.lora == LoraMode::None && !inputs.base &&
-                             holds(inputs.checkpoint->findings, Code::FrozenNotSaved);
-    return lacksFrozen || options.names.leavesSomeOut();
-}
-
 /// Custom code is reached only through the Auto class that the config maps to it.
 std::string autoClassFor(const Json& autoMap, const std::string& name) {
     for (const auto& entry : autoMap.items()) {

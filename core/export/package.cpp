@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/export/adapter.h"
+#include "core/export/diffusers_folder.h"
 #include "core/export/lightning.h"
 #include "core/export/model_folder.h"
 #include "core/formats/weight_names.h"
@@ -50,9 +51,16 @@ std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const Expo
     if (inputs.lightning) return lightningPackage(options.destination.filename());
     if (isSingleFile) return std::make_shared<SingleFile>(options.destination.filename());
     if (options.lora == LoraMode::Adapter) return adapterPackageFor(inputs);
+    if (options.modelFolder && inputs.model.isDiffusers()) return std::make_shared<DiffusersFolder>();
     if (options.modelFolder) return std::make_shared<ModelFolder>();
     if (options.isDropIn) return std::make_shared<DropIn>();
     return std::make_shared<Package>();
+}
+
+bool mayLackTensors(const ExportInputs& inputs, const ExportOptions& options) {
+    const bool lacksFrozen = options.lora == LoraMode::None && !inputs.base &&
+                             holds(inputs.checkpoint->findings, Code::FrozenNotSaved);
+    return lacksFrozen || options.names.leavesSomeOut();
 }
 
 std::string pythonLiteral(const fs::path& path) {

@@ -81,6 +81,9 @@ private:
 std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const ExportOptions& options,
                                           bool isSingleFile);
 
+/// Whether a model is written without some of its tensors.
+bool mayLackTensors(const ExportInputs& inputs, const ExportOptions& options);
+
 /// A path as a string in Python.
 std::string pythonLiteral(const fs::path& path);
 

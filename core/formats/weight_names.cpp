@@ -10,6 +10,12 @@ bool hasWeightsExtension(std::string_view name) {
            name.ends_with(".pth");
 }
 
+bool isDiffusersWeightsName(std::string_view name) {
+    static const RE2 kName(R"(diffusion_pytorch_model(\.\w+)?(-\d{5,}-of-\d{5,})?(\.\w+)?)"
+                           R"(\.(safetensors|bin)(\.index(\.\w+)?\.json)?)");
+    return RE2::FullMatch(name, kName);
+}
+
 std::string shardName(std::string_view wholeName, size_t number, size_t count) {
     const size_t dot = wholeName.rfind('.');
     return fmt::format("{}-{:05}-of-{:05}{}", wholeName.substr(0, dot), number, count, wholeName.substr(dot));

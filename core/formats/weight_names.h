@@ -9,12 +9,24 @@ namespace lens {
 
 constexpr std::string_view kIndexSuffix = ".index.json";
 
-/// The files through which a folder is loaded, in the order that transformers and PEFT try them.
-constexpr std::array<std::string_view, 6> kEntryFiles{
-    "model.safetensors",         "model.safetensors.index.json",
-    "pytorch_model.bin",         "pytorch_model.bin.index.json",
-    "adapter_model.safetensors", "adapter_model.bin",
+/// The files through which a folder is loaded, in the order that transformers, PEFT and diffusers try them.
+constexpr std::array<std::string_view, 10> kEntryFiles{
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+    "adapter_model.safetensors",
+    "adapter_model.bin",
+    "diffusion_pytorch_model.safetensors.index.json",
+    "diffusion_pytorch_model.safetensors",
+    "diffusion_pytorch_model.bin.index.json",
+    "diffusion_pytorch_model.bin",
 };
+
+constexpr std::string_view kDiffusersStem = "diffusion_pytorch_model";
+
+/// Whether diffusers may load a file of that name as a model's weights or their index, of any variant.
+bool isDiffusersWeightsName(std::string_view name);
 
 bool hasWeightsExtension(std::string_view name);
 

@@ -1,5 +1,7 @@
 #include "core/transform/target_model.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "core/base/text.h"
@@ -33,9 +35,22 @@ void addRestoredAliases(StateDict& items, const Architecture& architecture, cons
     }
 }
 
+/// diffusers renames the attention of its earliest models as it loads them.
+std::string asDiffusersLoads(std::string name) {
+    static const RE2 kOlder(R"((.*attentions\.\d+\.)(query|key|value|proj_attn)(\.\w+))");
+    std::string block;
+    std::string layer;
+    std::string rest;
+    if (!RE2::FullMatch(name, kOlder, &block, &layer, &rest)) return name;
+    return block + (layer == "proj_attn" ? "to_out.0" : "to_" + layer.substr(0, 1)) + rest;
+}
+
 StateDict tensorsOfBase(const TargetModel& model) {
     Draft draft{.items = weightsWithDroppedTies(*model.base)};
     draft.apply(stripWrappers());
+    if (model.isDiffusers()) {
+        for (Item& item : draft.items) item.name = asDiffusersLoads(std::move(item.name));
+    }
     if (!model.architecture || model.architecture->isOpaque) return std::move(draft.items);
 
     const ArchitecturePtr bases = architectureNamedIn(configOf(*model.base));

@@ -20,7 +20,9 @@ struct TargetModel {
     ArchitecturePtr architecture;  // null if the table lacks it
     CheckpointPtr base;            // null if none was given, or its folder has no weights
 
-    bool isDiffusers() const { return config.contains("_diffusers_version"); }
+    bool isDiffusers() const {
+        return config.contains("_diffusers_version") || config.contains("_class_name");
+    }
     bool isFromBase(const Item& item) const {
         return base && base->tensors.find(item.origin->name) == item.origin;
     }
