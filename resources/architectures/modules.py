@@ -24,7 +24,8 @@ def assignments_in(kind: type) -> dict[str, tuple[str, bool]]:
     for node in ast.walk(constructor):
         if isinstance(node, ast.Assign) and (target := re.fullmatch(r"self\.(\w+)", ast.unparse(node.targets[0]))):
             is_conditional = isinstance(node.value, ast.IfExp) or node not in getattr(constructor, "body", [])
-            found[target[1]] = ast.unparse(node.value), is_conditional
+            if target[1] not in found or ast.unparse(node.value) != "None":  # the branch that leaves it out
+                found[target[1]] = ast.unparse(node.value), is_conditional
     return found
 
 

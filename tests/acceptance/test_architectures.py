@@ -175,6 +175,14 @@ def test_a_base_is_held_against_the_folder(change, tmp_path, out):
     export(folder, out, "--model-folder", "--base", tmp_path / "right")
 
 
+def test_a_module_that_only_some_configs_have_is_no_stranger(tmp_path, out):
+    model = make("OPTForCausalLM", TEXT | {"ffn_dim": 12, "word_embed_proj_dim": 8})
+    said = export(save_run(model, tmp_path / "run"), out, "--model-folder")
+
+    assert "warning" not in said.stderr
+    assert_loads_as(model, out)
+
+
 def test_what_the_model_keeps_in_fp32_stays_so(tmp_path, out):
     model = make(*MODELS["t5"])
     export(save_run(model, tmp_path / "run"), out, "--model-folder", "--dtype", "fp16")
