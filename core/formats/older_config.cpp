@@ -8,25 +8,37 @@
 namespace lens {
 namespace {
 
+constexpr const char* kOriginalLength = "original_max_position_embeddings";
+
+/// A few classes of version 4 refuse other keys than these. Version 5 prefers `rope_scaling` too, so only
+/// what the config says elsewhere may go. If more is there, it stays: a refusal is better than lost scaling.
+Json withOnly(const Json& allowedKeys, Json rope, const Json& config) {
+    const auto isAllowed = [&](const std::string& key) {
+        return std::find(allowedKeys.begin(), allowedKeys.end(), key) != allowedKeys.end();
+    };
+    const std::optional<int64_t> length = sizeAt(config, "max_position_embeddings");
+    const std::optional<int64_t> original = sizeAt(rope, kOriginalLength);
+    const bool isFactorImplied =
+        length && original &&
+        member(rope, "factor") == static_cast<double>(*length) / static_cast<double>(*original);
+
+    if (rope.contains("rope_type")) rope["type"] = Json(rope["rope_type"]);
+    rope.erase("rope_type");
+    if (isFactorImplied && !isAllowed("factor")) rope.erase("factor");
+    if (!isAllowed(kOriginalLength)) rope.erase(kOriginalLength);
+    return rope;
+}
+
+Json typeOfRope(const Json& rope) {
+    return rope.value("rope_type", rope.value("type", Json("default")));
+}
+
 /// What version 4 has in `rope_scaling`: all else that there is to say. Null for plain rotary embeddings.
-Json scalingOf(Json rope, const Json& allowedKeys) {
-    const Json type = rope.value("rope_type", rope.value("type", Json("default")));
+Json scalingOf(Json rope, const Json& allowedKeys, const Json& config) {
     for (const char* key : {"rope_theta", "partial_rotary_factor"}) rope.erase(key);
     const bool saysOnlyItsType = rope.size() == rope.count("rope_type") + rope.count("type");
-    if (type == "default" && saysOnlyItsType) return nullptr;
-    if (!allowedKeys.is_array()) return rope;
-
-    // Version 5 prefers `rope_scaling` too, so it must lose nothing that the config does not say elsewhere.
-    rope["type"] = type;
-    Json allowed = Json::object();
-    for (const Json& key : allowedKeys) {
-        const auto name = key.get<std::string>();
-        if (rope.contains(name)) allowed[name] = rope[name];
-    }
-    for (const char* key : {"rope_type", "original_max_position_embeddings"}) {
-        if (!allowed.contains(key)) rope.erase(key);
-    }
-    return allowed.size() == rope.size() ? allowed : Json();
+    if (typeOfRope(rope) == "default" && saysOnlyItsType) return nullptr;
+    return allowedKeys.is_array() ? withOnly(allowedKeys, std::move(rope), config) : rope;
 }
 
 void addRopeKeys(Json& config, const Json& olderKeys) {
@@ -38,7 +50,9 @@ void addRopeKeys(Json& config, const Json& olderKeys) {
     for (const char* key : {"rope_theta", "partial_rotary_factor"}) {
         if (rope.contains(key)) config[key] = rope[key];
     }
-    const Json scaling = scalingOf(rope, member(olderKeys, "rope_scaling"));
+    if (typeOfRope(rope) == "longrope" && rope.contains(kOriginalLength) && !config.contains(kOriginalLength))
+        config[kOriginalLength] = rope[kOriginalLength];
+    const Json scaling = scalingOf(rope, member(olderKeys, "rope_scaling"), config);
     if (!scaling.is_null() && member(config, "rope_scaling").is_null()) config["rope_scaling"] = scaling;
 }
 

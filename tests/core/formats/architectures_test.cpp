@@ -92,6 +92,15 @@ private slots:
         QVERIFY(config["rope_scaling"] == Json::parse(R"({"rope_type": "linear", "factor": 8.0})"));
     }
 
+    void longRopeIsSpelledAsItsClassTookIt() {
+        const Json config = withOlderKeys(R"({"model_type": "phi3", "max_position_embeddings": 131072,
+            "rope_parameters": {"rope_type": "longrope", "rope_theta": 10000.0, "factor": 32.0,
+                                "original_max_position_embeddings": 4096, "long_factor": [2], "short_factor": [1]}})");
+        QVERIFY(config["original_max_position_embeddings"] == 4096);
+        QVERIFY(config["rope_scaling"] ==
+                Json::parse(R"({"long_factor": [2], "short_factor": [1], "type": "longrope"})"));
+    }
+
     void aConfigOfVersion4IsLeftAlone() {
         const char* text = R"({"model_type": "llama", "rope_theta": 500000.0, "rope_scaling": null})";
         QVERIFY(withOlderKeys(text) == Json::parse(text));
