@@ -17,10 +17,9 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
-#include "core/formats/model_config.h"
-#include "core/formats/weight_names.h"
 #include "core/io/folder.h"
+#include "core/layouts/descent.h"
+#include "core/layouts/other_models.h"
 #include "core/layouts/runs.h"
 #include "core/layouts/steps.h"
 
@@ -73,69 +72,17 @@ Finding openedInstead(const Finding& deadEnd, const fs::path& save) {
                                              deadEnd.file.string(), save.filename().string())};
 }
 
-/// Finds the folders that lead to a checkpoint, within bounds, as it may be asked about a whole disk.
-class Descent {
-public:
-    /// Those with steps of training; failing that, those with weights.
-    std::vector<std::string> candidatesIn(const fs::path& folder) {
-        std::vector<std::string> withSteps;
-        std::vector<std::string> withWeights;
-        for (const std::string& name : foldersIn(folder)) {
-            const Holding holding = holdingOf(folder / name, 1);
-            if (holding == Holding::Steps) withSteps.push_back(name);
-            if (holding == Holding::Weights) withWeights.push_back(name);
-        }
-        if (listings_ > kMostListings) return {};
-        // A model's folder that has lost its weights must not open as some part of itself.
-        return !withSteps.empty() || nameExists(folder / kConfigFile) ? withSteps : withWeights;
-    }
-
-private:
-    enum class Holding { Nothing, Weights, Steps };
-
-    static constexpr int kDeepest = 5;
-    static constexpr int kMostListings = 2000;
-
-    std::vector<std::string> foldersIn(const fs::path& folder) {
-        ++listings_;
-        std::vector<std::string> names =
-            listings_ > kMostListings ? std::vector<std::string>() : listFolder(folder);
-        std::erase_if(names, [&](const std::string& name) {
-            return name[0] == '.' || name == "lost+found" || !isFolder(folder / name);
-        });
-        return names;
-    }
-
-    Holding holdingOf(const fs::path& folder, int depth) {
-        if (listings_ > kMostListings) return Holding::Nothing;
-        if (isStepOfAnyFamily(folder)) return Holding::Steps;
-        try {
-            if (!lightningFilesIn(folder).empty()) return Holding::Steps;
-            Holding best = std::ranges::any_of(listFolder(folder), hasWeightsExtension) ? Holding::Weights
-                                                                                        : Holding::Nothing;
-            for (const std::string& name : foldersIn(folder)) {
-                if (depth < kDeepest && best != Holding::Steps)
-                    best = std::max(best, holdingOf(folder / name, depth + 1));
-            }
-            return best;
-        } catch (const Error&) {
-            return Holding::Steps;  // it is closed to us, and may have some
-        }
-    }
-
-    int listings_ = 0;
-};
-
 Located searchFrom(const fs::path& path);
 
 Located searchInNewest(const fs::path& run, const std::vector<std::string>& saves) {
     const Match newest = newestSave(run, saves);
     Located located = searchFrom(newest.save);
-    append(located.findings, newest.findings);
-    if (saves.size() == 1 && !isNamedLikeALightningSave(newest.save)) {
+    if (saves.size() > 1) {
+        append(located.findings, newest.findings);
+    } else if (!isNamedLikeALightningSave(newest.save) && !holds(located.findings, Code::ChoseSave)) {
         located.findings.emplace_back(
             Code::ChoseSave,
-            fmt::format("{} is no checkpoint itself, so {} in it was opened.", run.string(), saves[0]));
+            fmt::format("Opened the only checkpoint below that folder, {}.", located.location.path.string()));
     }
     return located;
 }
@@ -156,7 +103,8 @@ Located searchFrom(const fs::path& path) {
     if (!trainerFolders.empty()) return searchFrom(path / trainerFolders.back());
     if (deadEnd) throw Error(*deadEnd);
     requireReadableFolders(path);
-    if (const auto saves = Descent().candidatesIn(path); !saves.empty()) return searchInNewest(path, saves);
+    const std::vector<std::string> saves = foldersLeadingToSaves(path, isStepOfAnyFamily);
+    if (!saves.empty()) return searchInNewest(path, saves);
     throw Error(Code::NoCheckpoint,
                 "{} is not a checkpoint: expected `latest`, a tag folder such as global_step100, "
                 "checkpoint-N folders or a weights file, and found none. "
@@ -174,19 +122,18 @@ Located locateTag(const fs::path& path, const std::string& tag) {
     return {family, locationOf(*family, step)};
 }
 
-/// `latest` names only the model that was saved last.
-void reportSeveralModels(Located& located, bool wasChosen) {
-    if (located.family->isStep == nullptr) return;
-    const Location& location = located.location;
-    const std::vector<std::string> tags = modelsSavedWith(location.path, located.family->isStep);
-    if (tags.size() < 2) return;
-    const std::string message = fmt::format("{} holds {}, numbered in the order in which accelerate prepared "
-                                            "them: {}. This is {}; export each that "
-                                            "you need.",
-                                            location.folder.string(), plural(std::ssize(tags), "model"),
-                                            listNames(tags, tags.size()), location.path.filename().string());
-    located.findings.emplace_back(Code::SeveralModels, message, location.folder);
-    if (wasChosen) located.findings.back().severity = Severity::Note;
+/// Where `path` has no tags itself, the tag is one of the run that a search from there finds.
+Located locateTagBelow(const fs::path& path, const std::string& tag) {
+    try {
+        return locateTag(path, tag);
+    } catch (const Error& error) {
+        if (error.finding().code != Code::NoCheckpoint || !isFolder(path)) throw;
+        const Location newest = searchFrom(path).location;
+        const auto named = std::ranges::find(newest.steps, tag, &Location::Step::label);
+        if (named != newest.steps.end()) return searchFrom(named->path);
+        if (!isStepOfAnyFamily(newest.path)) throw;
+        return locateTag(newest.runFolder.empty() ? newest.folder : newest.runFolder, tag);
+    }
 }
 
 }  // namespace
@@ -194,10 +141,11 @@ void reportSeveralModels(Located& located, bool wasChosen) {
 Located locate(const fs::path& given, const std::string& tag) {
     const fs::path path = tidyPath(given);
     requireExisting(path);
-    Located located = tag.empty() ? searchFrom(path) : locateTag(path, tag);
+    Located located = tag.empty() ? searchFrom(path) : locateTagBelow(path, tag);
     located.location.given = path;
     const fs::path& save = located.location.path;
-    reportSeveralModels(located, /*wasChosen=*/!tag.empty() || path == save || path.parent_path() == save);
+    const bool wasChosen = !tag.empty() || path == save || path.parent_path() == save;
+    append(located.findings, findingsOfOtherModels(located.location, isStepOfAnyFamily, wasChosen));
     return located;
 }
 

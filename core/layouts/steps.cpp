@@ -3,7 +3,6 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "core/base/text.h"
 #include "core/io/folder.h"
@@ -62,15 +61,6 @@ std::vector<std::string> lightningFoldersIn(const fs::path& folder, IsStep isSte
 
 bool isLightningStep(const fs::path& step) {
     return step.filename() == kLightningTag && isNamedLikeALightningSave(step.parent_path());
-}
-
-std::vector<std::string> modelsSavedWith(const fs::path& step, IsStep isStep) {
-    static const RE2 kTag(R"(pytorch_model(_\d+)?)");
-    const auto isOfAccelerate = [](const std::string& tag) { return RE2::FullMatch(tag, kTag); };
-    if (!isOfAccelerate(step.filename())) return {};
-    std::vector<std::string> tags = tagsIn(step.parent_path(), isStep);
-    std::erase_if(tags, std::not_fn(isOfAccelerate));
-    return tags;
 }
 
 std::vector<Location::Step> stepsAround(const fs::path& step, IsStep isStep) {

@@ -41,9 +41,6 @@ std::vector<std::string> trainerFoldersIn(const fs::path& folder);
 std::vector<std::string> lightningFoldersIn(const fs::path& folder, IsStep isStep);
 bool isLightningStep(const fs::path& step);
 
-/// The tags of all the models in a save of accelerate's, which gives each its own. None for any other step.
-std::vector<std::string> modelsSavedWith(const fs::path& step, IsStep isStep);
-
 /// That step and its siblings, oldest first; none if it seems to stand alone.
 std::vector<Location::Step> stepsAround(const fs::path& step, IsStep isStep);
 

@@ -44,6 +44,8 @@ private slots:
             saveFile(scratch / "run" / name);
         QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/epoch=11-val_loss=0.25.ckpt");
         QCOMPARE(opened(scratch / "run")->location.steps.size(), 2U);
+        QCOMPARE(opened(scratch / "run", {.tag = "epoch=02-val_loss=9.75.ckpt"})->location.path,
+                 scratch / "run/epoch=02-val_loss=9.75.ckpt");
         saveFile(scratch / "run/last.ckpt");
         QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/last.ckpt");
     }
@@ -67,6 +69,8 @@ private slots:
         saveFile(scratch / "project/base/pytorch_model.bin");
         QCOMPARE(opened(scratch / "project")->location.path, save / "checkpoint");
         VERIFY_SAYS(textOf(opened(scratch / "project")->findings), "note chose-save", "lightning_logs");
+        QCOMPARE(opened(scratch / "project")->findings.size(), opened(save)->findings.size() + 1);
+        QCOMPARE(opened(scratch / "project", {.tag = "last.ckpt"})->location.path, save / "checkpoint");
 
         saveLightningFolder(scratch / "project/lightning_logs/version_1/checkpoints/last.ckpt");
         VERIFY_SAYS(errorOf([&] { opened(scratch / "project"); }), "version_0, version_1");
@@ -84,9 +88,12 @@ private slots:
         const Scratch scratch;
         for (const char* name : {"checkpoint_9", "checkpoint_10"}) {
             saveStep(scratch / "run" / name / "pytorch_model");
-            writeFile(scratch / "run" / name / "latest", "pytorch_model");
+            saveStep(scratch / "run" / name / "pytorch_model_1");
+            writeFile(scratch / "run" / name / "latest", "pytorch_model_1");
         }
-        QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/checkpoint_10/pytorch_model");
+        QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/checkpoint_10/pytorch_model_1");
+        QCOMPARE(opened(scratch / "run", {.tag = "pytorch_model"})->location.path,
+                 scratch / "run/checkpoint_10/pytorch_model");
     }
 
     void mmengineNamesItsLastSaveByAPathOfAnotherMachine() {
@@ -112,6 +119,21 @@ private slots:
         VERIFY_NO_FAULT(faultAgainst(scratch / "first", run / "truth.safetensors"));
         VERIFY_SAYS(textOf(opened(run / "checkpoint-2", {.tag = "pytorch_model"})->findings),
                     "note several-models");
+    }
+
+    void withoutDeepSpeedAcceleratesModelsAreFiles() {
+        const Scratch scratch;
+        saveFile(scratch / "save/pytorch_model.bin");
+        QVERIFY(opened(scratch / "save")->findings.empty());
+        saveFile(scratch / "save/pytorch_model_1.bin");
+        const Finding finding = opened(scratch / "save")->findings.at(0);
+        VERIFY_SAYS(textOf({finding}), "warning several-models", "pytorch_model.bin, pytorch_model_1.bin");
+        QVERIFY(!finding.offers(Remedy::ChooseTag));
+    }
+
+    void anAverageBesideTheShardsIsPointedOut() {
+        VERIFY_SAYS(textOf(opened(testData("frameworks/diffusers-unet-ema-z2/output"))->findings),
+                    "note other-models", "checkpoint-3/unet_ema");
     }
 };
 
