@@ -75,15 +75,6 @@ private:
         if (nameBytes_ > limits::kPickleBytes) exceed("bytes of names", limits::kPickleBytes);
     }
 
-    /// As Python's `str` spells it.
-    static std::string keyText(pickle::Value key) {
-        if (const auto text = key.text()) return std::string(text->substr(0, limits::kNameBytes + 1));
-        if (const auto integer = key.integer()) return std::to_string(*integer);
-        if (const auto number = key.number()) return fmt::format("{:#}", *number);
-        if (key.kind() == pickle::Kind::Bool) return key.isTrue() ? "True" : "False";
-        return key.isNone() ? "None" : fmt::format("key{}", key.id());
-    }
-
     [[noreturn]] void exceed(std::string_view what, int64_t limit) const {
         throwCorrupt(*archive_.file(), fmt::format("it is past the limit of {} {}", limit, what));
     }
@@ -98,6 +89,14 @@ private:
 };
 
 }  // namespace
+
+std::string keyText(pickle::Value key) {
+    if (const auto text = key.text()) return std::string(text->substr(0, limits::kNameBytes + 1));
+    if (const auto integer = key.integer()) return std::to_string(*integer);
+    if (const auto number = key.number()) return fmt::format("{:#}", *number);
+    if (key.kind() == pickle::Kind::Bool) return key.isTrue() ? "True" : "False";
+    return key.isNone() ? "None" : fmt::format("key{}", key.id());
+}
 
 bool isExtraStateName(std::string_view name) {
     return name == "_extra_state" || name.ends_with("._extra_state");

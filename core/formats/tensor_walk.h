@@ -27,4 +27,7 @@ bool isExtraStateName(std::string_view name);
 /// A root that is itself a tensor is named "tensor".
 FoundTensors findTensors(const TorchArchive& archive, pickle::Value root);
 
+/// A dict's key as a part of a name, as Python's `str` spells it.
+std::string keyText(pickle::Value key);
+
 }  // namespace lens

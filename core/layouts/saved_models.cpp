@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "core/base/limits.h"
@@ -15,11 +16,15 @@ namespace {
 
 using pickle::Value;
 
-constexpr std::string_view kListKey = "shadow_params";  // of torch_ema, and of diffusers' EMAModel
-
+/// An optimizer that averages the weights may keep them under such a key too.
 bool isOptimizersKey(std::string_view key) {
-    static const RE2 kKey("(?i)optim|scheduler|^opt(_|$)|exp_avg|momentum");
-    return RE2::PartialMatch(key, kKey);
+    static const RE2 kKey("(?i)optim|scheduler|^opt(_|$)|exp_avg|momentum(s|_buffers?)?$");
+    static const RE2 kAverage(R"((?i)(^|[_.\W])ema($|[_.\W]))");
+    return RE2::PartialMatch(key, kKey) && !RE2::PartialMatch(key, kAverage);
+}
+
+bool isListOfTensors(Value list) {
+    return list.size() > 0 && std::ranges::all_of(list.items(), TorchArchive::isTensor);
 }
 
 /// Mostly tensors, and one of them named like a parameter. A dict of scores by file name has only numbers.
@@ -47,15 +52,22 @@ public:
         constexpr size_t kMostModels = 32;
         if (isOptimizersKey(key) || models.size() == kMostModels || std::ssize(path) > limits::kNameBytes)
             return;
-        if (!(value.isDict() || key == kListKey) || !seen_.insert(value.id()).second) return;
-        if (holdsWeights(value) || (key == kListKey && TorchArchive::isTensor(value.at(0))))
-            return add(path, value);
-        if (depth == kDeepest) return;
-        for (const auto& [innerKey, inner] : value.entries()) {
-            const auto name = innerKey.text();
-            if (name && std::ssize(*name) < limits::kNameBytes)
-                visit(fmt::format("{}.{}", path, *name), *name, inner, depth + 1);
+        if (!(value.isDict() || value.isSequence()) || !seen_.insert(value.id()).second) return;
+        if (holdsWeights(value)) return add(path, value);
+        if (isListOfTensors(value)) {
+            // Few lists turn out to be models, so they must leave room for the dicts.
+            if (models.size() < kMostModels / 2) add(path, value);
+            return;
         }
+        if (depth == kDeepest) return;
+        const auto descend = [&](const std::string& innerKey, Value inner) {
+            visit(fmt::format("{}.{}", path, innerKey), innerKey, inner, depth + 1);
+        };
+        for (const auto& [innerKey, inner] : value.entries()) {
+            if (inner.isDict() || inner.isSequence()) descend(keyText(innerKey), inner);
+        }
+        for (size_t index = 0; index < std::min(value.size(), kMostModels); ++index)
+            descend(std::to_string(index), value.at(index));
     }
 
     std::vector<SavedModel> models;
@@ -77,23 +89,51 @@ private:
     std::unordered_set<pickle::NodeId> seen_;
 };
 
-bool haveShapesOf(const std::vector<const Tensor*>& parameters, const TensorTable& list) {
+using TensorList = std::vector<const Tensor*>;
+
+bool haveShapesOf(const TensorList& parameters, const TensorTable& list) {
     return std::ranges::equal(parameters, list, [](const Tensor* parameter, const Tensor& listed) {
         return parameter->weights().shape() == listed.weights().shape();
     });
 }
 
-void giveNames(SavedModel& model, const TensorTable& weights) {
-    std::vector<const Tensor*> parameters;
+/// By "" for the whole model, and by "unet." and the like for its outer modules.
+std::map<std::string, TensorList> parametersByModule(const TensorTable& weights) {
+    constexpr int kDeepest = 2;
+    std::map<std::string, TensorList> modules;
     for (const Tensor& tensor : weights) {
         const bool isStatistic =
             tensor.name.ends_with(".running_mean") || tensor.name.ends_with(".running_var");
-        if (!tensor.isAlias() && tensor.kind != TensorKind::Buffer && !isStatistic)
-            parameters.push_back(&tensor);
+        if (tensor.isAlias() || tensor.kind == TensorKind::Buffer || isStatistic) continue;
+        size_t end = 0;
+        for (int depth = 0; depth <= kDeepest && (depth == 0 || end > 0); ++depth) {
+            modules[tensor.name.substr(0, end)].push_back(&tensor);
+            end = tensor.name.find('.', end) + 1;
+        }
     }
-    if (!haveShapesOf(parameters, model.tensors))
-        std::erase_if(parameters, [](const Tensor* tensor) { return tensor->kind == TensorKind::Frozen; });
-    if (!haveShapesOf(parameters, model.tensors) || !model.ties.empty()) return;
+    return modules;
+}
+
+/// None unless the list has the shapes of just one module's parameters, or of its trained ones.
+TensorList parametersLike(const TensorTable& list, const TensorTable& weights) {
+    constexpr size_t kFewestOfAPart = 3;  // any layer's weight and bias might fit by chance
+    TensorList found;
+    for (auto& [module, parameters] : parametersByModule(weights)) {
+        if (!module.empty() && list.size() < kFewestOfAPart) break;
+        if (!haveShapesOf(parameters, list))
+            std::erase_if(parameters,
+                          [](const Tensor* tensor) { return tensor->kind == TensorKind::Frozen; });
+        if (!haveShapesOf(parameters, list)) continue;
+        if (module.empty()) return parameters;
+        if (!found.empty() && found != parameters) return {};
+        found = parameters;
+    }
+    return found;
+}
+
+void giveNames(SavedModel& model, const TensorTable& weights) {
+    const TensorList parameters = parametersLike(model.tensors, weights);
+    if (parameters.empty() || !model.ties.empty()) return;
 
     TensorTable named;
     for (size_t index = 0; index < parameters.size(); ++index)

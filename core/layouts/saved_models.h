@@ -15,7 +15,7 @@ namespace lens {
 std::vector<SavedModel> findSavedModels(const TorchArchive& archive,
                                         bool (*isSearched)(std::string_view key));
 
-/// Averaging libraries keep a list of tensors, in the order of the model's parameters. Such a list takes
+/// Averaging libraries keep a list of tensors, in the order of a module's parameters. Such a list takes
 /// their names if it has exactly their shapes, and else is dropped.
 void nameListedWeights(std::vector<SavedModel>& models, const TensorTable& weights);
 

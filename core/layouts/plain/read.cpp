@@ -40,9 +40,10 @@ void addTensors(Reading& reading, const FoundTensors& found, const fs::path& pat
 SavedModel* mainAmong(std::vector<SavedModel>& models) {
     for (const std::string_view key : {"state_dict", "model_state_dict", "model", "module"}) {
         const auto found = std::ranges::find(models, key, &SavedModel::name);
-        if (found != models.end()) return &*found;
+        if (found != models.end() && !found->isUnnamed) return &*found;
     }
-    return models.size() == 1 && !models[0].isUnnamed ? models.data() : nullptr;
+    if (std::ranges::count(models, false, &SavedModel::isUnnamed) != 1) return nullptr;
+    return &*std::ranges::find(models, false, &SavedModel::isUnnamed);
 }
 
 void addSavedModels(const TorchArchive& archive, Contents& contents) {
@@ -52,6 +53,18 @@ void addSavedModels(const TorchArchive& archive, Contents& contents) {
     nameListedWeights(contents.savedModels, main != nullptr ? TensorTable(main->tensors) : TensorTable());
     contents.clientStateFile = archive.file();
     contents.facts.isLightning = main != nullptr && isLightningCheckpoint(archive.root());
+}
+
+/// Beside its weights a trainer keeps scores, which start at infinity. They are no parameters.
+void markScores(Contents& contents) {
+    if (contents.savedModels.empty()) return;
+    for (Tensor& tensor : contents.tensors) {
+        const auto holdsIt = [&](const SavedModel& model) {
+            return tensor.name.starts_with(model.name + '.');
+        };
+        if (tensor.weights().shape().empty() && std::ranges::none_of(contents.savedModels, holdsIt))
+            tensor.kind = TensorKind::Buffer;
+    }
 }
 
 void reportSavedModels(Reading& reading, const Contents& contents, const fs::path& path) {
@@ -131,6 +144,7 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& /*o
     } else {
         const std::string savedName = addWeightsFile(reading, path, contents);
         reportLoneShard(reading, path, savedName, contents.tensors);
+        markScores(contents);
         reportSavedModels(reading, contents, path);
     }
     reportPlaceholders(reading, contents.tensors, path);

@@ -70,6 +70,39 @@ private slots:
         VERIFY_NO_FAULT(faultOfModel(scratch / "run.pt", "ema.shadow_params", modelOf(5)));
     }
 
+    void aListMayAverageOneModuleIfNoOtherHasItsShapes() {
+        const Scratch scratch;
+        const auto moduleOf = [](const std::string& name, int seed) {
+            return Parameters{{name + ".up.weight", {4, 2}, noise(seed)},
+                              {name + ".up.bias", {4}, noise(seed + 1)},
+                              {name + ".down.weight", {2, 4}, noise(seed + 2)}};
+        };
+        const auto saveBeside = [&](Parameters model) {
+            std::vector<Py> average;
+            for (const auto& [name, shape, values] : moduleOf("unet", 7))
+                average.push_back(Py::tensor(shape, values));
+            for (const Parameter& parameter : moduleOf("unet", 1)) model.push_back(parameter);
+            Py::dict({{"model", dictOf(model)}, {"ema_weights", Py::list(average)}}).save(scratch / "run.pt");
+        };
+        saveBeside(modelOf(4));
+        VERIFY_NO_FAULT(faultOfModel(scratch / "run.pt", "ema_weights", moduleOf("unet", 7)));
+        saveBeside(moduleOf("teacher", 4));
+        QCOMPARE(modelsAt(scratch / "run.pt"), QStringList{"model"});
+    }
+
+    void aModelMayBeUnderAnyKindOfKey() {
+        const Scratch scratch;
+        Py::dict({{"emas", Py::list({dictOf(modelOf(1)), dictOf(modelOf(3))})},
+                  {"by_rate", Py::dict({{999, dictOf(modelOf(5))}})},
+                  {"momentum_encoder", dictOf(modelOf(7))},
+                  {"optimizer_ema", dictOf(modelOf(9))},
+                  {"momentum_buffers", dictOf(modelOf(11))}})
+            .save(scratch / "run.pt");
+        QCOMPARE(modelsAt(scratch / "run.pt"),
+                 (QStringList{"emas.0", "emas.1", "by_rate.999", "momentum_encoder", "optimizer_ema"}));
+        VERIFY_NO_FAULT(faultOfModel(scratch / "run.pt", "emas.1", modelOf(3)));
+    }
+
     void oneRanksShareOfAnAverageIsRefused() {
         const Scratch scratch;
         const Parameters stripes{{"head.weight", {3}, noise(5)}, {"head.bias", {1}, noise(6)}};
