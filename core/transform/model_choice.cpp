@@ -61,6 +61,18 @@ void requireSubmodule(const StateDict& items, const std::string& module) {
                                : fmt::format("Choose one of {}.", listNames(models)));
 }
 
+/// The outermost modules that neither hold `module` nor lie in it.
+Modules modulesBeside(const std::string& module, const StateDict& items) {
+    std::set<std::string> beside;
+    for (const Item& item : items) {
+        std::string outer = parentOf(item.name);
+        if (isInside(item, module) || isUnder(module, outer)) continue;
+        while (!isUnder(module, parentOf(outer))) outer = parentOf(outer);
+        beside.insert(outer);
+    }
+    return {beside.begin(), beside.end()};
+}
+
 class Unwrapper {
 public:
     Unwrapper(std::string chosen, Modules others) : chosen_(std::move(chosen)), others_(std::move(others)) {}
@@ -141,6 +153,9 @@ StateDict unwrapped(StateDict items, const std::string& module, const TargetMode
     std::erase_if(others, [&](const std::string& other) {
         return isUnder(*chosen, other) || (!chosen->empty() && isUnder(other, *chosen));
     });
+    // Each part of a pipeline has a folder of its own.
+    if (model.isDiffusers() && lora == LoraMode::None && !chosen->empty())
+        others = modulesBeside(*chosen, items);
     Unwrapper unwrapper(*chosen, others);
     const Modules wrapped = peftModelsAmong(items);
     if (chosen->empty() && others.empty() && (wrapped.empty() || wrapped.back().empty())) return items;

@@ -88,6 +88,23 @@ std::vector<std::string> granted(std::vector<Claim> claims) {
     return {modules.begin(), modules.end()};
 }
 
+/// The parts of a pipeline share their outer modules' names, so only the base's full names tell them apart.
+void keepLikestToBase(std::vector<std::string>& modules, const StateDict& items, const TargetModel& model) {
+    std::set<std::string> basesNames;
+    for (const Item& item : model.basePublished()) basesNames.insert(item.name);
+    std::map<std::string, int64_t> shared;
+    int64_t most = 0;
+    for (const std::string& module : modules) {
+        const std::string prefix = module.empty() ? "" : module + '.';
+        shared[module] = std::ranges::count_if(items, [&](const Item& item) {
+            const std::string name = withoutPeftPrefix(item.name);
+            return name.starts_with(prefix) && basesNames.contains(name.substr(prefix.size()));
+        });
+        most = std::max(most, shared[module]);
+    }
+    std::erase_if(modules, [&](const std::string& module) { return shared[module] < most; });
+}
+
 /// Npos if it has none.
 size_t placeOfPeftPrefix(const std::string& name) {
     return ('.' + name).find('.' + std::string(kPeftPrefix));
@@ -108,7 +125,9 @@ std::vector<std::string> modelsAmong(const StateDict& items, const TargetModel& 
     for (const Item& item : items) outline.add(withoutPeftPrefix(item.name));
     std::vector<Claim> claims;
     for (const ArchitecturePtr& architecture : classes) addClaims(*architecture, outline, claims);
-    return granted(std::move(claims));
+    std::vector<std::string> modules = granted(std::move(claims));
+    if (model.isDiffusers() && model.base) keepLikestToBase(modules, items, model);
+    return modules;
 }
 
 std::vector<std::string> modelsOfAnyKindAmong(const StateDict& items) {

@@ -6,7 +6,8 @@ import diffusers
 import pytest
 import torch
 from cases import DATA, Case
-from judge import FORMATS, assert_same_bits, cast
+from diffusers.training_utils import EMAModel
+from judge import FORMATS, assert_same_bits, cast, load
 from program import export
 
 RUN = Case(DATA / "frameworks" / "diffusers-unet-ema-z2")
@@ -71,6 +72,18 @@ def test_a_model_inside_a_wrapper(prefix, pipeline, tmp_path, out):
     done = export(save(wrapped, tmp_path), out, "--model-folder", "--base", pipeline / "unet")
 
     assert_same_bits(paste(done).state_dict(), trained)
+
+
+@pytest.mark.parametrize("averaged", [False, True], ids=["trained", "averaged"])
+def test_one_part_of_a_module_that_holds_the_whole_pipeline(averaged, pipeline, tmp_path, out):
+    vae = diffusers.AutoencoderKL(block_out_channels=[4], norm_num_groups=2)
+    whole, average = torch.nn.ModuleDict({"vae": vae, "unet": unet()}), unet()
+    source = save({"state_dict": whole.state_dict(), "ema": EMAModel(average.parameters()).state_dict()}, tmp_path)
+    options = ["--model", "ema.shadow_params"] if averaged else []
+    export(source, out, "--model-folder", "--base", pipeline / "unet", *options)
+
+    wanted = average if averaged else whole.unet
+    assert_same_bits(load(out / "diffusion_pytorch_model.safetensors"), wanted.state_dict())
 
 
 @pytest.mark.parametrize("changes", [{"in_channels": 6}, {"layers_per_block": 2}, {"add_attention": False}], ids=str)
