@@ -46,7 +46,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {OtherValues, "other-values", kNote, "The file also holds values that are no tensors"},
     {OtherModels, "other-models", kNote, "The file keeps further models, such as averaged weights",
      Remedy::ChooseModel},
-    {SeveralModels, "several-models", kWarning, "One save holds several models, each under a tag of its own",
+    {SeveralModels, "several-models", kWarning, "One save holds several models, each under a name of its own",
      Remedy::ChooseTag},
     {TwoSpellings, "two-spellings", kNote, "The model renames its own tensors, and each is listed once"},
 
@@ -63,7 +63,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
 
     {Overflow, "overflow", kWarning, "Finite values become Inf in the chosen dtype"},
     {StateNotSaved, "state-not-saved", kWarning, "Tensors lack the chosen state"},
-    {PartialModel, "partial-model", kWarning, "The model folder may lack tensors"},
+    {PartialModel, "partial-model", kWarning, "The model may lack tensors"},
     {Resized, "resized", kWarning, "A trained tensor has another shape than the base's"},
     {Untied, "untied", kWarning, "Two ends of a tie were trained apart, so the config is untied"},
     {RivalFile, "rival-file", kWarning, "A loader would prefer another file in the folder"},

@@ -139,9 +139,10 @@ std::string pickleOf(const LightningState& state, const std::vector<ShardEntry>&
     return writer.finish();
 }
 
-std::string loadingCodeFor(const LightningState& state, const fs::path& file) {
+std::string loadingCodeFor(const LightningState& state, const fs::path& file, bool isPartial) {
     static const RE2 kIdentifier(R"([A-Za-z_]\w*)");  // the line is for pasting
     std::string arguments = pythonLiteral(file);
+    if (isPartial) arguments += ", strict=False";
     if (!state.classes.empty()) arguments += ", weights_only=False";
     for (const LightningState::LeftOut& value : state.leftOut) {
         if (value.isArgument && RE2::FullMatch(value.name, kIdentifier))
@@ -189,9 +190,16 @@ public:
 
     Extras extrasFor(const ExportInputs& inputs, const ExportOptions& options,
                      const StateDict& /*items*/) const override {
-        return {.findings = findingsOf(*inputs.lightning),
-                .loadingCode = loadingCodeFor(*inputs.lightning, options.destination),
-                .purpose = "A Lightning checkpoint, for load_from_checkpoint"};
+        const bool isPartial = mayLackTensors(inputs, options);
+        Extras extras{.findings = findingsOf(*inputs.lightning),
+                      .loadingCode = loadingCodeFor(*inputs.lightning, options.destination, isPartial),
+                      .purpose = "A Lightning checkpoint, for load_from_checkpoint"};
+        if (isPartial) {
+            extras.findings.emplace_back(Code::PartialModel,
+                                         "The file may lack some of the module's tensors, "
+                                         "which then stay as its constructor makes them.");
+        }
+        return extras;
     }
 };
 

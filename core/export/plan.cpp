@@ -182,6 +182,13 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     const OutputFormat& format = *target.format;
     const Package& package = *target.package;
 
+    if (!target.isSingleFile && options.destination.extension() == ".ckpt" &&
+        inputs.checkpoint->facts.isLightning) {
+        const std::string message = fmt::format(
+            "{} will be a folder, which load_from_checkpoint cannot open. For that, choose the format {}.",
+            options.destination.filename().string(), kLightningFormat);
+        draft.findings.push_back(Finding(Code::BadDestination, message).asWarning());
+    }
     refuseLostData(draft.items, *inputs.checkpoint);
     std::optional<Proof> fit;
     if (options.modelFolder && options.lora != LoraMode::Adapter)

@@ -82,6 +82,21 @@ private slots:
         }
     }
 
+    void aSelectionIsLoadedWithoutStrictness() {
+        const Scratch scratch;
+        ExportOptions options = into(scratch / "model.ckpt");
+        options.names.exclude = {"net.0.*"};
+        const ExportPlan plan = exported(realRun() / "checkpoints", options);
+        VERIFY_SAYS(plan.loadingCode, "strict=False");
+        VERIFY_SAYS(textOf(plan.findings), "warning partial-model");
+    }
+
+    void aFolderThatIsNamedLikeTheFileIsPointedOut() {
+        const Scratch scratch;
+        VERIFY_SAYS(textOf(exported(realRun() / "checkpoints", {scratch / "model.ckpt"}).findings), "warning",
+                    "will be a folder", "format lightning");
+    }
+
     void whatLightningCouldNotLoadIsRefused() {
         const Scratch scratch;
         const fs::path run = realRun() / "checkpoints";
