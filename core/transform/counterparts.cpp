@@ -5,6 +5,30 @@
 #include "core/transform/publish.h"
 
 namespace lens {
+namespace {
+
+/// "state_dict." in a trainer's file, and else nothing.
+std::string prefixOfWeights(const Checkpoint& checkpoint) {
+    const auto main = std::ranges::find_if(checkpoint.savedModels, &SavedModel::isMain);
+    return main != checkpoint.savedModels.end() ? main->name + '.' : "";
+}
+
+/// Nothing unless more names are shared that way.
+std::optional<StateDict> underKeyOf(const Checkpoint& other, const Checkpoint& checkpoint, StateDict items) {
+    const std::string own = prefixOfWeights(checkpoint);
+    const std::string others = prefixOfWeights(other);
+    const auto isShared = [&](const Item& item) { return other.findOrTied(item.name) != nullptr; };
+    const auto sharedBefore = std::ranges::count_if(items, isShared);
+    for (Item& item : items) {
+        if (!item.name.starts_with(own)) continue;
+        std::string name = others + item.name.substr(own.size());
+        if (checkpoint.tensors.find(name) == nullptr) item.name = std::move(name);
+    }
+    if (std::ranges::count_if(items, isShared) <= sharedBefore) return std::nullopt;
+    return items;
+}
+
+}  // namespace
 
 std::optional<StateDict> respelledFor(const Checkpoint& other, const Checkpoint& checkpoint) {
     const auto isInOther = [&](const Tensor& tensor) {
@@ -14,6 +38,9 @@ std::optional<StateDict> respelledFor(const Checkpoint& other, const Checkpoint&
     if (std::ranges::all_of(checkpoint.tensors, isInOther)) return std::nullopt;
 
     StateDict items = weightsWithDroppedTies(checkpoint);
+    if (prefixOfWeights(checkpoint) != prefixOfWeights(other)) {
+        if (auto rekeyed = underKeyOf(other, checkpoint, items)) return rekeyed;
+    }
     for (const Checkpoint* side : {&checkpoint, &other}) {
         const Json config = configOf(*side);
         const ArchitecturePtr architecture = architectureFor(config, outlineOf(items));

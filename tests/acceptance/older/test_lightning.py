@@ -5,6 +5,7 @@ import collections
 import copy
 import dataclasses
 import enum
+import functools
 import json
 import pathlib
 
@@ -116,6 +117,33 @@ def test_a_plain_run_loses_its_moments(tmp_path, file, out):
     written = torch.load(file, weights_only=True)
     assert (written["epoch"], written["global_step"]) == (2, 6)
     assert "optimizer_states" not in written
+
+
+def test_a_sound_run_passes_the_check_although_its_best_score_is_infinite(tmp_path):
+    saves = train(Small(), tmp_path)
+    (saver,) = torch.load(saves / "epoch=2-step=6.ckpt", weights_only=True)["callbacks"].values()
+    assert saver["kth_value"].isinf()
+
+    assert "no problems" in run("check", saves).stdout
+
+
+def test_diff_looks_inside_the_file(tmp_path, file, out):
+    saves = train(Small(), tmp_path)
+    export(saves, file, "--format", "lightning")
+    export(saves, out, "--model", "state_dict")
+
+    run("diff", file, out)
+    run("diff", out, file)
+    earlier = json.loads(run("diff", out, saves / "epoch=0-step=2.ckpt", "--json", status=1).stdout)
+    assert {entry["name"]: entry["status"] for entry in earlier["differences"]}["net.0.bias"] == "changed"
+
+
+def test_a_module_and_a_factory_as_hyper_parameters(tmp_path, file):
+    module = Small(setting={"head": nn.Linear(2, 3), "optimizer": functools.partial(torch.optim.SGD, lr=0.5)})
+    arrived = paste(export(train(module, tmp_path), file, "--format", "lightning"), Small).hparams.setting
+
+    assert_same_bits(arrived["head"].state_dict(), module.hparams.setting["head"].state_dict())
+    assert arrived["optimizer"](arrived["head"].parameters()).defaults["lr"] == 0.5
 
 
 SETTINGS = {
