@@ -131,9 +131,11 @@ private slots:
         Driver user;
         user.open(run);
         user.beginExport(scratch / "out");
-        VERIFY_SAYS(user.textOf("planNotice"), "Before you export", "no `latest` file", "No tokenizer",
-                    "under Base model");
+        VERIFY_SAYS(user.textOf("planNotice"), "Before you export", "no `latest` file", "No tokenizer");
         QVERIFY(user.textOf("planNotice").find("--") == std::string::npos);
+        user.chooseInNextDialog(realCheckpoint("llama-z3-bf16-w2"));
+        user.clickText("Choose the base…");
+        VERIFY_SAYS(user.textOf("command"), "--base");
     }
 
     void aLoraRunMergesIntoAModelFolder() {

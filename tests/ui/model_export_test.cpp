@@ -54,7 +54,7 @@ private slots:
         user.open(realCheckpoint("z3-bf16-w3"));
         user.beginExport(scratch / "out");
         user.click("more");
-        for (const char* control : {"model", "lora", "base", "naming"})
+        for (const char* control : {"model", "lora", "loraAlpha", "base", "naming"})
             QVERIFY2(!user.get<QWidget>(control).isVisible(), control);
         QCOMPARE(user.get<QComboBox>("format").count(), 2);
         VERIFY_SAYS(user.textOf("purpose"), "Bare weights", "PyTorch");
@@ -178,6 +178,45 @@ private slots:
         user.click("modelFolder");
         exportInFp32(user);
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", run / "truth-merged.safetensors", DType::F32, 1e-6));
+    }
+
+    void aLoraRunWithNoAdapterConfigAsksForItsAlpha() {
+        const Scratch scratch;
+        const fs::path run = scratch.copyOf("llama-z3-bf16-w2-lora");
+        fs::remove(run / "adapter_config.json");
+        Driver user;
+        user.open(run);
+        user.openExportDialog(scratch / "out");
+        waitForRefusal(user);
+        VERIFY_SAYS(user.textOf("planNotice"), "What was LoRA's alpha?", "adapter_config.json");
+        user.clickText("Enter the alpha");
+        QCOMPARE(user.window.findChild<QDialog*>()->focusWidget(), &user.get<QWidget>("loraAlpha"));
+        for (const char* mistyped : {"8,0", "eight", "-8", "0", "nan"}) {
+            user.type("loraAlpha", mistyped);
+            QTRY_VERIFY2(user.textOf("planNotice").find("must be a number") != std::string::npos, mistyped);
+            QVERIFY(!user.get<QWidget>("startExport").isEnabled());
+            user.type("loraAlpha", " 8 ");
+            user.waitForPreview();
+        }
+        VERIFY_SAYS(user.textOf("command"), "--lora merge --lora-alpha 8");
+        user.click("modelFolder");  // which would drop the tied head
+        exportInFp32(user);
+        VERIFY_NO_FAULT(faultAgainst(scratch / "out", run / "truth-merged.safetensors", DType::F32, 1e-6));
+    }
+
+    void whatCannotBeMergedLeadsToItsAdapter() {
+        const Scratch scratch;
+        Driver user;
+        user.open(testData("lora/dora/live.bin"));
+        user.openExportDialog(scratch / "out");
+        QVERIFY(!user.get<QWidget>("loraAlpha").isVisible());
+        user.get<QComboBox>("lora").setCurrentText("Merged into a full model");
+        user.click("modelFolder");
+        waitForRefusal(user);
+        VERIFY_SAYS(user.textOf("planNotice"), "Cannot export", "DoRA");
+        user.clickText("Take the adapter alone");
+        exportInFp32(user);
+        VERIFY_NO_FAULT(faultAgainst(scratch / "out", testData("lora/dora/truth-adapter.safetensors")));
     }
 
     void theDialogFitsASmallScreenWithEveryOptionUnfolded() {

@@ -10,7 +10,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/command_line.h"
 
@@ -20,7 +19,8 @@ ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string
                            const QString& destination, QWidget* parent)
     : QDialog(parent),
       checkpoint_(std::move(checkpoint)),
-      form_(new ExportForm(checkpoint_->info(), std::move(selection), destination)) {
+      form_(new ExportForm(checkpoint_->info(), std::move(selection), destination)),
+      notice_(new PlanNotice(*form_)) {
     setWindowTitle(tr("Export %1").arg(toQt(checkpoint_->info().location.title())));
     purpose_->setObjectName("purpose");
     notice_->setObjectName("planNotice");
@@ -90,51 +90,14 @@ void ExportDialog::showPreview(ArrangedPreview arranged) {
     if (arranged.preview.obstacle) return showFault(*arranged.preview.obstacle);
     purpose_->setText(toQt(arranged.preview.contents.purpose));
     pane_->showPreview(std::move(arranged));
-    showFindings();
+    notice_->showFindings(pane_->preview());
     export_->setEnabled(true);
-}
-
-void ExportDialog::showFindings() {
-    constexpr qsizetype kMostShown = 6;  // a damaged run may have one for each rank
-    const ExportPreview& preview = pane_->preview();
-    QStringList warnings;
-    QStringList notes;
-    if (!preview.replaced.empty())
-        warnings << tr("This replaces %1.").arg(toQt(listNames(preview.replaced, 3)));
-    for (const Finding& finding : preview.findings) {
-        QStringList& list = finding.severity == Severity::Note ? notes : warnings;
-        // The Model box is in plain sight.
-        list << messageWithControls(finding, {Remedy::ChooseModel}).replace('\n', ' ');
-    }
-    QStringList lines = warnings + notes;
-    if (lines.empty()) return notice_->hide();
-    if (lines.size() > kMostShown + 1) {
-        const QString rest =
-            tr("And %1 more, which the command below prints with --dry-run.").arg(lines.size() - kMostShown);
-        lines = lines.first(kMostShown) << rest;
-    }
-    if (warnings.empty()) return notice_->present(Notice::Tone::Note, tr("Good to know"), lines.join('\n'));
-    notice_->present(Notice::Tone::Warning, tr("Before you export"), lines.join('\n'));
 }
 
 void ExportDialog::showFault(const Finding& fault) {
     pane_->showPreview({});
     purpose_->setText(tr("Nothing can be written yet"));
-
-    std::vector<ExportForm::Shortcut> shortcuts;
-    std::vector<Remedy> unsaid{Remedy::ChooseModel};  // a button, unless there is only one model
-    for (const Remedy remedy : fault.remedies) {
-        if (const auto shortcut = form_->shortcutTo(remedy)) {
-            shortcuts.push_back(*shortcut);
-            unsaid.push_back(remedy);
-        }
-    }
-    // What the user has yet to answer is no error of theirs.
-    const QString question = shortcuts.empty() ? QString() : shortcuts.front().question;
-    notice_->present(question.isEmpty() ? Notice::Tone::Error : Notice::Tone::Warning,
-                     question.isEmpty() ? tr("Cannot export") : question, messageWithControls(fault, unsaid));
-    for (const ExportForm::Shortcut& shortcut : shortcuts)
-        notice_->addButton(shortcut.title, shortcut.follow)->setAutoDefault(false);
+    notice_->showFault(fault);
 }
 
 void ExportDialog::confirm() {

@@ -6,9 +6,9 @@
 #include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
 #include "ui/export/export_form.h"
+#include "ui/export/plan_notice.h"
 #include "ui/export/preview_pane.h"
 #include "ui/widgets/labels.h"
-#include "ui/widgets/notice.h"
 
 namespace lens::ui {
 
@@ -26,16 +26,15 @@ signals:
 private:
     void askForPreview();
     void showPreview(ArrangedPreview arranged);
-    void showFindings();
     void showFault(const Finding& fault);
     void confirm();
 
     OpenCheckpointPtr checkpoint_;
     ExportOptions options_;  // those of the preview
     ExportForm* form_;
+    PlanNotice* notice_;
     ElidedLabel* purpose_ = new ElidedLabel(LabelStyle::Heading);
     PreviewPane* pane_ = new PreviewPane;
-    Notice* notice_ = new Notice;
     QPlainTextEdit* command_ = new QPlainTextEdit;
     QPushButton* export_ = new QPushButton(tr("Export"));
     JobRunner previewer_;

@@ -27,6 +27,21 @@ std::vector<std::string> wordsIn(const QLineEdit* edit) {
     return words;
 }
 
+template <class Choice>
+void choose(QComboBox* box, Choice choice) {
+    box->setCurrentIndex(std::max(box->findData(static_cast<int>(choice)), 0));
+}
+
+std::optional<double> alphaIn(const QLineEdit* edit) {
+    const QString text = edit->text().trimmed();
+    if (text.isEmpty()) return std::nullopt;
+    bool isNumber = false;
+    const double alpha = text.toDouble(&isNumber);
+    if (isNumber) return alpha;
+    throw Error(Code::BadUsage, "LoRA's alpha must be a number such as 16 or 0.5, not '{}'.",
+                text.toStdString());
+}
+
 bool isOn(const QCheckBox* box) {
     return box->isEnabled() && box->isChecked();
 }
@@ -79,6 +94,7 @@ void ExportForm::connectControls() {
         {&destination_->edit(), "destination"},
         {model_, "model"},
         {lora_, "lora"},
+        {loraAlpha_, "loraAlpha"},
         {&base_->edit(), "base"},
         {dtype_, "dtype"},
         {format_, "format"},
@@ -103,14 +119,14 @@ void ExportForm::addMainRows(const RunFacts& facts) {
     addChoice(lora_, tr("Merged into a full model"), LoraMode::Merge);
     addChoice(lora_, tr("The adapter alone"), LoraMode::Adapter);
     addChoice(lora_, tr("Every tensor, as trained"), LoraMode::None);
-    lora_->setCurrentIndex(lora_->findData(static_cast<int>(usualLoraMode())));
+    choose(lora_, usualLoraMode());
+    loraAlpha_->setPlaceholderText(tr("The lora_alpha of the run's LoraConfig"));
 
     for (const DType dtype : kOutputDTypes) {
         const bool isAsTrained = facts.isTrainingState && dtype == facts.precision;
         addChoice(dtype_, toQt(nameOf(dtype)) + (isAsTrained ? tr(", as trained") : QString()), dtype);
     }
-    dtype_->setCurrentIndex(
-        std::max(dtype_->findData(static_cast<int>(facts.precision.value_or(DType::F32))), 0));
+    choose(dtype_, facts.precision.value_or(DType::F32));
     for (const FormatInfo& format : formats_) format_->addItem(toQt(format.title));
     shardSize_->setEditable(true);
     shardSize_->addItems({"5GB", "2GB", "10GB", "50GB", "none"});
@@ -123,6 +139,7 @@ void ExportForm::addMainRows(const RunFacts& facts) {
     main_->addRow(tr("&Destination"), destination_);
     main_->addRow(tr("&Model"), model_);
     main_->addRow(tr("&LoRA"), lora_);
+    main_->addRow(tr("LoRA &alpha"), loraAlpha_);
     main_->addRow(tr("Model folder"), modelFolder_);
     main_->addRow(tr("&Base model"), base_);
     main_->addRow(tr("D&type"), dtype_);
@@ -146,7 +163,7 @@ void ExportForm::followUsualNaming() {
     const bool wasUsual = choiceIn<Naming>(naming_) == usualNaming_;
     usualNaming_ = ExportOptions{.modelFolder = isOn(modelFolder_)}.namingInEffect();
     const QSignalBlocker quiet(naming_);
-    if (wasUsual) naming_->setCurrentIndex(naming_->findData(static_cast<int>(usualNaming_)));
+    if (wasUsual) choose(naming_, usualNaming_);
 }
 
 void ExportForm::addRareRows() {
@@ -187,6 +204,7 @@ void ExportForm::showWhatApplies() {
 
     offer(model_, model_->hasSeveral());
     offer(lora_, choices_.hasLora);
+    offer(loraAlpha_, isLoraExport && !choices_.hasAdapterConfig);
     offer(modelFolder_, isFolder && isWholeModel);
     followUsualNaming();
     offer(naming_, isWholeModel && (isOn(modelFolder_) || choices_.hasModelConfig));
@@ -223,6 +241,18 @@ std::optional<ExportForm::Shortcut> ExportForm::shortcutTo(Remedy remedy) const 
                         base_->path().empty() ? tr("Where is the base model?") : QString(),
                         [this] { base_->browse(); }};
     }
+    if (remedy == Remedy::ChooseLoraAlpha && loraAlpha_->isEnabled())
+        return Shortcut{tr("Enter the alpha"), tr("What was LoRA's alpha?"),
+                        [this] { loraAlpha_->setFocus(); }};
+    if (remedy == Remedy::ExtractAdapter && loraMode() == LoraMode::Merge)
+        return Shortcut{tr("Take the adapter alone"), {}, [this] { choose(lora_, LoraMode::Adapter); }};
+    if (remedy == Remedy::LeaveLoraAlone) {
+        return Shortcut{tr("Take every tensor as trained"), {}, [this] {
+                            choose(lora_, LoraMode::None);
+                            choose(naming_, Naming::Live);
+                            modelFolder_->setChecked(false);
+                        }};
+    }
     return std::nullopt;
 }
 
@@ -240,6 +270,7 @@ ExportOptions ExportForm::options() const {
         options.naming = choiceIn<Naming>(naming_);
     options.modelFolder = isOn(modelFolder_);
     options.lora = loraMode();
+    if (loraAlpha_->isEnabled()) options.loraAlpha = alphaIn(loraAlpha_);
     if (base_->isEnabled()) options.base = base_->path();
     options.overflow = isOn(allowOverflow_) ? OverflowPolicy::Warn : OverflowPolicy::Fail;
     options.verify = isOn(verify_);

@@ -23,7 +23,7 @@ public:
     ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string> selection,
                const QString& destination);
 
-    /// Throws for a malformed size.
+    /// Throws for a malformed size or number.
     ExportOptions options() const;
 
     /// A remedy that is one of the controls.
@@ -58,6 +58,7 @@ private:
     PathField* destination_ = new PathField(tr("Export to"));
     ModelBox* model_;
     QComboBox* lora_ = new QComboBox;
+    QLineEdit* loraAlpha_ = new QLineEdit;
     PathField* base_ = new PathField(tr("The base model's folder"));
     QComboBox* dtype_ = new QComboBox;
     QComboBox* format_ = new QComboBox;
