@@ -66,6 +66,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {PartialModel, "partial-model", kWarning, "The model may lack tensors"},
     {Resized, "resized", kWarning, "A trained tensor has another shape than the base's"},
     {Untied, "untied", kWarning, "Two ends of a tie were trained apart, so the config is untied"},
+    {IgnoredBias, "ignored-bias", kWarning, "PEFT may have trained a head without its bias"},
     {RivalFile, "rival-file", kWarning, "A loader would prefer another file in the folder"},
     {StaleFile, "stale-file", kWarning, "Files that may be of another model stay in the folder"},
     {NotCarried, "not-carried", kWarning,

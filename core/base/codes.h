@@ -83,6 +83,7 @@ enum class Code {
     PartialModel,
     Resized,
     Untied,
+    IgnoredBias,
     RivalFile,
     StaleFile,
     NotCarried,

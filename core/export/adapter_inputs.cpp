@@ -40,11 +40,6 @@ CheckpointPtr adapterSavedIn(const fs::path& folder) {
     return nullptr;
 }
 
-/// Without the adapter's name, which only a live model has.
-bool isSavedAdapter(const std::vector<LoraItem>& run) {
-    return std::ranges::all_of(run, [](const LoraItem& entry) { return entry.name.adapter.empty(); });
-}
-
 void findTensorsBeside(const fs::path& folder, const std::vector<LoraItem>& run, const ExportOptions& options,
                        BesideConfig& beside) {
     if (isSavedAdapter(run)) {

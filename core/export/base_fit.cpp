@@ -152,6 +152,10 @@ private:
                         "config.json and tokenizer beside the checkpoint, and give no base.",
                         path.string(), fmt::format(fmt::runtime(fault), listNames(names, 3)));
         misfits_.push_back({Code::WrongBase, message, path, std::move(names)});
+        if (model_.architecture || typeIn(model_.config).empty()) return;
+        misfits_.back().details.emplace_back(
+            "Do so too if the base is right: an unknown architecture may be saved under other names than it "
+            "is trained under.");
     }
 
     const TargetModel& model_;

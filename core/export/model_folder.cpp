@@ -63,9 +63,10 @@ std::string classToLoadWith(const Json& config) {
 }
 
 std::string purposeOf(const TargetModel& model, const ExportOptions& options) {
-    if (!model.architecture) return "A model folder under the trained names, for transformers";
-    return fmt::format("A {} folder{}, for transformers", model.architecture->name,
-                       options.lora == LoraMode::Merge ? " with the adapter merged in" : "");
+    const std::string_view merged = options.lora == LoraMode::Merge ? " with the adapter merged in" : "";
+    if (!model.architecture)
+        return fmt::format("A model folder under the trained names{}, for transformers", merged);
+    return fmt::format("A {} folder{}, for transformers", model.architecture->name, merged);
 }
 
 }  // namespace

@@ -203,7 +203,10 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     evidence.fit = std::move(fit);
     if (!evidence.doubts.empty() && !options.allowDamage) refuseFor(evidence.doubts[0]);
 
-    if (extras.purpose.empty()) extras.purpose = "Bare weights, as a state dict for PyTorch";
+    if (extras.purpose.empty()) {
+        extras.purpose = fmt::format("Bare weights{}, as a state dict for PyTorch",
+                                     options.lora == LoraMode::Merge ? " with the adapter merged in" : "");
+    }
     std::string entryFile = package.weightsName(format);
     std::vector<Shard> shards = package.pack(inputs, std::move(draft.items), format, options.maxShardBytes);
     if (package.mayBeSharded() && shards.size() > 1) {

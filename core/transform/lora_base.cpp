@@ -63,19 +63,6 @@ Finding judgeOtherShape(const Item& item, const LoraName& name, const Source& in
             {item.name}};
 }
 
-/// Under their names in the merged model. An adapter shows only the name of its weight.
-ShapesByName shapesShownBy(const std::vector<LoraItem>& run, const LoraConfig& config) {
-    ShapesByName shapes;
-    for (const auto& [item, name, training] : run) {
-        shapes.emplace(name.merged, Shape());
-        if (!name.isAdapterPart()) shapes[name.merged] = item.source->shape();
-        if (!name.isFactor()) continue;
-        for (const std::string& parameter : config.parametersTargetedIn(name.module))
-            shapes.emplace(parameter, Shape());
-    }
-    return shapes;
-}
-
 [[noreturn]] void throwQuantized(std::string_view layer) {
     throw Error(Code::WrongBase,
                 "The base weight of {} is quantized, so nothing that was trained can go into it. Supply the "
@@ -86,15 +73,19 @@ ShapesByName shapesShownBy(const std::vector<LoraItem>& run, const LoraConfig& c
 
 }  // namespace
 
+bool isLogitsBias(const Item& item) {
+    return item.name.ends_with("logits_bias") && item.source->shape().size() == 2;
+}
+
 BaseModel::BaseModel(const TargetModel& target, const std::vector<LoraItem>& run, const LoraConfig& config)
-    : base_(target.base.get()) {
+    : base_(target.base.get()), names_(target, run, config), keepsTies_(config.isSet("ensure_weight_tying")) {
     for (const int64_t size : sizesInConfig(target.config).vocabulary) vocabularies_.insert(size);
     if (base_ == nullptr) return;
 
-    for (Item& item : target.baseSpelledLike(shapesShownBy(run, config))) {
+    for (Item& item : names_.takeTensors()) {
         baseLayers_.emplace(layerOf(item.name));
         baseSources_.emplace(item.name, item.source);
-        baseNames_.emplace(item.source.get(), item.name);
+        namesOfSources_.emplace(item.source.get(), item.name);
         if (isEndName(item.name) && !item.source->shape().empty())
             vocabularies_.insert(item.source->shape()[0]);
         add(std::move(item));
@@ -178,10 +169,13 @@ void BaseModel::replace(const Item& item, const LoraItem& entry, Findings& findi
     const bool spansIt =
         spansVocabulary(item.name, bases->shape()) && differOnlyInRows(shape, bases->shape());
     if (entry.name.role == LoraName::Role::Replaced && !spansIt) return;
-    const bool isLogitsBias = item.name.ends_with("logits_bias");  // BART's, whose tokens run along a row
-    if (shape != bases->shape() && !spansIt && !isLogitsBias)
+    if (shape != bases->shape() && !spansIt && !isLogitsBias(item))
         findings.push_back(judgeOtherShape(item, entry.name, *bases));
 
+    if (keepsTies_ && entry.name.role == LoraName::Role::Replacement && isEmbeddingName(item.name)) {
+        for (const std::string& name : tiedTo(item.name))
+            place({name, item.source, item.origin}, Standing::Frozen);
+    }
     if (entry.training == LoraItem::Training::Trained) return place(item, Standing::Trained);
     if (entry.training == LoraItem::Training::Unknown) return placeWithTies(item);
 
@@ -192,24 +186,33 @@ void BaseModel::replace(const Item& item, const LoraItem& entry, Findings& findi
 }
 
 void BaseModel::addUnknownToBase(const Item& item, const LoraItem& entry) {
-    if (entry.training != LoraItem::Training::Frozen) return place(item, Standing::Trained);
-    if (base_ == nullptr) return place(item, Standing::Frozen);
+    if (entry.training != LoraItem::Training::Frozen) {
+        if (item.origin->kind != TensorKind::Buffer && names_.mayHide(entry.name))
+            names_.throwNotInBase(item.name);
+        return place(item, Standing::Trained);
+    }
+    if (base_ == nullptr || names_.runStandsAlone()) return place(item, Standing::Frozen);
 
     // A base leaves out a tied head, and its config may leave out a tie that is the architecture's default.
     if (const Item* embedding = embeddingEqualTo(item))
         return place({item.name, embedding->source, embedding->origin}, Standing::Frozen);
     // Any other frozen module may have been added for the run, as a vision tower is to a language model.
     if (entry.name.role == LoraName::Role::BaseLayer && !item.origin->isAlias() && !spansVocabulary(item))
-        throwNotInBase(item.name);
+        names_.throwNotInBase(item.name);
     place(item, Standing::Frozen);
 }
 
-void BaseModel::placeWithTies(Item item) {
+std::vector<std::string> BaseModel::tiedTo(const std::string& name) const {
     std::vector<std::string> tied;
-    const auto [first, last] = baseNames_.equal_range(inBase(item.name));
+    const auto [first, last] = namesOfSources_.equal_range(inBase(name));
     for (auto entry = first; entry != last; ++entry) {
-        if (entry->second != item.name) tied.push_back(entry->second);
+        if (entry->second != name) tied.push_back(entry->second);
     }
+    return tied;
+}
+
+void BaseModel::placeWithTies(Item item) {
+    const std::vector<std::string> tied = tiedTo(item.name);
     for (const std::string& name : tied) {  // PEFT saves each name of a tie as a copy
         const auto standing = standings_.find(name);
         const Item& other = *find(name);
@@ -241,7 +244,7 @@ void BaseModel::leaveToBase(const LoraItem& entry) const {
                     name.merged);
     }
     if (holdsCodes(*item.origin) && !baseLayers_.contains(std::string(layerOf(name.merged))))
-        throwNotInBase(name.merged);
+        names_.throwNotInBase(name.merged);
 }
 
 const Item* BaseModel::embeddingEqualTo(const Item& head) const {
@@ -263,17 +266,23 @@ Item& BaseModel::adaptable(const std::string& name) {
             throwQuantized(layer);
         return *weight;
     }
-    if (base_ != nullptr) throwNotInBase(name);
+    if (base_ != nullptr) names_.throwNotInBase(name);
     throw Error(Code::WrongBase,
                 "The checkpoint has an adapter for {}, but not its frozen weight. Supply the base model.",
                 layer);
 }
 
-void BaseModel::throwNotInBase(const std::string& name) const {
-    const fs::path& path = base_->location.path;
-    throw Error(Code::WrongBase, "The base, {}, has no {}. Supply the model that the adapter was trained on.",
-                path.string(), name)
-        .inFile(path);
+StateDict BaseModel::finish(const Architecture* architecture) {
+    StateDict finished;
+    for (Item& item : items_) {
+        const auto standing = standings_.find(item.name);
+        const bool isOnlyTied = standing != standings_.end() && standing->second == Standing::Tied;
+        item.name = names_.exportedName(item.name);
+        // The base's tied head is no part of a classifier that was made from it.
+        if (!isOnlyTied || architecture == nullptr || architecture->hasPlaceFor(item.name))
+            finished.push_back(std::move(item));
+    }
+    return finished;
 }
 
 Item* BaseModel::find(const std::string& name) {

@@ -4,12 +4,14 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/transform/lora_factors.h"
-#include "core/transform/target_model.h"
+#include "core/transform/lora_base_names.h"
 
 namespace lens {
 
-/// The model that the adapters were trained on, under its final names: the base's tensors, if there is a
+/// The buffer that BART and its kin add to the logits. Its tokens run along a row.
+bool isLogitsBias(const Item& item);
+
+/// The model that the adapters were trained on, as the run spells it: the base's tensors, if there is a
 /// base, and in their place whatever the run knows better.
 class BaseModel {
 public:
@@ -22,6 +24,8 @@ public:
     /// Throws if neither the base nor the run has it, or if it is quantized.
     Item& adaptable(const std::string& name);
     StateDict& items() { return items_; }
+    /// Hands the items over, as the exported model names them.
+    StateDict finish(const Architecture* architecture);
 
     /// Whether it has a row for each token, as an embedding or a head has.
     bool spansVocabulary(const std::string& name, const Shape& shape) const;
@@ -43,17 +47,20 @@ private:
     /// Gives it to the names that the base ties it to as well.
     void placeWithTies(Item item);
     void place(const Item& item, Standing standing);
+    /// The other names that the base has for that tensor.
+    std::vector<std::string> tiedTo(const std::string& name) const;
     /// For a quantized tensor of the run, whose place the base's layer takes.
     void leaveToBase(const LoraItem& entry) const;
     const Item* embeddingEqualTo(const Item& head) const;
-    [[noreturn]] void throwNotInBase(const std::string& name) const;
     void add(Item item);
 
     const Checkpoint* base_;
+    BaseNames names_;
+    bool keepsTies_;  // for a replaced embedding
     StateDict items_;
     std::unordered_map<std::string, size_t> indices_;
     std::unordered_map<std::string, SourcePtr> baseSources_;
-    std::multimap<const Source*, std::string> baseNames_;
+    std::multimap<const Source*, std::string> namesOfSources_;
     std::unordered_map<std::string, Standing> standings_;
     std::unordered_set<std::string> baseLayers_;
     std::unordered_set<std::string> quantizedLayers_;

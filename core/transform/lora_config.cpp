@@ -10,6 +10,10 @@
 
 namespace lens {
 
+bool BesideConfig::holds(const Tensor& tensor) const {
+    return tensors && tensors->tensors.find(tensor.name) == &tensor;
+}
+
 LoraConfig LoraConfig::read(const fs::path& file) {
     return {readJsonFile(file), file};
 }
@@ -110,6 +114,11 @@ std::optional<std::vector<int64_t>> LoraConfig::tokensOf(const std::string& modu
         if (module.ends_with(entry.key())) return rowsIn(entry.value());
     }
     return std::nullopt;
+}
+
+bool LoraConfig::isOlderThan(const std::string& release) const {
+    const Json& version = member(json_, "peft_version");
+    return !version.is_string() || naturalLess(version.get<std::string>(), release);
 }
 
 std::optional<std::string> LoraConfig::changeToBase() const {

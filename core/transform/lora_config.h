@@ -11,6 +11,7 @@
 namespace lens {
 
 struct Checkpoint;
+struct Tensor;
 
 /// What was saved with an adapter's config, and the checkpoint lacks.
 struct BesideConfig {
@@ -20,6 +21,8 @@ struct BesideConfig {
     bool areTrained = false;                 // which of the two it is
     std::vector<std::string> savedByPeft;    // the names in PEFT's file that are no part of the adapter
     std::vector<fs::path> tokenizerFolders;  // nearest first
+
+    bool holds(const Tensor& tensor) const;
 };
 
 /// An adapter_config.json.
@@ -47,6 +50,8 @@ public:
     bool replaces(const std::string& name) const;
     /// The rows that `trainable_token_indices` gives that module; nothing if it names only others.
     std::optional<std::vector<int64_t>> tokensOf(const std::string& module) const;
+    /// Whether a release of PEFT before that one saved it. The earliest recorded none.
+    bool isOlderThan(const std::string& release) const;
     /// The method of initialisation, if it is one like PiSSA that takes a part out of the frozen weights.
     std::optional<std::string> changeToBase() const;
 

@@ -74,12 +74,11 @@ std::string_view biasModeOf(const std::vector<LoraItem>& run) {
 
 /// A saved adapter has them under plain names, beside embeddings that it may only carry along.
 std::set<std::string> replacedModulesOf(const std::vector<LoraItem>& run) {
-    const bool isSavedAdapter =
-        std::ranges::all_of(run, [](const LoraItem& entry) { return entry.name.adapter.empty(); });
+    const bool isSaved = isSavedAdapter(run);
     std::set<std::string> modules;
     for (const auto& [item, name, training] : run) {
         if (name.role == LoraName::Role::Replacement) modules.insert(name.module);
-        if (isSavedAdapter && name.role == LoraName::Role::Plain && name.merged.ends_with(".weight"))
+        if (isSaved && name.role == LoraName::Role::Plain && name.merged.ends_with(".weight"))
             modules.insert(parentOf(name.merged));
     }
     return modules;

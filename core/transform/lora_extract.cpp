@@ -136,8 +136,7 @@ std::set<const Tensor*> trainedOutsideAdapter(const StateDict& items, const Lora
     std::set<std::string> modules;
     for (const Item& item : items) {
         const Tensor& tensor = *item.origin;
-        const bool wasBeside =
-            config.beside.areTrained && config.beside.tensors->tensors.find(tensor.name) == &tensor;
+        const bool wasBeside = config.beside.areTrained && config.beside.holds(tensor);
         if (!wasBeside && (tensor.group < 0 || peftSaves(tensor, parseLoraName(tensor.name)))) continue;
         outside.insert(&tensor);
         modules.insert(parentOf(tensor.name));

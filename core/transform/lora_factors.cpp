@@ -76,10 +76,13 @@ std::vector<LoraItem> parseLoraNames(const StateDict& live) {
     return parsed;
 }
 
+bool isSavedAdapter(const std::vector<LoraItem>& run) {
+    return std::ranges::all_of(run, [](const LoraItem& entry) { return entry.name.adapter.empty(); });
+}
+
 std::vector<LoraItem> readLoraRun(const StateDict& live, const LoraConfig& config) {
     std::vector<LoraItem> run = parseLoraNames(live);
-    if (std::ranges::all_of(run, [](const LoraItem& entry) { return entry.name.adapter.empty(); }))
-        markReplacements(run, config);
+    if (isSavedAdapter(run)) markReplacements(run, config);
     if (config.beside.tensors) addFromBeside(run, config);
     std::erase_if(run, [](const LoraItem& entry) { return entry.name.role == LoraName::Role::Repeat; });
     return run;

@@ -20,7 +20,11 @@ struct LoraItem {
 /// Throws if the names are of several adapters, or of an unknown variant.
 std::vector<LoraItem> parseLoraNames(const StateDict& live);
 
-/// The same with all that the config tells of them, and after them the tensors that were saved beside it.
+/// Whether the names lack the adapter's own, which only a live model has.
+bool isSavedAdapter(const std::vector<LoraItem>& run);
+
+/// The parsed names with all that the config tells of them, and after them the tensors that were saved beside
+/// it.
 std::vector<LoraItem> readLoraRun(const StateDict& live, const LoraConfig& config);
 
 /// The two matrices of one adapted module.

@@ -7,6 +7,7 @@
 #include "core/transform/lora.h"
 #include "core/transform/lora_derived_config.h"
 #include "core/transform/lora_targets.h"
+#include "core/transform/lora_tokens.h"
 #include "core/transform/lora_vocabulary.h"
 
 namespace lens {
@@ -36,41 +37,6 @@ void refuseNamelessHead(BaseModel& model, const std::vector<LoraItem>& run, cons
     }
 }
 
-void requireRoomFor(const TrainedTokens& tokens, const Item& weight) {
-    const Shape& shape = weight.source->shape();
-    const Shape& rows = tokens.entry->item.source->shape();
-    const auto isRow = [&](int64_t index) { return index >= 0 && index < shape[0]; };
-    if (shape.size() == 2 && shape[1] == rows[1] && std::ranges::all_of(tokens.indices, isRow)) return;
-    throw Error(
-        Code::WrongBase,
-        "The trained tokens ({}) do not fit {}, of the shape {}. Supply the base that they were trained on.",
-        formatShape(rows), weight.name, formatShape(shape));
-}
-
-/// Unlike LoRA's factors, the input embedding's trained rows also count for all that is tied to it.
-void mergeTokens(BaseModel& model, const std::vector<TrainedTokens>& all) {
-    const auto hasOwnRows = [&all](const Item& weight) {
-        return std::ranges::any_of(all, [&](const TrainedTokens& tokens) {
-            return !tokens.followsInput && tokens.entry->name.merged == weight.name;
-        });
-    };
-    SourcePtr mergedInput;
-    for (const TrainedTokens& tokens : all) {
-        const Item& rows = tokens.entry->item;
-        Item& weight = model.adaptable(tokens.entry->name.merged);
-        if (weight.source == mergedInput) continue;
-        requireRoomFor(tokens, weight);
-        const SourcePtr frozen = weight.source;
-        const SourcePtr merged = withRows(frozen, tokens.indices, rows.source);
-        for (Item& item : model.items()) {
-            if (&item != &weight && !(tokens.isInput && item.source == frozen && !hasOwnRows(item))) continue;
-            item.source = merged;
-            item.addends.push_back(rows.origin);
-        }
-        if (tokens.isInput) mergedInput = merged;
-    }
-}
-
 StateDict mergedModel(const StateDict& live, const LoraConfig& config, const TargetModel& target,
                       const Arithmetic& arithmetic, Findings& findings) {
     // First all that would stop the adapter alone too, since later refusals recommend that.
@@ -84,13 +50,13 @@ StateDict mergedModel(const StateDict& live, const LoraConfig& config, const Tar
 
     refuseUnmergeable(run, config, target.base != nullptr);
     refuseNamelessHead(model, run, target);
-    mergeTokens(model, tokens);
+    mergeTokens(model, tokens, config, findings);
     for (const auto& [weight, pair, layout, scale] :
          findTargets(model, factors, config, target.architecture.get())) {
         weight->source = withProduct(weight->source, *pair, layout, scale, arithmetic);
         weight->addends.insert(weight->addends.end(), pair->origins.begin(), pair->origins.end());
     }
-    return std::move(model.items());
+    return model.finish(target.architecture.get());
 }
 
 }  // namespace

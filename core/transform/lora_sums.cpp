@@ -138,6 +138,19 @@ SourcePtr withProduct(const SourcePtr& weight, const LoraFactors& factors, Produ
                     MergedWeight(weight, factors, layout, scale, arithmetic));
 }
 
+SourcePtr resized(const SourcePtr& source, size_t axis, int64_t size) {
+    if (size <= source->shape()[axis]) return slice(source, axis, {0, size});
+    Shape padding = source->shape();
+    padding[axis] = size - padding[axis];
+    return concat({source, zeros(source->dtype(), std::move(padding))}, axis);
+}
+
+SourcePtr zeros(DType dtype, Shape shape) {
+    return computed(dtype, std::move(shape), {}, [dtype](Range range, std::byte* out) {
+        std::fill_n(out, range.count * sizeOf(dtype), std::byte{0});
+    });
+}
+
 SourcePtr withRows(const SourcePtr& weight, const std::vector<int64_t>& indices, const SourcePtr& rows) {
     const auto compute = [weight, indices, rows](Range range, std::byte* out) {
         thread_local ValueReader reader;

@@ -18,6 +18,11 @@ struct ProductLayout {
 SourcePtr withProduct(const SourcePtr& weight, const LoraFactors& factors, ProductLayout layout, float scale,
                       const Arithmetic& arithmetic);
 
+/// Cut to that size along an axis, or filled up with zeros.
+SourcePtr resized(const SourcePtr& source, size_t axis, int64_t size);
+
+SourcePtr zeros(DType dtype, Shape shape);
+
 /// `weight.index_copy(0, indices, rows)` in fp32.
 SourcePtr withRows(const SourcePtr& weight, const std::vector<int64_t>& indices, const SourcePtr& rows);
 

@@ -10,7 +10,6 @@
 #include <set>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
 
 namespace lens {
 namespace {
@@ -137,8 +136,7 @@ private:
         if (rule != nullptr && rule->kind == Renaming::Kind::Transpose)
             return std::nullopt;  // stored either way
         // Up to 0.18.1, PEFT takes any stack for experts x inputs x outputs.
-        const Json& version = member(config_.json(), "peft_version");
-        if (!version.is_string() || naturalLess(version.get<std::string>(), "0.18.2")) return true;
+        if (config_.isOlderThan("0.18.2")) return true;
         return verdictOf(experts_, [](const auto&) { return true; });
     }
 

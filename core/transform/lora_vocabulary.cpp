@@ -1,5 +1,6 @@
 // `resize_token_embeddings` keeps the first rows of the embedding and the head, and draws any new ones at
-// random. They stay frozen, and the adapter is trained on them, so they cannot be made up again. The run
+// random. They stay frozen, and the adapter is trained on them, so they cannot be made up again, unless
+// `trainable_token_indices` replaced every one of them. The run
 // shows its number of tokens exactly in any tensor that has a row for each; failing that, its config and its
 // tokenizer show that there were more than the base has.
 
@@ -9,12 +10,14 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/model_config.h"
 #include "core/formats/tokenizer_size.h"
-#include "core/model/nodes.h"
+#include "core/transform/lora_sums.h"
+#include "core/transform/lora_tokens.h"
 
 namespace lens {
 namespace {
@@ -66,25 +69,28 @@ std::optional<TokenCount> resizedTensorOf(BaseModel& model, const std::vector<Lo
     return std::nullopt;
 }
 
-/// What else shows that the run had more tokens than the base's embedding has rows.
-std::optional<TokenCount> signOfAddedTokens(int64_t rows, const std::vector<LoraItem>& run,
+/// What else shows that the run had more tokens than the base's embedding has rows; the highest such count.
+std::optional<TokenCount> signOfAddedTokens(int64_t rows, const std::vector<TrainedTokens>& trained,
                                             const LoraConfig& config, const TargetModel& target) {
-    for (const TrainedTokens& trained : trainedTokensOf(run, config)) {
-        const auto last = std::ranges::max_element(trained.indices);
-        if (last != trained.indices.end() && *last >= rows)
-            return TokenCount{*last + 1, rows, "its trainable_token_indices"};
-    }
+    TokenCount most{rows, rows, {}};
+    const auto hear = [&most](int64_t tokens, std::string witness) {
+        if (tokens > most.tokens) most = {tokens, most.inBase, std::move(witness)};
+    };
     const fs::path& baseFolder = target.base->location.folder;
     const std::vector<int64_t> sizes = sizesInConfig(target.config).vocabulary;
-    if (target.configFile.parent_path() != baseFolder && !sizes.empty() && std::ranges::min(sizes) > rows)
-        return TokenCount{std::ranges::min(sizes), rows, target.configFile.string()};
+    if (target.configFile.parent_path() != baseFolder && !sizes.empty())
+        hear(std::ranges::min(sizes), target.configFile.string());
 
     // Some published tokenizers have more tokens than their models.
     const int64_t tokens = tokensInTokenizer(config.beside.tokenizerFolders);
-    if (tokens <= rows) return std::nullopt;
-    const int64_t basesTokens = tokensInTokenizer({baseFolder});
-    if (tokens <= basesTokens) return std::nullopt;
-    return TokenCount{tokens, rows, "its tokenizer"};
+    if (tokens > rows && tokens > tokensInTokenizer({baseFolder})) hear(tokens, "its tokenizer");
+
+    for (const TrainedTokens& some : trained) {
+        const auto last = std::ranges::max_element(some.indices);
+        if (last != some.indices.end() && *last >= rows && *last < INT64_MAX)
+            hear(*last + 1, "its trainable_token_indices");
+    }
+    return most.tokens > rows ? std::optional(most) : std::nullopt;
 }
 
 [[noreturn]] void throwLostTokens(const TokenCount& count, const std::vector<std::string>& names) {
@@ -107,23 +113,35 @@ std::vector<Item*> endsLeftToBase(BaseModel& model, int64_t rows) {
     return ends;
 }
 
-std::vector<std::string> namesOfEnds(const std::vector<Item*>& ends) {
-    std::vector<std::string> names;
-    names.reserve(ends.size());
-    for (const Item* end : ends) names.push_back(end->name);
-    return names;
-}
-
-void keepFirstRows(const std::vector<Item*>& ends, int64_t rows) {
-    std::map<SourcePtr, SourcePtr> cut;  // so that tied names stay tied
+/// Tied names stay tied.
+void resizeEnds(const std::vector<Item*>& ends, int64_t rows) {
+    std::map<SourcePtr, SourcePtr> made;
     for (Item* end : ends) {
-        if (!cut.contains(end->source)) cut[end->source] = slice(end->source, 0, {0, rows});
-        end->source = cut[end->source];
+        if (!made.contains(end->source)) made[end->source] = resized(end->source, 0, rows);
+        end->source = made[end->source];
     }
 }
 
-void refuseUnseenTokens(BaseModel& model, const std::vector<LoraItem>& run, const LoraConfig& config,
-                        const TargetModel& target) {
+/// Throws unless the trained tokens replace all the new rows of each end.
+void requireNewRows(const std::vector<Item*>& ends, const TokenCount& count,
+                    const std::vector<TrainedTokens>& trained, BaseModel& model) {
+    std::set<const Item*> filled;
+    for (const TrainedTokens& tokens : trained) {
+        const std::set<int64_t> rows(tokens.indices.begin(), tokens.indices.end());
+        const auto isNew = [&](int64_t row) { return row >= count.inBase && row < count.tokens; };
+        if (std::ranges::count_if(rows, isNew) != count.tokens - count.inBase) continue;
+        for (const Item* taker : takersOf(tokens, trained, model)) filled.insert(taker);
+    }
+    std::vector<std::string> lost;
+    for (const Item* end : ends) {
+        if (!filled.contains(end)) lost.push_back(end->name);
+    }
+    if (!lost.empty()) throwLostTokens(count, lost);
+}
+
+/// For a run in which no tensor has a row for each token.
+std::optional<TokenCount> unseenTokensOf(BaseModel& model, const std::vector<LoraItem>& run,
+                                         const LoraConfig& config, const TargetModel& target) {
     int64_t rows = 0;
     for (const Item& item : model.items()) {
         if (model.spansVocabulary(item)) rows = std::max(rows, rowsIn(*item.source));
@@ -133,10 +151,8 @@ void refuseUnseenTokens(BaseModel& model, const std::vector<LoraItem>& run, cons
         return bases != nullptr && model.spansVocabulary(entry.name.merged, bases->shape()) &&
                tokensShownBy(entry, *bases) == rows;
     });
-    const std::vector<Item*> ends = endsLeftToBase(model, rows);
-    if (showsThoseRows || ends.empty()) return;
-    if (const auto count = signOfAddedTokens(rows, run, config, target))
-        throwLostTokens(*count, namesOfEnds(ends));
+    if (showsThoseRows || endsLeftToBase(model, rows).empty()) return std::nullopt;
+    return signOfAddedTokens(rows, trainedTokensOf(run, config), config, target);
 }
 
 }  // namespace
@@ -144,20 +160,26 @@ void refuseUnseenTokens(BaseModel& model, const std::vector<LoraItem>& run, cons
 void fitVocabulary(BaseModel& model, const std::vector<LoraItem>& run, const LoraConfig& config,
                    const TargetModel& target, Findings& findings) {
     if (!target.base || !adaptersFitWidths(model, run)) return;
-    const std::optional<TokenCount> count = resizedTensorOf(model, run);
-    if (!count) return refuseUnseenTokens(model, run, config, target);
+    std::optional<TokenCount> count = resizedTensorOf(model, run);
+    if (!count) count = unseenTokensOf(model, run, config, target);
+    if (!count) return;
 
     const std::vector<Item*> ends = endsLeftToBase(model, count->inBase);
-    if (!ends.empty() && count->tokens > count->inBase) throwLostTokens(*count, namesOfEnds(ends));
+    if (count->tokens > count->inBase) requireNewRows(ends, *count, trainedTokensOf(run, config), model);
     Finding finding(Code::Resized,
                     fmt::format("The run has {} tokens, and the base has {}.", count->tokens, count->inBase));
-    if (!ends.empty() && tokensInTokenizer(config.beside.tokenizerFolders) > count->tokens) {
+    const bool wasCut = !ends.empty() && count->tokens < count->inBase;
+    if (wasCut && tokensInTokenizer(config.beside.tokenizerFolders) > count->tokens) {
         finding.message =
             fmt::format("{} has {} rows, fewer than the tokenizer has tokens. It is kept; make sure "
                         "that config.json fits it.",
                         count->witness, count->tokens);
     } else {
-        keepFirstRows(ends, count->tokens);
+        resizeEnds(ends, count->tokens);
+        for (Item& item : model.items()) {  // transformers gives new tokens a zero there
+            if (isLogitsBias(item) && item.source->shape()[1] == count->inBase)
+                item.source = resized(item.source, 1, count->tokens);
+        }
         finding.severity = Severity::Note;
     }
     findings.push_back(std::move(finding));

@@ -29,7 +29,15 @@ bool isInside(const Item& item, const std::string& module) {
 Modules candidatesAmong(const StateDict& items, const TargetModel& model, LoraMode lora) {
     Modules wrapped = peftModelsAmong(items);
     if (lora == LoraMode::Adapter && !wrapped.empty()) return wrapped;
-    Modules fitting = modelsAmong(items, model);
+    Modules fitting = adaptedModelsAmong(items, model);
+    if (lora == LoraMode::Merge && !fitting.empty()) return fitting;
+
+    const Modules adapted = fitting;
+    for (const std::string& module : modelsAmong(items, model)) {
+        const auto holdsIt = [&](const std::string& outer) { return isUnder(module, outer); };
+        if (std::ranges::none_of(adapted, holdsIt)) fitting.push_back(module);
+    }
+    std::ranges::sort(fitting);
     return fitting.empty() ? wrapped : fitting;
 }
 
@@ -141,6 +149,9 @@ StateDict unwrapped(StateDict items, const std::string& module, const TargetMode
                     Findings& findings) {
     if (!module.empty()) requireSubmodule(items, module);
     Modules candidates = candidatesAmong(items, model, lora);
+    const Modules wrapped = peftModelsAmong(items);
+    if (lora == LoraMode::Adapter && module.empty() && wrapped == Modules{""})
+        return items;  // it is one adapter
     // What looks like a model may be a part of one that is not known.
     Modules others = candidates.empty() && module.empty() ? Modules() : everyModelAmong(items, model);
     std::erase_if(candidates, [&](const std::string& candidate) { return !isUnder(candidate, module); });
@@ -157,7 +168,6 @@ StateDict unwrapped(StateDict items, const std::string& module, const TargetMode
     if (model.isDiffusers() && lora == LoraMode::None && !chosen->empty())
         others = modulesBeside(*chosen, items);
     Unwrapper unwrapper(*chosen, others);
-    const Modules wrapped = peftModelsAmong(items);
     if (chosen->empty() && others.empty() && (wrapped.empty() || wrapped.back().empty())) return items;
     items = unwrapper.unwrap(std::move(items));
     if (!chosen->empty() || !others.empty()) findings.push_back(unwrapper.note());

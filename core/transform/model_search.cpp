@@ -155,6 +155,24 @@ std::vector<std::string> peftModelsAmong(const StateDict& items) {
     return {modules.begin(), modules.end()};
 }
 
+std::vector<std::string> adaptedModelsAmong(const StateDict& items, const TargetModel& model) {
+    const ArchitecturePtr architecture = architectureNamedIn(model.config);
+    if (!architecture) return {};
+    std::map<std::string, bool> fits;
+    for (const Item& item : items) {
+        if (item.name.find(".lora_A.") == std::string::npos) continue;
+        const size_t place = placeOfPeftPrefix(item.name);
+        const size_t start = place == std::string::npos ? 0 : place;
+        bool& all = fits.emplace(moduleBefore(item.name, start), true).first->second;
+        all = all && architecture->hasPlaceFor(parseLoraName(item.name.substr(start)).merged);
+    }
+    std::vector<std::string> modules;
+    for (const auto& [module, all] : fits) {
+        if (all) modules.push_back(module);
+    }
+    return modules;
+}
+
 std::string withoutPeftPrefix(const std::string& name) {
     const size_t start = placeOfPeftPrefix(name);
     return start == std::string::npos ? name

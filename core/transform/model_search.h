@@ -18,6 +18,10 @@ std::vector<std::string> modelsOfAnyKindAmong(const StateDict& items);
 /// The submodules that PEFT wrapped.
 std::vector<std::string> peftModelsAmong(const StateDict& items);
 
+/// Those of them, or else the whole, in which the config's class has a place for every LoRA layer. An adapter
+/// shows too little of a model to be judged as `modelsAmong` judges.
+std::vector<std::string> adaptedModelsAmong(const StateDict& items, const TargetModel& model);
+
 /// The name without PEFT's prefix, wherever that stands in it.
 std::string withoutPeftPrefix(const std::string& name);
 

@@ -51,11 +51,13 @@ StateDict tensorsOfBase(const TargetModel& model) {
     if (model.isDiffusers()) {
         for (Item& item : draft.items) item.name = asDiffusersLoads(std::move(item.name));
     }
-    if (!model.architecture || model.architecture->isOpaque) return std::move(draft.items);
+    if (!model.architecture) return std::move(draft.items);
 
     const ArchitecturePtr bases = architectureNamedIn(configOf(*model.base));
-    for (Item& item : draft.items)
-        item.name = asLoadedInto(*model.architecture, bases ? bases->prefix : "", item.name);
+    if (!model.architecture->isOpaque) {
+        for (Item& item : draft.items)
+            item.name = asLoadedInto(*model.architecture, bases ? bases->prefix : "", item.name);
+    }
     addRestoredAliases(draft.items, *model.architecture, model.config);
     return std::move(draft.items);
 }

@@ -1,72 +1,23 @@
 """Whatever PEFT was asked to train, the export computes the live model's logits."""
 
-import json
 import shutil
 
 import pytest
 import torch
 from judge import load
-from models import load_model
-from peft import IA3Config, LoraConfig, PeftModel, get_peft_model, inject_adapter_in_model, set_peft_model_state_dict
+from lora_runs import LLAMA, SIZES, TOKENS, Run
+from peft import IA3Config, LoraConfig, get_peft_model, inject_adapter_in_model
 from program import export
-from safetensors import safe_open
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoModelForSeq2SeqLM
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
 
-TOKENS = 11
-SIZES = {"hidden_size": 8, "intermediate_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2}
-LLAMA = {"model_type": "llama", **SIZES}
 TIED = {**LLAMA, "tie_word_embeddings": True}
 GPT2 = {"model_type": "gpt2", "n_embd": 8, "n_layer": 1, "n_head": 2, "tie_word_embeddings": False}
 EXPERTS = {**SIZES, "num_key_value_heads": 2, "num_local_experts": 3, "num_experts_per_tok": 2}
 MIXTRAL = {"model_type": "mixtral", **EXPERTS}
 SQUARE_GPT_OSS = {"model_type": "gpt_oss", **EXPERTS, "intermediate_size": 8, "head_dim": 4}
 FUSED = ["experts.gate_up_proj", "experts.down_proj"]
-
-
-class Run:
-    """A base, and a PEFT model on it that is saved both as it lives and as an adapter."""
-
-    def __init__(self, folder, model, tokens=TOKENS, name="default", **lora):
-        self.base, self.live, self.adapter = folder / "base", folder / "run/live.bin", folder / "adapter"
-        self.tokens = tokens
-        config = AutoConfig.for_model(**model, vocab_size=TOKENS, initializer_range=0.3)
-        AutoModelForCausalLM.from_config(config).save_pretrained(self.base)
-        settings = LoraConfig(**{"r": 2, "lora_alpha": 6, "target_modules": ["q_proj"], **lora})
-        self.model = get_peft_model(self.fresh_base(), settings, adapter_name=name).eval()
-        for parameter in self.model.parameters():
-            if parameter.requires_grad:
-                parameter.data += 0.2 * torch.randn_like(parameter)
-        self.model.save_pretrained(self.adapter)
-        shutil.copytree(self.adapter, self.live.parent, ignore=shutil.ignore_patterns("adapter_model*"))
-        torch.save(self.model.state_dict(), self.live)
-
-    def fresh_base(self):
-        """Any new rows are other random ones each time."""
-        model = load_model(self.base)
-        if self.tokens != TOKENS:
-            model.resize_token_embeddings(self.tokens, mean_resizing=False)
-        return model
-
-    def keep_only_trained(self):
-        """As the Trainer saves a run."""
-        torch.save({n: p.data for n, p in self.model.named_parameters() if p.requires_grad}, self.live)
-
-    def assert_merges(self, source, out, *options):
-        done = export(source, out, "--lora", "merge", "--model-folder", "--base", self.base, "--overwrite", *options)
-        self.assert_same_logits(load_model(out))
-        return done
-
-    def assert_extracts(self, source, out, *options):
-        export(source, out, "--lora", "adapter", *options)
-        self.assert_same_logits(PeftModel.from_pretrained(self.fresh_base(), out))
-
-    def assert_same_logits(self, model):
-        ids = torch.arange(self.tokens)[None]
-        with torch.no_grad():
-            got, wanted = (side(input_ids=ids, use_cache=False).logits for side in (model, self.model))
-        torch.testing.assert_close(got, wanted, rtol=1e-4, atol=1e-4)
 
 
 KINDS = {
@@ -134,6 +85,47 @@ def test_rows_that_were_saved_nowhere_are_no_fault_of_the_base(lora, mode, tmp_p
     said = export(run.live, out, "--lora", mode, "--base", run.base, status=1).stderr
     assert "added tokens" in said and "embed_tokens" in said and "trained on" not in said
     assert not out.exists()
+
+
+def test_added_rows_that_were_all_trained_need_no_saving(tmp_path, out):
+    run = Run(tmp_path, TIED, tokens=13, trainable_token_indices=[12, 2, 11])
+    run.keep_only_trained()
+    run.assert_merges(run.live, out)
+    run.assert_extracts(run.live, tmp_path / "extracted", "--base", run.base)
+
+
+def test_an_untied_head_needs_its_own_added_rows(tmp_path, out):
+    run = Run(tmp_path, LLAMA, tokens=13, trainable_token_indices=[11, 12])
+    run.keep_only_trained()
+    said = export(run.live, out, "--lora", "merge", "--base", run.base, status=1).stderr
+    assert "lm_head.weight" in said and "embed_tokens" not in said
+
+
+def test_added_tokens_lengthen_the_bias_of_the_logits(tmp_path, out):
+    bart = {"model_type": "bart", "d_model": 8, "encoder_layers": 1, "decoder_layers": 1}
+    heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2}
+    run = Run(tmp_path, {**bart, **heads}, AutoModelForSeq2SeqLM, tokens=14)
+    run.assert_merges(run.adapter, out)
+
+
+def test_a_head_with_trained_tokens_loses_the_bias_that_peft_ignored(tmp_path, out):
+    bert = {"model_type": "bert", **SIZES}
+    run = Run(tmp_path, bert, AutoModelForMaskedLM, target_modules=["query"], trainable_token_indices=[3])
+    assert "ignores" in run.assert_merges(run.adapter, out).stderr
+    run.assert_merges(run.live, out)
+
+
+def test_a_tie_that_peft_was_asked_to_keep_is_kept(tmp_path, out):
+    run = Run(tmp_path, TIED, modules_to_save=["embed_tokens"], ensure_weight_tying=True)
+    run.keep_only_trained()
+    run.assert_merges(run.live, out)
+    assert "lm_head.weight" not in load(out / "model.safetensors")
+
+
+def test_a_merge_takes_the_model_that_has_the_adapter(tmp_path, out):
+    run = Run(tmp_path, LLAMA)
+    torch.save(torch.nn.ModuleDict({"model": run.model, "reference": run.fresh_base()}).state_dict(), run.live)
+    assert "reference" in run.assert_merges(run.live, out).stderr
 
 
 def test_a_tie_holds_where_the_base_does_not_show_it(tmp_path, out):
@@ -226,24 +218,3 @@ def test_convolutions_merge_as_peft_merges_them(tmp_path, out):
     export(tmp_path / "run/live.bin", out, "--lora", "merge")
 
     torch.testing.assert_close(load(out / "model.safetensors"), dict(model.merge_and_unload().state_dict()))
-
-
-def test_a_pipelines_adapter_carries_its_alpha(tmp_path, out):
-    """diffusers hands the header's keys under the component's name to PEFT, as this does."""
-    run = Run(tmp_path, LLAMA, target_modules=["q_proj", "v_proj"], rank_pattern={"v_proj": 3})
-    (tmp_path / "denoiser").mkdir()
-    config = {"_class_name": "FluxTransformer2DModel", "_diffusers_version": "0.35.2"}
-    (tmp_path / "denoiser/config.json").write_text(json.dumps(config))
-    export(run.live, out, "--lora", "adapter", "--base", tmp_path / "denoiser")
-
-    with safe_open(out / "pytorch_lora_weights.safetensors", "pt") as file:
-        settings = json.loads(file.metadata()["lora_adapter_metadata"])
-    model = get_peft_model(run.fresh_base(), LoraConfig(**under("transformer.", settings)))
-    tensors = under("transformer.", load(out / "pytorch_lora_weights.safetensors"))
-    set_peft_model_state_dict(model, {f"base_model.model.{name}": t for name, t in tensors.items()})
-    run.assert_same_logits(model.eval())
-
-
-def under(prefix, table):
-    assert all(name.startswith(prefix) for name in table)
-    return {name.removeprefix(prefix): value for name, value in table.items()}

@@ -1,0 +1,76 @@
+"""A right base is used, or at least not blamed, however its names differ from the run's."""
+
+import json
+
+import pytest
+from lora_runs import LLAMA, SIZES, TOKENS, Run, save_base
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForMaskedLM,
+    AutoModelForSequenceClassification,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
+
+# Its published file fuses q, k and v, and renames nearly all else.
+UNTRANSLATED = {"model_type": "nomic_bert", **SIZES, "head_dim": 4}
+TEXT = {**SIZES, "vocab_size": TOKENS, "num_key_value_heads": 2, "head_dim": 4}
+VISION = {**SIZES, "depth": 1, "num_heads": 2, "out_hidden_size": 8}
+QWEN = {
+    "model_type": "qwen3_5",
+    "text_config": {**TEXT, "layer_types": ["full_attention"] * 2, "head_dim": 16},
+    "vision_config": VISION,
+}
+
+
+def assert_not_blamed(done):
+    assert "may be right" in done.stderr and "Supply" not in done.stderr and "--lora adapter" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "lora", [{}, {"target_modules": ["word_embeddings"], "modules_to_save": ["post_mlp_layernorm"]}], ids=str
+)
+def test_names_that_cannot_be_translated(lora, tmp_path, out):
+    run = Run(tmp_path, UNTRANSLATED, AutoModelForMaskedLM, **lora)
+    assert_not_blamed(run.merge(run.adapter, out, status=1))
+    run.assert_extracts(run.adapter, tmp_path / "extracted", "--base", run.base)
+    run.assert_merges(run.live, out)
+
+
+def test_another_base_with_such_names_is_still_refused(tmp_path, out):
+    run = Run(tmp_path, UNTRANSLATED, AutoModelForMaskedLM, target_modules=["word_embeddings"])
+    save_base(run.base, UNTRANSLATED, AutoModelForMaskedLM)
+    assert "other values" in run.merge(run.live, out, status=1).stderr
+
+
+def test_the_untrained_router_of_an_unknown_class_does_not_win(tmp_path, out):
+    mixtral = {"model_type": "mixtral", **SIZES, "num_key_value_heads": 2, "num_local_experts": 2}
+    run = Run(tmp_path, mixtral, modules_to_save=["gate"])
+    config = json.loads((run.base / "config.json").read_text())
+    (run.base / "config.json").write_text(json.dumps({**config, "model_type": "new", "architectures": ["New"]}))
+    assert_not_blamed(run.merge(run.adapter, out, status=1))
+
+
+def test_a_base_of_a_known_class_that_lacks_a_layer_is_wrong(tmp_path, out):
+    run = Run(tmp_path, LLAMA)
+    save_base(run.base, {**LLAMA, "num_hidden_layers": 1})
+    assert "Supply the model" in run.merge(run.adapter, out, status=1).stderr
+
+
+@pytest.mark.parametrize("source", ["adapter", "live"])
+def test_the_language_model_of_a_vision_model(source, tmp_path, out):
+    save_base(tmp_path / "base", QWEN, AutoModelForImageTextToText)
+    run = Run(tmp_path, None, modules_to_save=["lm_head"], alpha_pattern={"^model.layers.1.self_attn.q_proj": 1})
+    run.assert_merges(getattr(run, source), out, kind=AutoModelForImageTextToText)
+
+    for folder in (run.adapter, run.live.parent):
+        run.model.config.save_pretrained(folder)
+    run.assert_merges(getattr(run, source), out, kind=AutoModelForCausalLM)
+
+
+@pytest.mark.parametrize("source", ["adapter", "live"])
+def test_a_classifier_made_from_a_model_with_a_tied_head(source, tmp_path, out):
+    save_base(tmp_path / "base", {**LLAMA, "tie_word_embeddings": True})
+    run = Run(tmp_path, None, AutoModelForSequenceClassification, task_type="SEQ_CLS")
+    run.assert_merges(getattr(run, source), out)
