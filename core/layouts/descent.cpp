@@ -48,9 +48,11 @@ private:
         if (listings_ > kMostListings) return Holding::Nothing;
         if (isStep_(folder)) return Holding::Steps;
         try {
-            if (!lightningFilesIn(folder).empty()) return Holding::Steps;
-            Holding best = std::ranges::any_of(listFolder(folder), hasWeightsExtension) ? Holding::Weights
-                                                                                        : Holding::Nothing;
+            if (!lightningSavesIn(folder).empty()) return Holding::Steps;
+            const bool hasWeights = std::ranges::any_of(listFolder(folder), [](const std::string& name) {
+                return hasWeightsExtension(name) || isNamedLikeALightningSave(name);
+            });
+            Holding best = hasWeights ? Holding::Weights : Holding::Nothing;
             for (const std::string& name : foldersIn(folder)) {
                 if (depth < kDeepest && best != Holding::Steps)
                     best = std::max(best, holdingOf(folder / name, depth + 1));

@@ -58,6 +58,12 @@ std::vector<std::string> lightningFilesIn(const fs::path& folder) {
     return names;
 }
 
+std::vector<std::string> lightningSavesIn(const fs::path& folder) {
+    std::vector<std::string> names = lightningFilesIn(folder);
+    std::erase(names, "model.ckpt");
+    return names;
+}
+
 std::vector<std::string> inOrderOfSaving(std::vector<std::string> names) {
     std::ranges::stable_sort(names, {}, progressIn);
     return names;

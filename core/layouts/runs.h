@@ -15,6 +15,8 @@ namespace lens {
 /// A file, or under DeepSpeed a folder.
 bool isNamedLikeALightningSave(const fs::path& path);
 std::vector<std::string> lightningFilesIn(const fs::path& folder);
+/// Without model.ckpt, which is what an export is called.
+std::vector<std::string> lightningSavesIn(const fs::path& folder);
 
 /// Oldest first, as far as the names tell.
 std::vector<std::string> inOrderOfSaving(std::vector<std::string> names);

@@ -52,7 +52,8 @@ fs::path weightsIn(const fs::path& folder) {
 
 Match recogniseFolder(const fs::path& folder) {
     if (fs::path weights = weightsIn(folder); !weights.empty()) return {std::move(weights)};
-    const std::vector<std::string> saves = lightningFilesIn(folder);
+    std::vector<std::string> saves = lightningSavesIn(folder);
+    if (saves.empty()) saves = lightningFilesIn(folder);
     return saves.empty() ? Match{} : newestSave(folder, saves);
 }
 

@@ -50,6 +50,19 @@ private slots:
         QCOMPARE(opened(scratch / "run")->location.path, scratch / "run/last.ckpt");
     }
 
+    void anExportIsNoSaveOfTheRun() {
+        const Scratch scratch;
+        saveLightningFolder(scratch / "sharded/epoch=0-step=2.ckpt");
+        saveFile(scratch / "sharded/export/model.ckpt");
+        QCOMPARE(opened(scratch / "sharded")->location.path,
+                 scratch / "sharded/epoch=0-step=2.ckpt/checkpoint");
+        QCOMPARE(opened(scratch / "sharded/export")->location.path, scratch / "sharded/export/model.ckpt");
+
+        saveFile(scratch / "plain/epoch=0-step=2.ckpt");
+        saveFile(scratch / "plain/model.ckpt");
+        QCOMPARE(opened(scratch / "plain")->location.path, scratch / "plain/epoch=0-step=2.ckpt");
+    }
+
     void savesOfUnclearOrderAreListed() {
         using Names = std::pair<const char*, const char*>;
         for (const auto& [one, other] : {Names("best.ckpt", "final.ckpt"), Names("last.ckpt", "last-v1.ckpt"),
