@@ -71,6 +71,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {StaleFile, "stale-file", kWarning, "Files that may be of another model stay in the folder"},
     {NotCarried, "not-carried", kWarning,
      "Hyper-parameters or other values are no plain data, and are left out"},
+    {LikeDiffusers, "like-diffusers", kWarning, "An adapter for PEFT has the names of a diffusers model",
+     Remedy::ChooseBase},
     {PythonObjects, "python-objects", kNote, "The file holds objects of classes that loading it imports"},
     {PlainArithmetic, "plain-arithmetic", kNote, "A merge is computed without libtorch"},
     {DerivedLoraConfig, "derived-lora-config", kNote, "The adapter's config was derived from its tensors"},

@@ -87,6 +87,7 @@ enum class Code {
     RivalFile,
     StaleFile,
     NotCarried,
+    LikeDiffusers,
     PythonObjects,
     PlainArithmetic,
     DerivedLoraConfig,

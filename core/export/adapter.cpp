@@ -73,6 +73,13 @@ public:
                       .loadingCode = fmt::format("model = peft.PeftModel.from_pretrained(base_model, {})",
                                                  pythonLiteral(options.destination)),
                       .purpose = "A LoRA adapter, for PEFT"};
+        if (inputs.model.config.is_null() && isNamedLikeDiffusers(*inputs.checkpoint)) {
+            extras.findings.emplace_back(
+                Code::LikeDiffusers,
+                "The names look like a diffusers model's, and a pipeline does not load PEFT's "
+                "files as they are. For load_lora_weights, give the untrained model, such as PIPELINE/unet, "
+                "as the base.");
+        }
         tellOfOtherModules(inputs, options, items, "model", extras);
         return extras;
     }

@@ -113,6 +113,13 @@ Json configOf(const Checkpoint& checkpoint) {
     return isUsable ? readJsonFile(findSideFile(checkpoint.location, kConfigFile)) : Json();
 }
 
+bool isNamedLikeDiffusers(const Checkpoint& checkpoint) {
+    static const RE2 kAttention(
+        R"(^([A-Za-z_]\w*\.)*(mid_block|(down_|up_|transformer_)?blocks)\..*\.to_[qkv]\.)");
+    return std::ranges::any_of(
+        checkpoint.tensors, [](const Tensor& tensor) { return RE2::PartialMatch(tensor.name, kAttention); });
+}
+
 const Item* findByLiveName(const StateDict& items, const Architecture& architecture,
                            const std::string& name) {
     const std::string published = architecture.spelling.firstPublished(name);

@@ -44,6 +44,9 @@ StateDict weightsWithDroppedTies(const Checkpoint& checkpoint);
 /// Its config.json, or null if it has none that can be read; opening has said so.
 Json configOf(const Checkpoint& checkpoint);
 
+/// A guess, for a run with no config to tell: enough to suggest a base, and to decide nothing.
+bool isNamedLikeDiffusers(const Checkpoint& checkpoint);
+
 /// The item that the class knows by that live name, in either spelling; null if there is none.
 const Item* findByLiveName(const StateDict& items, const Architecture& architecture, const std::string& name);
 

@@ -42,7 +42,8 @@ struct ExportChoices {
     bool hasAdapterConfig = false;  // without which LoRA's alpha must be given
     bool hasFrozen = false;
     bool hasTies = false;
-    bool isLightning = false;  // so the format of that name can be written
+    bool isLightning = false;         // so the format of that name can be written
+    bool looksLikeDiffusers = false;  // by its names alone
     std::vector<State> states;
     std::vector<ModelInfo> models;  // none if the checkpoint is just one model
 };

@@ -1,6 +1,7 @@
 #include "tests/ui/driver.h"
 
 #include <QApplication>
+#include <QComboBox>
 #include <QFileDialog>
 #include <QLineEdit>
 #include <QTabWidget>
@@ -95,6 +96,18 @@ void Driver::beginExport(const fs::path& destination) {
 
 void Driver::waitForPreview() {
     waitUntil([&] { return get<QPushButton>("startExport").isEnabled(); }, "the preview");
+}
+
+void Driver::waitForRefusal() {
+    waitUntil([&] { return textOf("purpose").starts_with("Nothing"); }, "the refusal");
+}
+
+void Driver::exportInFp32() {
+    auto& dtype = get<QComboBox>("dtype");
+    dtype.setCurrentIndex(dtype.findText("fp32", Qt::MatchStartsWith));
+    waitForPreview();
+    click("startExport");
+    VERIFY_SAYS(outcomeOfExport(), "Exported");
 }
 
 std::string Driver::outcomeOfExport() {

@@ -24,6 +24,9 @@ public:
     /// Opens the export dialog and waits for its preview.
     void beginExport(const fs::path& destination);
     void waitForPreview();
+    void waitForRefusal();
+    /// From the open dialog, so that the result can be held against the masters.
+    void exportInFp32();
     std::string outcomeOfExport();
     static void waitUntil(const std::function<bool()>& condition, const char* what);
 

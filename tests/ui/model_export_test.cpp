@@ -36,17 +36,6 @@ class ModelExportTest : public QObject {
         return valuesOf(*opened(path)->sourceOf({name}));
     }
 
-    static void waitForRefusal(Driver& user) {
-        Driver::waitUntil([&] { return user.textOf("purpose").starts_with("Nothing"); }, "the refusal");
-    }
-
-    static void exportInFp32(Driver& user) {
-        user.get<QComboBox>("dtype").setCurrentText("fp32");
-        user.waitForPreview();
-        user.click("startExport");
-        VERIFY_SAYS(user.outcomeOfExport(), "Exported");
-    }
-
 private slots:
     void aPlainRunShowsNoneOfTheseChoices() {
         const Scratch scratch;
@@ -131,7 +120,7 @@ private slots:
         Driver user;
         user.open(ppo / "output");
         user.openExportDialog(scratch / "out");
-        waitForRefusal(user);
+        user.waitForRefusal();
         VERIFY_SAYS(user.textOf("planNotice"), "Which model?", "policy", "value_model");
         QVERIFY(!user.get<QWidget>("startExport").isEnabled());
 
@@ -140,7 +129,7 @@ private slots:
         QVERIFY(model.view()->isVisible());
         model.hidePopup();
         model.setCurrentIndex(model.findText("policy", Qt::MatchStartsWith));
-        exportInFp32(user);
+        user.exportInFp32();
         QVERIFY(valuesIn(scratch / "out", "model.norm.weight") ==
                 valuesIn(ppo / "truth.safetensors", "policy.model.norm.weight"));
     }
@@ -155,7 +144,7 @@ private slots:
         user.beginExport(scratch / "out");
         QVERIFY(!user.get<QCheckBox>("modelFolder").isChecked());
         user.click("modelFolder");
-        waitForRefusal(user);
+        user.waitForRefusal();
         VERIFY_SAYS(user.textOf("planNotice"), "Where is the base model?", "config.json");
         user.chooseInNextDialog(scratch / "base");
         user.clickText("Choose the base…");
@@ -173,10 +162,10 @@ private slots:
         user.beginExport(scratch / "out");
         VERIFY_SAYS(user.textOf("command"), "--lora adapter");
         user.get<QComboBox>("lora").setCurrentText("Merged into a full model");
-        waitForRefusal(user);
+        user.waitForRefusal();
         VERIFY_SAYS(user.textOf("planNotice"), "Where is the base model?");
         user.click("modelFolder");
-        exportInFp32(user);
+        user.exportInFp32();
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", run / "truth-merged.safetensors", DType::F32, 1e-6));
     }
 
@@ -187,7 +176,7 @@ private slots:
         Driver user;
         user.open(run);
         user.openExportDialog(scratch / "out");
-        waitForRefusal(user);
+        user.waitForRefusal();
         VERIFY_SAYS(user.textOf("planNotice"), "What was LoRA's alpha?", "adapter_config.json");
         user.clickText("Enter the alpha");
         QCOMPARE(user.window.findChild<QDialog*>()->focusWidget(), &user.get<QWidget>("loraAlpha"));
@@ -200,7 +189,7 @@ private slots:
         }
         VERIFY_SAYS(user.textOf("command"), "--lora merge --lora-alpha 8");
         user.click("modelFolder");  // which would drop the tied head
-        exportInFp32(user);
+        user.exportInFp32();
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", run / "truth-merged.safetensors", DType::F32, 1e-6));
     }
 
@@ -212,10 +201,10 @@ private slots:
         QVERIFY(!user.get<QWidget>("loraAlpha").isVisible());
         user.get<QComboBox>("lora").setCurrentText("Merged into a full model");
         user.click("modelFolder");
-        waitForRefusal(user);
+        user.waitForRefusal();
         VERIFY_SAYS(user.textOf("planNotice"), "Cannot export", "DoRA");
         user.clickText("Take the adapter alone");
-        exportInFp32(user);
+        user.exportInFp32();
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", testData("lora/dora/truth-adapter.safetensors")));
     }
 

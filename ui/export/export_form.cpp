@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/service/formats.h"
 #include "ui/bridge/strings.h"
+#include "ui/export/preselection.h"
 #include "ui/widgets/labels.h"
 
 namespace lens::ui {
@@ -42,6 +43,14 @@ std::optional<double> alphaIn(const QLineEdit* edit) {
                 text.toStdString());
 }
 
+std::vector<FormatInfo> formatsFor(const ExportChoices& choices) {
+    std::vector<FormatInfo> formats = exportFormats();
+    std::erase_if(formats, [&](const FormatInfo& format) {
+        return format.name == kLightningFormat && !choices.isLightning;
+    });
+    return formats;
+}
+
 bool isOn(const QCheckBox* box) {
     return box->isEnabled() && box->isChecked();
 }
@@ -52,11 +61,12 @@ ExportForm::ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string
                        const QString& destination)
     : selection_(std::move(selection)),
       choices_(checkpoint.choices),
-      formats_(exportFormats()),
+      formats_(formatsFor(choices_)),
       model_(new ModelBox(selection_.empty() ? choices_.models : std::vector<ModelInfo>())) {
     destination_->edit().setText(destination);
     addMainRows(checkpoint.facts);
     addRareRows();
+    preselect(usualOptions(checkpoint, !selection_.empty()));
 
     // So that the two forms line up.
     for (QWidget* label : {main_->labelForField(dtype_), rare_->labelForField(include_)}) {
@@ -107,6 +117,7 @@ void ExportForm::connectControls() {
         {stripPrefix_, "stripPrefix"}};
     for (const auto& [control, name] : names) control->setObjectName(name);
 
+    connect(format_, &QComboBox::currentIndexChanged, this, &ExportForm::fitDestinationToFormat);
     for (const QLineEdit* edit : findChildren<QLineEdit*>())
         connect(edit, &QLineEdit::textChanged, this, &ExportForm::showWhatApplies);
     for (const QComboBox* box : findChildren<QComboBox*>())
@@ -119,43 +130,67 @@ void ExportForm::addMainRows(const RunFacts& facts) {
     addChoice(lora_, tr("Merged into a full model"), LoraMode::Merge);
     addChoice(lora_, tr("The adapter alone"), LoraMode::Adapter);
     addChoice(lora_, tr("Every tensor, as trained"), LoraMode::None);
-    choose(lora_, usualLoraMode());
     loraAlpha_->setPlaceholderText(tr("The lora_alpha of the run's LoraConfig"));
 
     for (const DType dtype : kOutputDTypes) {
         const bool isAsTrained = facts.isTrainingState && dtype == facts.precision;
         addChoice(dtype_, toQt(nameOf(dtype)) + (isAsTrained ? tr(", as trained") : QString()), dtype);
     }
-    choose(dtype_, facts.precision.value_or(DType::F32));
     for (const FormatInfo& format : formats_) format_->addItem(toQt(format.title));
     shardSize_->setEditable(true);
     shardSize_->addItems({"5GB", "2GB", "10GB", "50GB", "none"});
-    // A LoRA run seldom saves a config: its merge takes the base's.
-    modelFolder_->setChecked(selection_.empty() && (choices_.hasModelConfig || choices_.hasLora));
 
     if (!selection_.empty())
         main_->addRow(tr("Tensors"),
                       plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
     main_->addRow(tr("&Destination"), destination_);
+    main_->addRow(tr("&Format"), format_);
     main_->addRow(tr("&Model"), model_);
     main_->addRow(tr("&LoRA"), lora_);
     main_->addRow(tr("LoRA &alpha"), loraAlpha_);
     main_->addRow(tr("Model folder"), modelFolder_);
     main_->addRow(tr("&Base model"), base_);
     main_->addRow(tr("D&type"), dtype_);
-    main_->addRow(tr("&Format"), format_);
     main_->addRow(tr("&Shard size"), shardSize_);
     main_->addRow(QString(), verify_);
 }
 
-/// Whichever gives something that loads, with no base to look for.
-LoraMode ExportForm::usualLoraMode() const {
-    if (!choices_.hasLora || !selection_.empty()) return LoraMode::None;
-    return choices_.hasLoraBase && choices_.hasModelConfig ? LoraMode::Merge : LoraMode::Adapter;
+void ExportForm::preselect(const ExportOptions& usual) {
+    choose(dtype_, usual.dtype);
+    choose(lora_, usual.lora);
+    modelFolder_->setChecked(usual.modelFolder);
+    const auto format = std::ranges::find(formats_, usual.format, &FormatInfo::name);
+    if (format != formats_.end()) format_->setCurrentIndex(static_cast<int>(format - formats_.begin()));
+    fitDestinationToFormat();
+}
+
+/// A format that is always one file gets one in the destination's folder, and gives the folder back.
+void ExportForm::fitDestinationToFormat() {
+    const std::string extension(formats_[format_->currentIndex()].fileExtension);
+    const std::string earlier = destination_->fileExtension().toStdString();
+    destination_->setFileExtension(toQt(extension));
+    fs::path path = destination_->path();
+    if (extension == earlier || path.empty()) return;
+
+    if (!earlier.empty() && path.extension() == earlier)
+        path =
+            path.stem() == "model" && path.has_parent_path() ? path.parent_path() : path.replace_extension();
+    if (!extension.empty() && path.extension() != extension) path /= "model" + extension;
+    destination_->edit().setText(fromPath(path));
+}
+
+/// The destination's name may call for a format, unless one was chosen that no name calls for.
+std::optional<FormatInfo> ExportForm::formatByName() const {
+    if (!formats_[format_->currentIndex()].fileExtension.empty()) return std::nullopt;
+    return formatOfDestination(destination_->path());
 }
 
 FormatInfo ExportForm::chosenFormat() const {
-    return formatOfDestination(destination_->path()).value_or(formats_[format_->currentIndex()]);
+    return formatByName().value_or(formats_[format_->currentIndex()]);
+}
+
+LoraMode ExportForm::loraMode() const {
+    return lora_->isEnabled() ? choiceIn<LoraMode>(lora_) : LoraMode::None;
 }
 
 /// The names change with the model folder's tick, unless the user has chosen others.
@@ -196,14 +231,15 @@ void ExportForm::offer(QWidget* control, bool applies) {
 
 void ExportForm::showWhatApplies() {
     const FormatInfo format = chosenFormat();
-    const bool isNamedAsFile = formatOfDestination(destination_->path()).has_value();
-    const bool isFolder = !isNamedAsFile;
+    const bool isNamedAsFile = formatByName().has_value();
+    const bool isFolder = !isNamedAsFile && format.fileExtension.empty();
+    const bool isForLightning = format.name == kLightningFormat;  // which takes the module as it was trained
+    offer(lora_, choices_.hasLora && !isForLightning);
     const bool isLoraExport = loraMode() != LoraMode::None;
-    const bool isWholeModel =
-        choiceIn<State>(state_) <= State::Module && (!choices_.hasLora || loraMode() == LoraMode::Merge);
+    const bool isWholeModel = !isForLightning && choiceIn<State>(state_) <= State::Module &&
+                              (!choices_.hasLora || loraMode() == LoraMode::Merge);
 
     offer(model_, model_->hasSeveral());
-    offer(lora_, choices_.hasLora);
     offer(loraAlpha_, isLoraExport && !choices_.hasAdapterConfig);
     offer(modelFolder_, isFolder && isWholeModel);
     followUsualNaming();
@@ -224,7 +260,9 @@ void ExportForm::showWhatApplies() {
 }
 
 QString ExportForm::hintForBase() const {
-    if (loraMode() == LoraMode::Adapter) return tr("Needed only for a diffusers model");
+    if (choices_.looksLikeDiffusers && !choices_.hasModelConfig)
+        return tr("The untrained model, such as PIPELINE/unet");
+    if (loraMode() == LoraMode::Adapter) return tr("Optional, unless the run added tokens");
     if (loraMode() == LoraMode::Merge && !choices_.hasLoraBase)
         return tr("The folder with the frozen weights");
     if (!choices_.hasModelConfig) return tr("The folder with its config.json");

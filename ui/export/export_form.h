@@ -40,14 +40,16 @@ signals:
 private:
     void addMainRows(const RunFacts& facts);
     void addRareRows();
+    void preselect(const ExportOptions& usual);
     void connectControls();
+    void fitDestinationToFormat();
     void followUsualNaming();
     void showWhatApplies();
     void offer(QWidget* control, bool applies);
     QString hintForBase() const;
-    LoraMode usualLoraMode() const;
+    std::optional<FormatInfo> formatByName() const;
     FormatInfo chosenFormat() const;
-    LoraMode loraMode() const { return static_cast<LoraMode>(lora_->currentData().toInt()); }
+    LoraMode loraMode() const;
 
     std::vector<std::string> selection_;
     ExportChoices choices_;

@@ -19,6 +19,7 @@ public:
     std::filesystem::path path() const;
     /// From now on browses for a file to write, with that extension; for a folder if it is empty.
     void setFileExtension(const QString& extension) { extension_ = extension; }
+    const QString& fileExtension() const { return extension_; }
     void browse();
 
 private:

@@ -10,11 +10,11 @@
 #include <QScreen>
 #include <QStackedWidget>
 
-#include "core/service/formats.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/export_bar.h"
 #include "ui/export/export_dialog.h"
+#include "ui/export/preselection.h"
 #include "ui/pages/findings_page.h"
 #include "ui/pages/shared_page.h"
 #include "ui/pages/tree_panel.h"
@@ -210,12 +210,9 @@ void MainWindow::showExportDialog(const std::vector<const TensorInfo*>& selectio
 }
 
 QString MainWindow::suggestedDestination() const {
-    const fs::path& folder = document_->info().location.folder;
-    // Not "checkpoint-N-export": the Trainer deletes old folders whose names start like that.
-    fs::path name = "export-" + folder.filename().string();
-    // mmengine calls a folder iter_500.pth, which as a destination would mean one file.
-    if (formatOfDestination(name)) name.replace_extension();
-    return fromPath(folder == sample_ ? toPath(QDir::homePath()) / name : folder.parent_path() / name);
+    const fs::path usual = usualDestination(document_->info());
+    const bool isSample = document_->info().location.folder == sample_;
+    return fromPath(isSample ? toPath(QDir::homePath()) / usual.filename() : usual);
 }
 
 void MainWindow::askForFolder(const QString& title, const std::function<void(const fs::path&)>& use) {

@@ -5,6 +5,7 @@
 #include "core/export/adapter.h"
 #include "core/transform/lora_names.h"
 #include "core/transform/model_choice.h"
+#include "core/transform/target_model.h"
 
 namespace lens {
 namespace {
@@ -46,7 +47,8 @@ ExportChoices choicesFor(const Checkpoint& checkpoint) {
         .hasAdapterConfig = hasAdapterConfig(checkpoint),
         .hasFrozen = any([](const Tensor& tensor) { return tensor.kind == TensorKind::Frozen; }),
         .hasTies = !checkpoint.ties.empty(),
-        .isLightning = checkpoint.facts.isLightning};
+        .isLightning = checkpoint.facts.isLightning,
+        .looksLikeDiffusers = isNamedLikeDiffusers(checkpoint)};
     for (const State state : kStates) {
         const auto hasIt = [state](const Tensor& tensor) { return hasDataOfItsOwn(tensor, state); };
         if (state == State::Weights || any(hasIt)) choices.states.push_back(state);

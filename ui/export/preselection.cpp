@@ -1,0 +1,34 @@
+#include "ui/export/preselection.h"
+
+#include "core/service/formats.h"
+
+namespace lens::ui {
+
+ExportOptions usualOptions(const CheckpointInfo& checkpoint, bool isSelection) {
+    ExportOptions options{.dtype = checkpoint.facts.precision.value_or(DType::F32)};
+    if (isSelection) return options;
+
+    const ExportChoices& choices = checkpoint.choices;
+    // Lightning saves no config, so one that lies there was put there for another library.
+    if (choices.isLightning && !choices.hasModelConfig && !choices.hasAdapterConfig)
+        options.format = kLightningFormat;
+    // Whichever needs no base to be looked for.
+    if (choices.hasLora)
+        options.lora = choices.hasLoraBase && choices.hasModelConfig ? LoraMode::Merge : LoraMode::Adapter;
+    // LoRA and diffusers runs seldom save a config, and take the base's.
+    options.modelFolder = choices.hasModelConfig || choices.hasLora || choices.looksLikeDiffusers;
+    return options;
+}
+
+fs::path usualDestination(const CheckpointInfo& checkpoint) {
+    const Location& location = checkpoint.location;
+    const auto isLightningSave = [](const fs::path& path) { return path.extension() == ".ckpt"; };
+    const fs::path& step = isLightningSave(location.path) ? location.path : location.folder;
+    // Not "checkpoint-N-export": the Trainer deletes old folders whose names start like that.
+    fs::path name = "export-" + step.filename().string();
+    // mmengine calls a folder iter_500.pth, which as a destination would mean one file.
+    if (formatOfDestination(name) || isLightningSave(name)) name.replace_extension();
+    return step.parent_path() / name;
+}
+
+}  // namespace lens::ui

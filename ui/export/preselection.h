@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/values/checkpoint_info.h"
+#include "core/values/export_options.h"
+
+namespace lens::ui {
+
+/// What the export dialog starts with: whatever loads where the checkpoint came from. A selection of tensors
+/// is no model, and gets bare weights.
+ExportOptions usualOptions(const CheckpointInfo& checkpoint, bool isSelection);
+
+/// A folder beside the step's, under a name that no trainer takes for one of its own.
+fs::path usualDestination(const CheckpointInfo& checkpoint);
+
+}  // namespace lens::ui
