@@ -3,7 +3,10 @@
 import json
 
 import pytest
+import torch
+from judge import assert_same_bits
 from lora_runs import LLAMA, SIZES, TOKENS, Run, save_base
+from safetensors.torch import load_file, save_file
 from transformers import (
     AutoModelForCausalLM,
     AutoModelForImageTextToText,
@@ -74,3 +77,37 @@ def test_a_classifier_made_from_a_model_with_a_tied_head(source, tmp_path, out):
     save_base(tmp_path / "base", {**LLAMA, "tie_word_embeddings": True})
     run = Run(tmp_path, None, AutoModelForSequenceClassification, task_type="SEQ_CLS")
     run.assert_merges(getattr(run, source), out)
+
+
+class Widened:
+    """transformers expands MXFP4 to bf16, which would hide small errors."""
+
+    @staticmethod
+    def from_pretrained(folder):
+        return AutoModelForCausalLM.from_pretrained(folder).float()
+
+
+def quantize_experts(base):
+    """To random MXFP4 codes, which are returned."""
+    tensors, codes = load_file(base / "model.safetensors"), {}
+    for name in [name for name in tensors if name.endswith("_proj")]:
+        experts, inputs, outputs = tensors.pop(name).shape
+        codes[f"{name}_blocks"] = torch.randint(256, (experts, outputs, inputs // 32, 16), dtype=torch.uint8)
+        codes[f"{name}_scales"] = torch.randint(120, 124, (experts, outputs, inputs // 32), dtype=torch.uint8)
+    save_file(tensors | codes, base / "model.safetensors")
+    config = json.loads((base / "config.json").read_text())
+    (base / "config.json").write_text(json.dumps({**config, "quantization_config": {"quant_method": "mxfp4"}}))
+    return codes
+
+
+def test_a_base_stays_quantized(tmp_path, out):
+    sizes = {**TEXT, "hidden_size": 32, "intermediate_size": 32, "num_local_experts": 2, "num_experts_per_tok": 1}
+    del sizes["vocab_size"]
+    save_base(tmp_path / "base", {"model_type": "gpt_oss", **sizes})
+    codes = quantize_experts(tmp_path / "base")
+    run = Run(tmp_path, None, Widened)
+    run.merge(run.adapter, out)
+
+    written = load_file(out / "model.safetensors")
+    assert_same_bits({name: written[name] for name in codes}, codes)
+    run.assert_same_logits(Widened.from_pretrained(out))

@@ -55,6 +55,13 @@ def test_both_modes_compute_what_was_trained(kind, tmp_path, out):
     run.assert_extracts(run.live, tmp_path / "rescued")
 
 
+def test_biases_that_pefts_own_file_loses(tmp_path, out):
+    run = Run(tmp_path, {**LLAMA, "attention_bias": True}, bias="lora_only")
+    run.keep_only_trained()
+    run.assert_merges(run.live, out)
+    run.assert_extracts(run.live, tmp_path / "extracted")
+
+
 def test_experts_merge_across_the_ends_of_pieces(tmp_path, out):
     sizes = {"hidden_size": 260, "intermediate_size": 550, "num_hidden_layers": 1}
     run = Run(tmp_path, {**MIXTRAL, **sizes}, target_parameters=FUSED)
