@@ -92,8 +92,7 @@ bool isScaledAsDiffusersAssumes(const LoraConfig& config) {
            member(json, "alpha_pattern").empty() && !config.isSet("use_rslora");
 }
 
-/// diffusers hands these to PEFT's `LoraConfig`, which in an older release refuses a key that it does not
-/// know.
+/// diffusers hands these to PEFT's `LoraConfig`, whose older releases refuse an unknown key.
 std::string pipelineMetadataOf(const LoraConfig& config, const std::string& component) {
     Json metadata{{component + ".rank_pattern", Json::object()}};
     for (const std::string key : {"r", "lora_alpha", "rank_pattern", "alpha_pattern", "target_modules",

@@ -146,11 +146,10 @@ private:
     void misfit(const std::string& fault, std::vector<std::string> names) {
         if (names.empty()) return;
         const fs::path& path = model_.base->location.path;
-        const std::string message =
-            fmt::format("The base, {}, {}. Either the run started from another model, or it changed this "
-                        "one; then put its own "
-                        "config.json and tokenizer beside the checkpoint, and give no base.",
-                        path.string(), fmt::format(fmt::runtime(fault), listNames(names, 3)));
+        const std::string message = fmt::format(
+            "The base, {}, {}. Either the run started from another model, or it changed this one; "
+            "then put its own config.json and tokenizer beside the checkpoint, and give no base.",
+            path.string(), fmt::format(fmt::runtime(fault), listNames(names, 3)));
         misfits_.push_back({Code::WrongBase, message, path, std::move(names)});
         if (model_.architecture || typeIn(model_.config).empty()) return;
         misfits_.back().details.emplace_back(

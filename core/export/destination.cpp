@@ -130,8 +130,7 @@ Findings judgeRivals(const ExportPlan& plan, const NameSet& going) {
     return warnings;
 }
 
-/// diffusers loads none but its own file names, and takes a variant such as fp16 whenever it is asked for
-/// one.
+/// diffusers loads only its own file names, and takes a variant such as fp16 whenever it is asked to.
 Findings judgeDiffusersWeights(const ExportPlan& plan, const NameSet& going) {
     if (plan.target.isSingleFile || plan.options.lora == LoraMode::Adapter) return {};
     std::vector<std::string> names = listFolder(plan.target.folder);

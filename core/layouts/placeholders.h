@@ -15,7 +15,7 @@ namespace lens {
 /// Whether a tensor of that name and shape can only be a placeholder.
 bool isPlaceholderWeight(const std::string& name, const Shape& shape);
 
-/// Blocks the export of plain weights that hold a placeholder, and warns of what may be one.
+/// It blocks the export of plain weights that hold a placeholder, and warns of what may be one.
 std::optional<Finding> findingOfPlaceholders(const TensorTable& tensors, const fs::path& file);
 void reportPlaceholders(Reading& reading, const TensorTable& tensors, const fs::path& file);
 

@@ -1,8 +1,8 @@
 // `resize_token_embeddings` keeps the first rows of the embedding and the head, and draws any new ones at
 // random. They stay frozen, and the adapter is trained on them, so they cannot be made up again, unless
-// `trainable_token_indices` replaced every one of them. The run
-// shows its number of tokens exactly in any tensor that has a row for each; failing that, its config and its
-// tokenizer show that there were more than the base has.
+// `trainable_token_indices` replaced every one of them. The run shows its number of tokens exactly in any
+// tensor that has a row for each; failing that, its config and its tokenizer show that there were more than
+// the base has.
 
 #include "core/transform/lora_vocabulary.h"
 

@@ -148,10 +148,11 @@ private:
 StateDict unwrapped(StateDict items, const std::string& module, const TargetModel& model, LoraMode lora,
                     Findings& findings) {
     if (!module.empty()) requireSubmodule(items, module);
-    Modules candidates = candidatesAmong(items, model, lora);
     const Modules wrapped = peftModelsAmong(items);
-    if (lora == LoraMode::Adapter && module.empty() && wrapped == Modules{""})
-        return items;  // it is one adapter
+    const bool isOneAdapter = lora == LoraMode::Adapter && module.empty() && wrapped == Modules{""};
+    if (isOneAdapter) return items;
+
+    Modules candidates = candidatesAmong(items, model, lora);
     // What looks like a model may be a part of one that is not known.
     Modules others = candidates.empty() && module.empty() ? Modules() : everyModelAmong(items, model);
     std::erase_if(candidates, [&](const std::string& candidate) { return !isUnder(candidate, module); });
