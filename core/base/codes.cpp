@@ -85,6 +85,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {LiveNames, "live-names", kNote, "The published names are not known, so the trained ones are kept"},
     {NoPlace, "no-place", kWarning, "The config has no place for some tensors, so a loader ignores them"},
     {FromBase, "from-base", kNote, "Frozen weights that the run did not save come from the base"},
+    {FrozenEmbedding, "frozen-embedding", kNote, "An adapter lacks the rows of any tokens that the run added",
+     Remedy::ChooseBase},
     {ConfigUpdated, "config-updated", kNote, "config.json now has the class or a size of the trained model"},
     {NotResumed, "not-resumed", kNote, "Kept shards did not fit, so the export started over"},
 

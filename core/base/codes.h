@@ -100,6 +100,7 @@ enum class Code {
     LiveNames,
     NoPlace,
     FromBase,
+    FrozenEmbedding,
     ConfigUpdated,
     NotResumed,
 

@@ -41,23 +41,33 @@ public:
     }
 
 protected:
-    /// `model` is what the loading code calls the module that takes them.
+    /// `model` is what the loading code calls the module that takes the names with that prefix.
     static void tellOfOtherModules(const ExportInputs& inputs, const ExportOptions& options,
-                                   const StateDict& items, std::string_view model, Extras& extras) {
+                                   const StateDict& items, std::string_view model, std::string_view prefix,
+                                   Extras& extras) {
         const std::set<const Tensor*> outside =
             trainedOutsideAdapter(items, *inputs.adapterConfig, inputs.model);
         std::vector<std::string> names;
+        std::vector<std::string> ofWrapper;
         for (const Item& item : items) {
-            if (outside.contains(item.origin)) names.push_back(item.name);
+            if (!outside.contains(item.origin)) continue;
+            names.push_back(item.name);
+            if (!item.name.starts_with(prefix)) ofWrapper.push_back(item.name);
         }
         if (names.empty()) return;
-        const std::string message = fmt::format(
+        if (ofWrapper.size() < names.size()) {
+            extras.loadingCode += fmt::format("; {}.load_state_dict(torch.load({}), strict=False)", model,
+                                              pythonLiteral(options.destination / kNonLoraFile));
+        }
+        std::string message = fmt::format(
             "The run also trained {}, which an adapter has no place for. {} holds that, and must be "
             "loaded as well.",
             listNames(names, 3), kNonLoraFile);
+        if (!ofWrapper.empty()) {
+            message += fmt::format(" Load {} into the module around PEFT's model: the printed line does not.",
+                                   listNames(ofWrapper, 3));
+        }
         extras.findings.emplace_back(Code::BesideAdapter, message, fs::path(), std::move(names));
-        extras.loadingCode += fmt::format("; {}.load_state_dict(torch.load({}), strict=False)", model,
-                                          pythonLiteral(options.destination / kNonLoraFile));
     }
 };
 
@@ -80,7 +90,7 @@ public:
                 "files as they are. For load_lora_weights, give the untrained model, such as PIPELINE/unet, "
                 "as the base.");
         }
-        tellOfOtherModules(inputs, options, items, "model", extras);
+        tellOfOtherModules(inputs, options, items, "model", kPeftPrefix, extras);
         return extras;
     }
 };
@@ -144,7 +154,8 @@ public:
                 "The adapter's alpha is in the file's header, where diffusers keeps it. A "
                 "loader that ignores the header applies it at another strength.");
         }
-        tellOfOtherModules(inputs, options, items, "pipeline." + pipelineComponentOf(inputs.model), extras);
+        tellOfOtherModules(inputs, options, items, "pipeline." + pipelineComponentOf(inputs.model), "",
+                           extras);
         return extras;
     }
 };

@@ -54,10 +54,14 @@ void findTensorsBeside(const fs::path& folder, const std::vector<LoraItem>& run,
     for (const LoraItem& entry : run) {
         if (entry.item.source->firstLoss() == nullptr) inRun.insert(entry.name.saved);
     }
+    beside.namesFactorsAsRun = std::ranges::any_of(saved->tensors, [&](const Tensor& tensor) {
+        const LoraName name = parseLoraName(tensor.name);
+        return name.isFactor() && inRun.contains(name.saved);
+    });
     for (const Tensor& tensor : saved->tensors) {
         const LoraName name = parseLoraName(tensor.name);
-        if (name.isAdapterPart() || name.role == LoraName::Role::Repeat) continue;
-        beside.savedByPeft.push_back(name.saved);
+        if (!beside.maySupply(name) || name.role == LoraName::Role::Repeat) continue;
+        if (!name.isFactor()) beside.savedByPeft.push_back(name.saved);
         if (!inRun.contains(name.saved) && tensor.weights().count() > 0) beside.tensors = saved;
     }
 }
@@ -107,6 +111,13 @@ LoraConfig findAdapterConfig(const ExportInputs& inputs, const ExportOptions& op
     const std::vector<LoraItem> run = parseLoraNames(live);
     const auto factor = std::ranges::find_if(run, &LoraName::isFactor, &LoraItem::name);
     if (factor == run.end()) {
+        if (!findSideFile(location, kAdapterConfigFile).empty()) {
+            throw Error(
+                Code::BadAdapter,
+                "{} has an adapter's config, but no LoRA tensors. Merge an adapter of another kind in PEFT.",
+                location.path.string())
+                .withRemedy(Remedy::LeaveLoraAlone);
+        }
         throw Error(Code::BadAdapter, "{} holds no LoRA tensors. Export it as a full model.",
                     location.path.string());
     }

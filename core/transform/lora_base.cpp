@@ -266,6 +266,11 @@ Item& BaseModel::adaptable(const std::string& name) {
             throwQuantized(layer);
         return *weight;
     }
+    if (find(layer + ".in_proj_weight") != nullptr) {
+        throw Error(Code::CannotMerge,
+                    "An adapter on torch's MultiheadAttention ({}) cannot be merged here. Merge it in PEFT.",
+                    layer);
+    }
     if (base_ != nullptr) names_.throwNotInBase(name);
     throw Error(Code::WrongBase,
                 "The checkpoint has an adapter for {}, but not its frozen weight. Supply the base model.",

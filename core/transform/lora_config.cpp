@@ -14,6 +14,10 @@ bool BesideConfig::holds(const Tensor& tensor) const {
     return tensors && tensors->tensors.find(tensor.name) == &tensor;
 }
 
+bool BesideConfig::maySupply(const LoraName& name) const {
+    return !name.isAdapterPart() || (name.isFactor() && namesFactorsAsRun);
+}
+
 LoraConfig LoraConfig::read(const fs::path& file) {
     return {readJsonFile(file), file};
 }
@@ -114,6 +118,19 @@ std::optional<std::vector<int64_t>> LoraConfig::tokensOf(const std::string& modu
         if (module.ends_with(entry.key())) return rowsIn(entry.value());
     }
     return std::nullopt;
+}
+
+bool LoraConfig::targetsEvery(const std::string& leaf) const {
+    const Json& targets = member(json_, "target_modules");
+    return !isDerived() && member(json_, "layers_to_transform").empty() &&
+           member(json_, "exclude_modules").empty() && targets.is_array() &&
+           std::find(targets.begin(), targets.end(), leaf) != targets.end();
+}
+
+std::string_view LoraConfig::classificationTask() const {
+    const Json& task = member(json_, "task_type");
+    if (task == "SEQ_CLS") return "SequenceClassification";
+    return task == "TOKEN_CLS" ? "TokenClassification" : "";
 }
 
 bool LoraConfig::isOlderThan(const std::string& release) const {

@@ -11,6 +11,7 @@
 namespace lens {
 
 struct Checkpoint;
+struct LoraName;
 struct Tensor;
 
 /// What was saved with an adapter's config, and the checkpoint lacks.
@@ -21,8 +22,11 @@ struct BesideConfig {
     bool areTrained = false;                 // which of the two it is
     std::vector<std::string> savedByPeft;    // the names in PEFT's file that are no part of the adapter
     std::vector<fs::path> tokenizerFolders;  // nearest first
+    bool namesFactorsAsRun = false;
 
     bool holds(const Tensor& tensor) const;
+    /// Of the adapter's own parts, a run lacks only factors that it kept frozen.
+    bool maySupply(const LoraName& name) const;
 };
 
 /// An adapter_config.json.
@@ -50,6 +54,10 @@ public:
     bool replaces(const std::string& name) const;
     /// The rows that `trainable_token_indices` gives that module; nothing if it names only others.
     std::optional<std::vector<int64_t>> tokensOf(const std::string& module) const;
+    /// Whether PEFT was told to adapt every module of that name, in all layers.
+    bool targetsEvery(const std::string& leaf) const;
+    /// How the name of the adapted class ends, if it is a classifier; else empty.
+    std::string_view classificationTask() const;
     /// Whether a release of PEFT before that one saved it. The earliest recorded none.
     bool isOlderThan(const std::string& release) const;
     /// The method of initialisation, if it is one like PiSSA that takes a part out of the frozen weights.

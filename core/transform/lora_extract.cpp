@@ -70,7 +70,7 @@ public:
         StateDict items;
         for (const LoraItem& entry : run_) {
             items.push_back(entry.item);
-            if (!entry.name.isFactor()) continue;
+            if (!entry.name.isFactor() || config.beside.holds(*entry.item.origin)) continue;
             isSavedAdapter_ = entry.name.adapter.empty();
             hasPeftPrefix_ = entry.item.name.starts_with(kPeftPrefix);
         }
@@ -85,13 +85,15 @@ public:
         };
         for (const LoraItem& entry : run_) {
             if (outside_.contains(entry.item.origin)) {
-                add(hasPeftPrefix_ || target_.isDiffusers() ? entry.item.name : entry.name.saved, entry.item);
+                add(nameBesideAdapter(entry), entry.item);
             } else if (belongsToAdapter(entry)) {
                 add(nameInAdapter(entry.name), entry.item);
             }
         }
         if (target_.base) {
             for (const Item& item : resizedTensorsOf(run_, config_, target_, findings)) add(item.name, item);
+        } else {
+            tellOfFrozenEmbedding(adapter, findings);
         }
         return adapter;
     }
@@ -110,6 +112,29 @@ private:
     std::string nameInAdapter(const LoraName& name) const {
         if (!target_.isDiffusers()) return name.saved;
         return fmt::format("{}.{}", pipelineComponentOf(target_), name.saved.substr(kPeftPrefix.size()));
+    }
+
+    /// As the model calls it once the adapter is loaded.
+    std::string nameBesideAdapter(const LoraItem& entry) const {
+        if (target_.isDiffusers()) return entry.name.saved.substr(kPeftPrefix.size());
+        return hasPeftPrefix_ ? entry.item.name : entry.name.saved;
+    }
+
+    /// Only a base shows whether a frozen embedding has new rows. PEFT's own file has judged that already.
+    void tellOfFrozenEmbedding(const StateDict& adapter, Findings& findings) const {
+        const auto embedding = std::ranges::find_if(run_, [](const LoraItem& entry) {
+            return isEmbeddingName(entry.name.merged) && entry.training == LoraItem::Training::Frozen &&
+                   entry.name.role != LoraName::Role::Replaced && entry.item.source->firstLoss() == nullptr;
+        });
+        if (embedding == run_.end() || config_.beside.namesFactorsAsRun ||
+            std::ranges::count(adapter, embedding->item.source, &Item::source) > 0)
+            return;
+        findings.emplace_back(
+            Code::FrozenEmbedding,
+            fmt::format(
+                "The adapter leaves out the frozen {}. If the run added tokens, supply the base, so that "
+                "their rows are found and kept.",
+                embedding->name.merged));
     }
 
     const LoraConfig& config_;
@@ -141,9 +166,14 @@ std::set<const Tensor*> trainedOutsideAdapter(const StateDict& items, const Lora
         outside.insert(&tensor);
         modules.insert(parentOf(tensor.name));
     }
-    for (const Item& item : items) {  // such as a batch norm's statistics
-        if (item.origin->kind == TensorKind::Buffer && modules.contains(parentOf(item.origin->name)))
-            outside.insert(item.origin);
+    for (const Item& item : items) {
+        const Tensor& tensor = *item.origin;
+        // A batch norm learns its statistics even while it is frozen.
+        const bool isStatistic =
+            tensor.name.ends_with(".running_mean") || tensor.name.ends_with(".running_var");
+        if (isStatistic ? !config.replaces(tensor.name) || model.isDiffusers()
+                        : tensor.kind == TensorKind::Buffer && modules.contains(parentOf(tensor.name)))
+            outside.insert(&tensor);
     }
     return outside;
 }

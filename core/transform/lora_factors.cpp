@@ -37,7 +37,8 @@ void addFromBeside(std::vector<LoraItem>& run, const LoraConfig& config) {
     }
     for (const Tensor& tensor : config.beside.tensors->tensors) {
         LoraName name = parseLoraName(tensor.name);
-        if (name.isAdapterPart() || tensor.weights().count() == 0 || names.contains(name.saved)) continue;
+        if (!config.beside.maySupply(name) || tensor.weights().count() == 0 || names.contains(name.saved))
+            continue;
         const auto training =
             config.beside.areTrained ? LoraItem::Training::Trained : LoraItem::Training::Frozen;
         run.push_back({{tensor.name, tensor.states[State::Weights], &tensor}, std::move(name), training});

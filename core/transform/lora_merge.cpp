@@ -1,8 +1,11 @@
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/formats/model_config.h"
 #include "core/transform/lora.h"
 #include "core/transform/lora_derived_config.h"
@@ -37,6 +40,34 @@ void refuseNamelessHead(BaseModel& model, const std::vector<LoraItem>& run, cons
     }
 }
 
+/// A run that is saved without its frozen weights also lacks the LoRA layers that it froze.
+void warnOfAbsentLayers(BaseModel& model, const std::map<std::string, LoraFactors>& factors,
+                        const LoraConfig& config, Findings& findings) {
+    const auto inAnyLayer = [](std::string name) {
+        static const RE2 kNumber(R"(\.\d+\.)");
+        RE2::GlobalReplace(&name, kNumber, ".#.");
+        return name;
+    };
+    std::set<std::string> adapted;
+    std::set<std::string> kinds;
+    for (const auto& [wrapper, pair] : factors) {
+        adapted.insert(pair.module + ".weight");
+        if (config.targetsEvery(leafOf(pair.module))) kinds.insert(inAnyLayer(pair.module + ".weight"));
+    }
+    std::vector<std::string> absent;
+    for (const Item& item : model.items()) {
+        if (!adapted.contains(item.name) && kinds.contains(inAnyLayer(item.name)))
+            absent.push_back(item.name);
+    }
+    if (absent.empty()) return;
+    const std::string message = fmt::format(
+        "The adapter's config also targets {}, but the run has no LoRA tensors there. If it froze some that "
+        "were trained before, the merge lacks them: copy its adapter_model.safetensors beside the "
+        "checkpoint.",
+        listNames(absent, 3));
+    findings.emplace_back(Code::PartialModel, message, fs::path(), std::move(absent));
+}
+
 StateDict mergedModel(const StateDict& live, const LoraConfig& config, const TargetModel& target,
                       const Arithmetic& arithmetic, Findings& findings) {
     // First all that would stop the adapter alone too, since later refusals recommend that.
@@ -50,6 +81,7 @@ StateDict mergedModel(const StateDict& live, const LoraConfig& config, const Tar
 
     refuseUnmergeable(run, config, target.base != nullptr);
     refuseNamelessHead(model, run, target);
+    warnOfAbsentLayers(model, factors, config, findings);
     mergeTokens(model, tokens, config, findings);
     for (const auto& [weight, pair, layout, scale] :
          findTargets(model, factors, config, target.architecture.get())) {
@@ -73,8 +105,12 @@ void refuseUnmergeable(const std::vector<LoraItem>& run, const LoraConfig& confi
         if (!member(config.json(), key).empty()) throwUnmergeable(fmt::format("An adapter with {}", key));
     }
     if (const auto method = config.changeToBase(); method && hasBase) {
-        throwUnmergeable(fmt::format(
-            "An adapter that changed its base when it was initialised ({}), and is given another,", *method));
+        throw Error(
+            Code::CannotMerge,
+            "The adapter changed its base when it was initialised ({}), so it cannot be merged into "
+            "another. If the run saved its frozen weights, give no base, and put the model's config.json "
+            "and tokenizer beside the checkpoint. Otherwise merge it in PEFT.",
+            *method);
     }
 }
 

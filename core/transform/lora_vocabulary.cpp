@@ -97,8 +97,9 @@ std::optional<TokenCount> signOfAddedTokens(int64_t rows, const std::vector<Trai
     throw Error(
         Code::LostTokens,
         "The run added tokens to the base's {}: by {} it had {}. Their rows of {} were saved neither in "
-        "the checkpoint nor beside it. Copy the adapter_model.safetensors that the run saved beside the "
-        "checkpoint, or supply the model as it was after resizing.",
+        "the checkpoint nor beside it. Supply the model as it was after resizing, or, if the run saved them "
+        "in "
+        "an adapter_model.safetensors elsewhere, copy that beside the checkpoint.",
         count.inBase, count.witness, count.tokens, listNames(names))
         .onTensors(names);
 }

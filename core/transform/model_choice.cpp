@@ -73,12 +73,18 @@ void requireSubmodule(const StateDict& items, const std::string& module) {
 Modules modulesBeside(const std::string& module, const StateDict& items) {
     std::set<std::string> beside;
     for (const Item& item : items) {
-        std::string outer = parentOf(item.name);
+        std::string outer = parentOf(withoutPeftPrefix(item.name));
         if (isInside(item, module) || isUnder(module, outer)) continue;
         while (!isUnder(module, parentOf(outer))) outer = parentOf(outer);
         beside.insert(outer);
     }
     return {beside.begin(), beside.end()};
+}
+
+bool isAdapted(const std::string& module, const StateDict& items) {
+    return std::ranges::any_of(items, [&](const Item& item) {
+        return item.name.find(".lora_A.") != std::string::npos && isInside(item, module);
+    });
 }
 
 class Unwrapper {
@@ -165,9 +171,15 @@ StateDict unwrapped(StateDict items, const std::string& module, const TargetMode
     std::erase_if(others, [&](const std::string& other) {
         return isUnder(*chosen, other) || (!chosen->empty() && isUnder(other, *chosen));
     });
-    // Each part of a pipeline has a folder of its own.
-    if (model.isDiffusers() && lora == LoraMode::None && !chosen->empty())
-        others = modulesBeside(*chosen, items);
+    // Each part of a pipeline has a folder of its own, and each adapted model an adapter of its own.
+    const bool takesOnePart = model.isDiffusers() && lora != LoraMode::Adapter;
+    if (!chosen->empty() && (takesOnePart || lora != LoraMode::None)) {
+        for (std::string& part : modulesBeside(*chosen, items)) {
+            const auto holdsIt = [&](const std::string& other) { return isUnder(part, other); };
+            if ((takesOnePart || isAdapted(part, items)) && std::ranges::none_of(others, holdsIt))
+                others.push_back(std::move(part));
+        }
+    }
     Unwrapper unwrapper(*chosen, others);
     if (chosen->empty() && others.empty() && (wrapped.empty() || wrapped.back().empty())) return items;
     items = unwrapper.unwrap(std::move(items));

@@ -1,7 +1,9 @@
 """Whatever PEFT was asked to train, the export computes the live model's logits."""
 
+import copy
 import shutil
 
+import peft
 import pytest
 import torch
 from judge import load
@@ -60,6 +62,33 @@ def test_biases_that_pefts_own_file_loses(tmp_path, out):
     run.keep_only_trained()
     run.assert_merges(run.live, out)
     run.assert_extracts(run.live, tmp_path / "extracted")
+
+
+@pytest.mark.parametrize("frozen", ["layers.0.", "lora_A"])
+def test_frozen_factors_come_from_the_trainers_file(frozen, tmp_path, out):
+    run = Run(tmp_path, LLAMA)
+    for name, parameter in run.model.named_parameters():
+        parameter.requires_grad &= frozen not in name
+    run.keep_only_trained()
+    said = run.merge(run.live, out, status=1 if frozen == "lora_A" else 0).stderr
+    assert "layers.0.self_attn.q_proj" in said
+
+    shutil.copy(run.adapter / "adapter_model.safetensors", run.live.parent)
+    assert "warning" not in run.assert_merges(run.live, out).stderr
+    run.assert_extracts(run.live, tmp_path / "extracted")
+
+
+def test_the_statistics_of_a_frozen_batch_norm_go_beside_the_adapter(tmp_path, out):
+    base = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4))
+    model = get_peft_model(copy.deepcopy(base), LoraConfig(r=2, target_modules=["0"], init_lora_weights=False))
+    inputs = torch.randn(5, 3) + 2
+    model(inputs)
+    torch.save(model.state_dict(), tmp_path / "live.bin")
+    done = export(tmp_path / "live.bin", out, "--lora", "adapter", "--lora-alpha", 8)
+
+    variables = {"peft": peft, "torch": torch, "base_model": base}
+    exec(done.stdout.partition("Load it with:\n")[2].strip(), variables)
+    torch.testing.assert_close(variables["model"].eval()(inputs), model.eval()(inputs))
 
 
 def test_experts_merge_across_the_ends_of_pieces(tmp_path, out):

@@ -35,12 +35,16 @@ def test_a_pipeline_computes_what_was_trained(lora, prefix, tmp_path, out):
     unet.add_adapter(LoraConfig(r=2, target_modules=["to_q", "to_v", "to_out.0", "conv1"], **lora))
     disturb(parameter for parameter in unet.parameters() if parameter.requires_grad)
     (tmp_path / "run").mkdir()
-    torch.save(unet.state_dict(prefix=prefix), run := tmp_path / "run/live.bin")
+    weights = unet.state_dict(prefix=prefix)
+    if prefix:
+        weights |= {f"text_encoder.q.lora_{part}.default.weight": torch.ones(2, 2) for part in "AB"}
+    torch.save(weights, run := tmp_path / "run/live.bin")
     options = ["--lora-alpha", lora["lora_alpha"], "--base", tmp_path / "unet"]
 
     done = export(run, out, "--lora", "adapter", *options)
     exec(done.stdout.partition("Load it with:\n")[2].strip(), {"pipeline": pipeline_around(base)})
     torch.testing.assert_close(denoised(base), denoised(unet))
+    assert ("also holds text_encoder" in done.stderr) == bool(prefix)
 
     export(run, tmp_path / "merged", "--lora", "merge", "--model-folder", *options)
     merged = type(base).from_pretrained(tmp_path / "merged")

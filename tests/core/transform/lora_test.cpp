@@ -148,6 +148,41 @@ private slots:
         QVERIFY(!nameExists(scratch / "out/non_lora_trainables.bin"));
     }
 
+    void thePrintedLineLoadsOnlyWhatPeftsModelTakes() {
+        const Scratch scratch;
+        saveRun(scratch / "run", {{"v_head.bias", {1}, noise(4)}});
+        Job job;
+        const ExportPlan plan = planExport(opened(scratch / "run"),
+                                           {.destination = scratch / "out", .lora = LoraMode::Adapter}, job);
+        QVERIFY(plan.loadingCode.find("load_state_dict") == std::string::npos);
+        VERIFY_SAYS(textOf(plan.findings), "Load v_head.bias into the module around");
+    }
+
+    void aDiffusersModelTakesOtherModulesWithoutPeftsNames() {
+        const Scratch scratch;
+        const Parameters trained{{"conv_in.bias", {2}, noise(3)}};
+        saveRun(scratch / "run", {{"base_model.model.conv_in.modules_to_save.default.bias", {2}, noise(3)}});
+        fs::create_directory(scratch / "unet");
+        writeFile(scratch / "unet/config.json", R"({"_class_name": "UNet2DModel"})");
+        exportNow(scratch / "run",
+                  {.destination = scratch / "out", .lora = LoraMode::Adapter, .base = scratch / "unet"});
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "out/non_lora_trainables.bin"), trained));
+    }
+
+    void anAdapterTellsOfTheFrozenEmbeddingThatItLeavesOut() {
+        const Scratch scratch;
+        SyntheticRun{.stage = 2,
+                     .groups = {{{"fc.lora_A.default.weight", {1, 2}, noise(1)},
+                                 {"fc.lora_B.default.weight", {2, 1}, noise(2)}}},
+                     .frozen = {{"embed_tokens.weight", {5, 2}, noise(3)}}}
+            .save(scratch / "run/tag");
+        const ExportOptions extract{
+            .destination = scratch / "out", .lora = LoraMode::Adapter, .loraAlpha = 2};
+        Job job;
+        VERIFY_SAYS(textOf(planExport(opened(scratch / "run"), extract, job).findings),
+                    "frozen embed_tokens.weight", "added tokens");
+    }
+
     void trainedBiasesShowInADerivedConfig() {
         for (const auto& [bias, mode] :
              {std::pair{"fc.base_layer.bias", "lora_only"}, {"norm.bias", "all"}}) {
