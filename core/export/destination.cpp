@@ -149,6 +149,18 @@ Findings judgeDiffusersWeights(const ExportPlan& plan, const NameSet& going) {
     return {Finding(Code::RivalFile, message, file)};
 }
 
+Findings warnOfVariants(const ExportPlan& plan, const NameSet& going) {
+    if (!plan.options.modelFolder) return {};
+    std::vector<std::string> names = listFolder(plan.target.folder);
+    std::erase_if(names,
+                  [&](const std::string& name) { return going.contains(name) || !isVariantName(name); });
+    if (names.empty()) return {};
+    const std::string message = fmt::format("The folder also holds {}, which a loader that is asked for that "
+                                            "variant takes instead. Move it away.",
+                                            listNames(names, 3));
+    return {Finding(Code::RivalFile, message, plan.target.folder / names[0])};
+}
+
 Findings warnOfStaleFiles(const ExportPlan& plan, const Receipt* earlier, NameSet accountedFor) {
     for (const SideFile& file : plan.sideFiles) accountedFor.insert(file.name);
     std::vector<std::string> stale = listFolder(plan.target.folder);
@@ -210,6 +222,7 @@ Replacement planReplacement(const ExportPlan& plan) {
 
     replacement.warnings = judgeRivals(plan, going);
     append(replacement.warnings, judgeDiffusersWeights(plan, going));
+    append(replacement.warnings, warnOfVariants(plan, going));
     append(replacement.warnings, warnOfStaleFiles(plan, earlier, std::move(going)));
     return replacement;
 }

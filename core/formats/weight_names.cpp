@@ -16,6 +16,12 @@ bool isDiffusersWeightsName(std::string_view name) {
     return RE2::FullMatch(name, kName);
 }
 
+bool isVariantName(std::string_view name) {
+    static const RE2 kName(
+        R"((pytorch_)?model\.(\w+\.(safetensors|bin)|(safetensors|bin)\.index\.\w+\.json))");
+    return RE2::FullMatch(name, kName);
+}
+
 std::string shardName(std::string_view wholeName, size_t number, size_t count) {
     const size_t dot = wholeName.rfind('.');
     return fmt::format("{}-{:05}-of-{:05}{}", wholeName.substr(0, dot), number, count, wholeName.substr(dot));
@@ -33,6 +39,11 @@ std::optional<std::string> indexOfShard(std::string_view name) {
     const std::optional<std::string> whole = wholeNameOfShard(name);
     if (!whole || !(name.ends_with(".safetensors") || name.ends_with(".bin"))) return std::nullopt;
     return *whole + std::string(kIndexSuffix);
+}
+
+bool isIndexName(std::string_view name) {
+    static const RE2 kIndex(R"(\.index(\.\w+)?\.json$)");
+    return RE2::PartialMatch(name, kIndex);
 }
 
 }  // namespace lens

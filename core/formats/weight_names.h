@@ -28,7 +28,13 @@ constexpr std::string_view kDiffusersStem = "diffusion_pytorch_model";
 /// Whether diffusers may load a file of that name as a model's weights or their index, of any variant.
 bool isDiffusersWeightsName(std::string_view name);
 
+/// Of transformers' weights or their index in a variant, such as model.fp16.safetensors.
+bool isVariantName(std::string_view name);
+
 bool hasWeightsExtension(std::string_view name);
+
+/// Also that of a variant, such as model.safetensors.index.fp16.json.
+bool isIndexName(std::string_view name);
 
 /// "model.safetensors", 2, 3 gives "model-00002-of-00003.safetensors".
 std::string shardName(std::string_view wholeName, size_t number, size_t count);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/io/folder.h"
 
 namespace lens {
@@ -63,6 +64,16 @@ CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& 
         if (!isAboutFiles(finding)) continue;
         chosen.findings.push_back(finding);
         chosen.findings.back().tensors.clear();
+    }
+    std::vector<std::string> others;
+    for (const SavedModel& other : checkpoint->savedModels) {
+        if (other.name != model.name) others.push_back(other.name);
+    }
+    if (model.isMain && !others.empty()) {
+        chosen.findings.emplace_back(
+            Code::OtherModels,
+            fmt::format("The file also holds weights under {}, which this export leaves out.",
+                        listNames(others)));
     }
     sortWorstFirst(chosen.findings);
     return std::make_shared<const Checkpoint>(std::move(chosen));

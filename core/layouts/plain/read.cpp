@@ -130,7 +130,7 @@ std::optional<DType> precisionOf(const TensorTable& tensors) {
 Contents read(Reading& reading, const Location& location, const OpenOptions& /*options*/) {
     const fs::path& path = location.path;
     Contents contents;
-    if (path.native().ends_with(kIndexSuffix)) {
+    if (isIndexName(path.filename().native())) {
         contents.facts.layout = "sharded weights";  // until a shard tells its format
         reading.open(path);
         ShardContents shards = readIndex(path);

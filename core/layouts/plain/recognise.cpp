@@ -13,14 +13,10 @@
 namespace lens::plain {
 namespace {
 
-bool isIndex(const std::string& name) {
-    return name.ends_with(kIndexSuffix);
-}
-
 bool mayHoldWeights(const std::string& name) {
     const bool isTrainerState =
         name == "training_args.bin" || name == "scheduler.pt" || name.starts_with("rng_state");
-    return name[0] != '.' && !isTrainerState && (hasWeightsExtension(name) || isIndex(name));
+    return name[0] != '.' && !isTrainerState && (hasWeightsExtension(name) || isIndexName(name));
 }
 
 /// Empty if there are none.
@@ -31,7 +27,7 @@ fs::path weightsIn(const fs::path& folder) {
     std::vector<std::string> names = listFolder(folder);
     std::erase_if(names,
                   [&](const std::string& name) { return !mayHoldWeights(name) || !isFile(folder / name); });
-    if (std::ranges::any_of(names, isIndex)) {
+    if (std::ranges::any_of(names, isIndexName)) {
         std::erase_if(names, [](const std::string& name) { return indexOfShard(name).has_value(); });
     }
     if (names.empty()) return {};
