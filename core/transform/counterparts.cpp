@@ -35,7 +35,9 @@ std::optional<StateDict> respelledFor(const Checkpoint& other, const Checkpoint&
         const Tensor* counterpart = other.findOrTied(tensor.name);
         return counterpart != nullptr && counterpart->weights().shape() == tensor.weights().shape();
     };
-    if (std::ranges::all_of(checkpoint.tensors, isInOther)) return std::nullopt;
+    const auto isInThis = [&](const Tensor& tensor) { return checkpoint.findOrTied(tensor.name) != nullptr; };
+    if (std::ranges::all_of(checkpoint.tensors, isInOther) && std::ranges::all_of(other.tensors, isInThis))
+        return std::nullopt;
 
     StateDict items = weightsWithDroppedTies(checkpoint);
     if (prefixOfWeights(checkpoint) != prefixOfWeights(other)) {

@@ -22,6 +22,7 @@ namespace lens {
 namespace {
 
 using Kind = Renaming::Kind;
+using NameMap = std::unordered_map<std::string, std::string>;
 
 /// Whether it is a stack of matrices as transformers 5 holds them in memory. Nothing if they are square.
 std::optional<bool> isLiveStack(const Shape& shape, const Renaming& rule, const Architecture& architecture,
@@ -179,7 +180,8 @@ SourcePtr fused(const Experts& experts, size_t piecesEach) {
     return excerpt(concat(std::move(pieces), 0), 0, shape);
 }
 
-StateDict allLive(StateDict published, const Spelling& spelling) {
+/// `known` gives the live names of some published ones, ahead of the rules.
+StateDict allLive(StateDict published, const Spelling& spelling, const NameMap& known) {
     StateDict live;
     std::map<std::string, Experts> experts;
     for (Item& item : published) {
@@ -187,7 +189,8 @@ StateDict allLive(StateDict published, const Spelling& spelling) {
         if (found.rule != nullptr && found.rule->kind == Kind::Unstack) {
             experts[found.name].emplace(std::pair(found.expert, found.piece), std::move(item));
         } else {
-            item.name = std::move(found.name);
+            const auto name = known.find(item.name);
+            item.name = name != known.end() ? name->second : std::move(found.name);
             live.push_back(std::move(item));
         }
     }
@@ -219,10 +222,13 @@ StateDict spelledLike(StateDict items, const ShapesByName& other, const Architec
     items = allPublished(std::move(items), architecture, config);
 
     std::unordered_set<std::string> used;
+    NameMap renamed;
     bool hasLiveStacks = false;
     for (const auto& [name, shape] : other) {
-        const Renaming* rule = architecture.spelling.published(name).rule;
+        const Spelling::Published published = architecture.spelling.published(name);
+        const Renaming* rule = published.rule;
         if (rule == nullptr) continue;
+        if (rule->kind == Kind::Rename) renamed.emplace(published.names[0], name);
         if (rule->kind != Kind::Transpose) used.insert(rule->from);
         if (rule->kind == Kind::Transpose && isLiveStack(shape, *rule, architecture, config) == true)
             hasLiveStacks = true;
@@ -240,7 +246,7 @@ StateDict spelledLike(StateDict items, const ShapesByName& other, const Architec
     Spelling spelling = architecture.spelling;
     std::ranges::stable_partition(spelling.rules,
                                   [&](const Renaming& rule) { return used.contains(rule.from); });
-    return allLive(std::move(items), spelling);
+    return allLive(std::move(items), spelling, renamed);
 }
 
 }  // namespace lens
