@@ -22,7 +22,9 @@ struct Side {
     Side(StateDict published, const Architecture& architecture) : items(std::move(published)) {
         for (const Item& item : items) {
             byName.emplace(item.name, &item);
-            modules.insert(architecture.outerModuleOf(architecture.spelling.live(item.name).name));
+            // An alias may have been restored, and then does not show that its module was saved.
+            const std::string live = architecture.spelling.live(item.name).name;
+            if (!architecture.ties.contains(live)) modules.insert(architecture.outerModuleOf(live));
         }
     }
 

@@ -25,6 +25,7 @@ public:
           draft_(draftOf(*inputs.checkpoint, options.state)) {}
 
     Draft run() {
+        append(draft_.findings, inputs_.findings);
         if (options_.lora != LoraMode::None) {
             takeLora();
         } else if (options_.modelFolder || options_.namingInEffect() == Naming::Published) {
@@ -35,7 +36,9 @@ public:
 
         const bool isFolder = options_.modelFolder && options_.lora != LoraMode::Adapter;
         const bool publishes = options_.namingInEffect() == Naming::Published;
-        if (isFolder || publishes) settleClass(model_, draft_);
+        const std::string_view task =
+            inputs_.adapterConfig ? inputs_.adapterConfig->classificationTask() : "";
+        if (isFolder || publishes) settleClass(model_, task, draft_);
         if (isFolder) fitConfigToTensors();
         if (publishes && options_.lora != LoraMode::Adapter) apply(publishNames(model_));
         if (inputs_.lightning) apply(carryLightningState(inputs_.lightning));

@@ -4,6 +4,7 @@
 #include "core/export/diffusers_folder.h"
 #include "core/export/lightning.h"
 #include "core/formats/model_config.h"
+#include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/layouts/open.h"
 #include "core/transform/lora_names.h"
@@ -32,12 +33,27 @@ fs::path folderOfBase(const fs::path& given) {
     return isFolder(base) ? base : base.parent_path();
 }
 
+bool holdsWeights(const fs::path& path) {
+    return !isFolder(path) || std::ranges::any_of(listFolder(path), hasWeightsExtension);
+}
+
 /// Null unless it has sound weights of a full model: a folder with only a config or a tokenizer will do.
-CheckpointPtr openBaseAsWitness(const fs::path& path, Job& job) {
+CheckpointPtr openBaseAsWitness(const fs::path& path, Findings& findings, Job& job) {
     try {
         const CheckpointPtr base = openCheckpoint(path, {}, job);
-        return countOf(base->findings, Severity::Error) == 0 && !hasLora(*base) ? base : nullptr;
-    } catch (const Error&) {
+        if (hasLora(*base)) return nullptr;
+        if (countOf(base->findings, Severity::Error) > 0) throw Error(base->findings.front());
+        return base;
+    } catch (const Error& error) {
+        job.throwIfCancelled();
+        if (!holdsWeights(path)) return nullptr;
+        Finding warning(Code::WrongBase,
+                        fmt::format("The weights of the base, {}, cannot be read, so the export is not held "
+                                    "against them.",
+                                    path.string()),
+                        path);
+        warning.details.push_back(error.finding().message);
+        findings.push_back(warning.asWarning());
         return nullptr;
     }
 }
@@ -78,7 +94,8 @@ void addBase(ExportInputs& inputs, const ExportOptions& options, Job& job) {
     inputs.baseFolder = folderOfBase(options.base);
     refuseWholePipeline(inputs.baseFolder, "base", Code::BadUsage);
     const bool isMerge = options.lora == LoraMode::Merge;
-    inputs.model.base = isMerge ? openBase(options, job) : openBaseAsWitness(options.base, job);
+    inputs.model.base =
+        isMerge ? openBase(options, job) : openBaseAsWitness(options.base, inputs.findings, job);
     const bool fillsGaps = options.modelFolder && options.lora == LoraMode::None &&
                            !options.names.leavesSomeOut() &&
                            holds(inputs.checkpoint->findings, Code::FrozenNotSaved);

@@ -22,6 +22,7 @@ struct ExportInputs {
     TargetModel model;                                // of any export that makes one
     std::shared_ptr<const LightningState> lightning;  // of an export in that format
     bool mayHaveNewTokens = false;
+    Findings findings;  // of gathering these
 
     /// The run, and any other that may supply weights: the base, and a file beside the adapter.
     std::vector<const Checkpoint*> checkpoints() const;

@@ -60,6 +60,17 @@ public:
                 "describes {}, whose {} the checkpoint lacks, so a loader would fill that with random values",
                 architecture_.name, listNames(missing)),
             missing);
+        Finding& refusal = fit_.misfits.back();
+        refusal.details.emplace_back(
+            "If another class was trained, put its name under `architectures` there.");
+        const auto isOfBareModel = [&](const std::string& module) {
+            return isUnder(module, architecture_.prefix);
+        };
+        if ((strangers_.empty() && valueHead_.empty()) || std::ranges::any_of(missing, isOfBareModel)) return;
+        refusal.details.push_back(fmt::format(
+            "If the head is your own, choose the model '{}': that is written bare, with the head beside it.",
+            architecture_.prefix));
+        refusal = refusal.withRemedy(Remedy::ChooseModel);
     }
 
     void requireLayers(bool mayLackSome) {
@@ -157,9 +168,24 @@ Findings suspectWrapper(const TargetModel& model, const StateDict& items) {
     return {Finding(Code::UnclearModel, message, model.configFile, std::move(wrappers))};
 }
 
-Fit fitOfUnknownClass(const TargetModel& model, const StateDict& items) {
+/// A diffusers model has several outer modules, and none is called as a part of a pipeline is.
+Findings suspectPipeline(const TargetModel& model, const StateDict& items) {
+    std::set<std::string> outer;
+    for (const Item& item : items) outer.insert(item.name.substr(0, item.name.find('.')));
+    if (outer.size() > 1 && !outer.contains("unet") && !outer.contains("vae")) return {};
+
+    const std::string message =
+        fmt::format("The checkpoint's tensors are inside {}. If that is a trainer's wrapper, diffusers would "
+                    "take none of "
+                    "them, and {} does not tell. Choose the model, or supply the untrained one as the base.",
+                    listNames({outer.begin(), outer.end()}), model.configFile.string());
+    return {Finding(Code::UnclearModel, message, model.configFile).withRemedy(Remedy::ChooseBase)};
+}
+
+Fit fitOfUnknownClass(const TargetModel& model, const StateDict& items, bool isSelection) {
     Fit fit{{Proof::Kind::Fit, Proof::Outcome::Impossible,
              "that the tensors fit an architecture whose names are not known"}};
+    if (model.isDiffusers() && !isSelection) fit.misfits = suspectPipeline(model, items);
     // Only custom code has been seen to hold its language model in that way.
     for (const Finding& suspicion : suspectWrapper(model, items)) {
         if (model.config.contains("auto_map")) {
@@ -175,7 +201,7 @@ Fit fitOfUnknownClass(const TargetModel& model, const StateDict& items) {
 
 Fit proveFit(const TargetModel& model, const StateDict& items, const FitQuestion& question) {
     const ArchitecturePtr architecture = model.architectureOrBases();
-    if (!architecture || architecture->isOpaque) return fitOfUnknownClass(model, items);
+    if (!architecture || architecture->isOpaque) return fitOfUnknownClass(model, items, question.isSelection);
 
     Fit fit;
     ConfigFit config(model, *architecture, items, fit);

@@ -124,6 +124,7 @@ ArchitecturePtr architectureOf(const std::string& name, const ClassTable::Class&
                               .widthKey = sizes[1],
                               .head = facts.value("head", ""),
                               .classifier = facts.value("classifier", ""),
+                              .marks = facts.value("marks", Words()),
                               .ties = facts.value("ties", Table()),
                               .tiesByDefault = isTiedByDefault(known.type) ||
                                                isTiedByDefault(typeIn(member(config, "text_config"))),

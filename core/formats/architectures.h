@@ -40,7 +40,8 @@ struct Architecture {
     std::string vocabularyKey;
     std::string widthKey;
     std::string head;
-    std::string classifier;  // the weight that has a row for each label
+    std::string classifier;          // the weight that has a row for each label
+    std::vector<std::string> marks;  // tensors that tell it from other classes with the same modules
 
     std::map<std::string, std::string> ties;  // alias to owner, where the config ties
     bool tiesByDefault = false;

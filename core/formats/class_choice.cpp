@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/formats/model_config.h"
 
@@ -20,12 +21,17 @@ struct Misfit {
 };
 
 Misfit misfitOf(const Architecture& architecture, const Outline& names, const Outline& borrowed) {
+    const auto moduleOf = [&](const std::string& name) {
+        return architecture.outerModuleOf(architecture.spelling.live(name).name);
+    };
     std::set<std::string> found;
     std::set<std::string> strangers;
     for (const Outline* outline : {&names, &borrowed}) {
         for (const std::string& name : outline->names()) {
-            if (const std::string* module =
-                    architecture.outerModuleOf(architecture.spelling.live(name).name)) {
+            const std::string* module = moduleOf(name);
+            if (module == nullptr && outline == &borrowed)
+                module = moduleOf(architecture.prefix + '.' + name);
+            if (module != nullptr) {
                 found.insert(*module);
             } else if (outline == &names && !architecture.ignored.matches(name)) {
                 strangers.insert(name.substr(0, name.find('.')));
@@ -38,6 +44,30 @@ Misfit misfitOf(const Architecture& architecture, const Outline& names, const Ou
     return {static_cast<int>(strangers.size()), static_cast<int>(missing), static_cast<int>(found.size())};
 }
 
+/// A mark that only the base has proves nothing, as a loader passes over what a class has no place for.
+int balanceOfMarks(const Architecture& architecture, const Outline& names, const Outline& borrowed) {
+    int balance = 0;
+    for (const std::string& mark : architecture.marks) {
+        const auto isIn = [&](const Outline& outline) {
+            return outline.names().contains(mark) ||
+                   outline.names().contains(architecture.spelling.firstPublished(mark));
+        };
+        if (isIn(names)) {
+            ++balance;
+        } else if (!isIn(borrowed) && !architecture.ties.contains(mark)) {
+            --balance;
+        }
+    }
+    return balance;
+}
+
+/// An encoder can also be built as a decoder, with the same tensors.
+bool agreesOnDecoding(const Architecture& architecture, const Json& config) {
+    const std::string& name = architecture.name;
+    const bool decodes = name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel");
+    return decodes == (member(config, "is_decoder") == true);
+}
+
 }  // namespace
 
 void Outline::add(std::string_view name) {
@@ -47,23 +77,35 @@ void Outline::add(std::string_view name) {
     names_.insert(std::move(general));
 }
 
-ArchitecturePtr architectureFor(const Json& config, const Outline& names, const Outline& borrowed) {
+ClassChoice chooseClass(const Json& config, const Outline& names, const Outline& borrowed,
+                        std::string_view task) {
     const std::string named = classNamedIn(config);
     const std::vector<ArchitecturePtr> classes = architecturesOfType(config);
-    if (classes.empty() || (!named.empty() && classes[0]->name != named)) return nullptr;
+    if (classes.empty() || (!named.empty() && classes[0]->name != named)) return {};
+    const Misfit ofNamed = misfitOf(*classes[0], names, borrowed);
+    if (!named.empty() && ofNamed.isNone() && named.ends_with(task)) return {classes[0]};
 
-    ArchitecturePtr best;
-    Misfit least;
+    ClassChoice choice;
+    std::tuple<bool, int, int, bool> highest;
+    bool isPerfect = false;
     for (const ArchitecturePtr& architecture : classes) {
         const Misfit misfit = misfitOf(*architecture, names, borrowed);
-        const bool isBetter = named.empty() ? misfit.merit() > least.merit() : misfit.isNone();
-        if (best && !isBetter) continue;
-        best = architecture;
-        least = misfit;
-        if (!named.empty() && misfit.isNone()) break;
+        // The bare model under a head of the user's own is whole, although it has no place for that head.
+        const bool isWholeUnlikeNamed = misfit.missing == 0 && misfit.found > 0 && ofNamed.found == 0;
+        const bool isOfTask = !task.empty() && architecture->name.ends_with(task) &&
+                              names.names().contains(architecture->classifier);
+        if (!named.empty() && !misfit.isNone() && !isWholeUnlikeNamed && !isOfTask) continue;
+        const std::tuple rank(isOfTask, misfit.merit(), balanceOfMarks(*architecture, names, borrowed),
+                              agreesOnDecoding(*architecture, config));
+        if (choice.best && rank == highest) choice.rivals.push_back(architecture->name);
+        if (choice.best && rank <= highest) continue;
+        choice = {architecture};
+        highest = rank;
+        isPerfect = misfit.isNone();
     }
     // Custom code may use the name of one of transformers' classes for another model.
-    return config.contains("auto_map") && !least.isNone() ? nullptr : best;
+    if (config.contains("auto_map") && !isPerfect) return {};
+    return choice.best ? choice : ClassChoice{classes[0]};
 }
 
 bool tiesHead(const Json& config, const Architecture& architecture) {

@@ -18,10 +18,21 @@ private:
     std::set<std::string> names_;
 };
 
+struct ClassChoice {
+    ArchitecturePtr best;             // null if the table does not have the class
+    std::vector<std::string> rivals;  // that nothing tells from it
+};
+
 /// The class that the config names, unless the names are plainly those of another of its type, as when a
 /// classifier is trained on a language model's config. Without `architectures`, the class that they fit best.
-/// What is `borrowed` from a base may be left out. Null if the table does not have the class.
-ArchitecturePtr architectureFor(const Json& config, const Outline& names, const Outline& borrowed = {});
+/// What is `borrowed` from a base may be left out. `task` is how a classifier's name is known to end.
+ClassChoice chooseClass(const Json& config, const Outline& names, const Outline& borrowed = {},
+                        std::string_view task = {});
+
+inline ArchitecturePtr architectureFor(const Json& config, const Outline& names,
+                                       const Outline& borrowed = {}) {
+    return chooseClass(config, names, borrowed).best;
+}
 
 /// Whether its loader makes one tensor of the head and the embedding.
 bool tiesHead(const Json& config, const Architecture& architecture);

@@ -104,7 +104,7 @@ std::optional<int64_t> sizeAt(const Json& config, std::string_view path) {
 bool hasInnerModels(const Json& config) {
     for (const auto& entry : config.items()) {
         const bool isOfModel = entry.key().ends_with("_config") && entry.key() != "quantization_config";
-        if (isOfModel && entry.value().is_object()) return true;
+        if (entry.value().is_object() && (isOfModel || entry.value().contains("model_type"))) return true;
     }
     return false;
 }

@@ -25,6 +25,7 @@ struct Claim {
     std::set<const std::string*> outerModules;
     bool hasCore = false;  // the embedding or a layer, which no name has by chance
     bool hasMost = false;  // of the required modules
+    bool isOfBareModel = false;
 
     bool isBetterThan(const Claim& other) const {
         const auto merit = [](const Claim& claim) {
@@ -69,6 +70,7 @@ void addClaims(const Architecture& architecture, const Outline& outline, std::ve
     }
     for (auto& [module, claim] : byModule) {
         claim.module = module;
+        claim.isOfBareModel = architecture.prefix.empty() && architecture.name.ends_with("Model");
         claim.hasMost = hasMostOf(architecture, claim.outerModules);
         claims.push_back(std::move(claim));
     }
@@ -125,6 +127,12 @@ std::vector<std::string> modelsAmong(const StateDict& items, const TargetModel& 
     for (const Item& item : items) outline.add(withoutPeftPrefix(item.name));
     std::vector<Claim> claims;
     for (const ArchitecturePtr& architecture : classes) addClaims(*architecture, outline, claims);
+    // A class such as "...ForMultipleChoice" that the table lacks is no wrapper of the bare model inside it.
+    if (!architectureNamedIn(model.config) && classNamedIn(model.config).find("For") != std::string::npos) {
+        for (Claim& claim : claims) {
+            if (claim.isOfBareModel) claim.module = parentOf(claim.module);
+        }
+    }
     std::vector<std::string> modules = granted(std::move(claims));
     if (model.isDiffusers() && model.base) keepLikestToBase(modules, items, model);
     return modules;

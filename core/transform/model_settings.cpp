@@ -68,7 +68,7 @@ void settleVocabulary(Json& config, const std::string& key, int64_t rows, Findin
     if (sizeAt(config, "vocab_size") == stated) config["vocab_size"] = rows;
     findings.emplace_back(
         Code::ConfigUpdated,
-        fmt::format("config.json now has the vocab_size {}, as the trained embedding does, and not {}.", rows,
+        fmt::format("config.json now has the vocab_size {}, as the trained model does, and not {}.", rows,
                     *stated));
 }
 
@@ -80,11 +80,12 @@ Transform fillFromBase(const TargetModel& model) {
             }};
 }
 
-void settleClass(TargetModel& model, Draft& draft) {
+void settleClass(TargetModel& model, std::string_view task, Draft& draft) {
     Outline own;
     Outline borrowed;
     for (const Item& item : draft.items) (model.isFromBase(item) ? borrowed : own).add(item.name);
-    model.architecture = architectureFor(model.config, own, borrowed);
+    const ClassChoice choice = chooseClass(model.config, own, borrowed, task);
+    model.architecture = choice.best;
     const std::string named = classNamedIn(model.config);
     if (!model.architecture || model.architecture->name == named) return;
 
@@ -92,17 +93,29 @@ void settleClass(TargetModel& model, Draft& draft) {
         return model.isFromBase(item) && !model.architecture->hasPlaceFor(item.name);
     });
     model.config["architectures"] = Json::array({model.architecture->name});
-    if (named.empty()) return;
-    draft.findings.emplace_back(Code::ConfigUpdated,
-                                fmt::format("config.json now names {}, which the tensors are of, and not {}.",
-                                            model.architecture->name, named));
+    if (!choice.rivals.empty()) {
+        const std::string message = fmt::format(
+            "config.json now names {}, but the tensors fit {} as well. If that was trained, load it as such, "
+            "and put it under `architectures`.",
+            model.architecture->name, listNames(choice.rivals));
+        draft.findings.push_back(Finding(Code::ConfigUpdated, message).asWarning());
+    } else if (!named.empty()) {
+        draft.findings.emplace_back(
+            Code::ConfigUpdated,
+            fmt::format("config.json now names {}, which the tensors are of, and not {}.",
+                        model.architecture->name, named));
+    }
 }
 
 void settleSizes(TargetModel& model, bool mayHaveNewTokens, Draft& draft) {
     const ArchitecturePtr architecture = model.architectureOrBases();
     if (!architecture) return;
-    if (const auto labels = rowsOf(draft.items, *architecture, architecture->classifier))
+    const std::optional<int64_t> labels = rowsOf(draft.items, *architecture, architecture->classifier);
+    if (labels && architecture->name.ends_with("ForCTC")) {  // whose labels are its vocabulary
+        settleVocabulary(model.config, "vocab_size", *labels, draft.findings);
+    } else if (labels) {
         settleLabels(model.config, *labels, draft.findings);
+    }
 
     const std::optional<int64_t> rows = rowsOf(draft.items, *architecture, architecture->embedding);
     if (!rows || !mayHaveNewTokens) return;

@@ -9,7 +9,8 @@ Transform fillFromBase(const TargetModel& model);
 
 /// Decides the class by the finished names. If that is another than the config's, the config is told, and
 /// what only the base's class had goes.
-void settleClass(TargetModel& model, Draft& draft);
+/// `task` is how the name of the trained class is known to end, or empty.
+void settleClass(TargetModel& model, std::string_view task, Draft& draft);
 
 /// Gives the config the number of labels that was trained, and with `mayHaveNewTokens` the vocabulary.
 void settleSizes(TargetModel& model, bool mayHaveNewTokens, Draft& draft);

@@ -18,11 +18,11 @@ std::string asLoadedInto(const Architecture& architecture, const std::string& ba
     name = replaceAll(replaceAll(name, "LayerNorm.gamma", "LayerNorm.weight"), "LayerNorm.beta",
                       "LayerNorm.bias");
     if (architecture.hasPlaceFor(name)) return name;
-    if (std::string longer = architecture.prefix + '.' + name; architecture.hasPlaceFor(longer))
-        return longer;
     const bool isInBareModel = !basesPrefix.empty() && name.starts_with(basesPrefix + '.');
-    std::string shorter = isInBareModel ? name.substr(basesPrefix.size() + 1) : name;
-    return architecture.hasPlaceFor(shorter) ? shorter : name;
+    std::string bare = isInBareModel ? name.substr(basesPrefix.size() + 1) : name;
+    if (std::string longer = architecture.prefix + '.' + bare; architecture.hasPlaceFor(longer))
+        return longer;
+    return architecture.hasPlaceFor(bare) ? bare : name;
 }
 
 /// The base alone may not show its ties: it may have no config, or be the file of a bare model.

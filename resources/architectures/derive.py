@@ -121,6 +121,22 @@ def is_always_tied(config: Any) -> bool:
         return False
 
 
+def add_marks(classes: dict[str, tuple[str, Facts]], tensors: dict[str, list[str]]) -> None:
+    """Tells apart the classes of a type that have the same outer modules, by a tensor that only one has."""
+    for name, (model_type, facts) in classes.items():
+        marks = set()
+        for other, (others_type, others) in classes.items():
+            if others_type == model_type and others.get("required") == facts.get("required"):
+                marks.update([tensor for tensor in tensors[name] if tensor not in tensors[other]][:1])
+        if marks:
+            facts["marks"] = sorted(marks)
+    for _, facts in classes.values():  # a classifier always builds the pooler that its bare model may leave out
+        for module in list(facts.get("optional", [])):
+            if "classifier" in facts and any(is_under(mark, module) for mark in facts.get("marks", [])):
+                facts["optional"].remove(module)
+                facts["required"].append(module)
+
+
 def path_to(value: Any, wanted: int) -> str | None:
     for key, inner in value.items():
         if inner == wanted:
@@ -174,9 +190,11 @@ def grouped(classes: dict[str, tuple[str, Facts]]) -> Iterator[Facts]:
 
 def main(survey: Path, only: list[str]) -> None:
     older = json.loads(survey.read_text())
-    classes = {
-        name: (model.config.model_type, facts_of(model, older["classes"].get(name, {}))) for name, model in models(only)
-    }
+    classes, tensors = {}, {}
+    for name, model in models(only):
+        classes[name] = model.config.model_type, facts_of(model, older["classes"].get(name, {}))
+        tensors[name] = [tensor for tensor in model.state_dict() if not spelling.numbers_in(tensor)]
+    add_marks(classes, tensors)
     configs = {config.model_type: (config, saved) for config, saved in default_configs()}
     keys = {kind: older_keys_of(*configs[kind], saved) for kind, saved in older["configs"].items() if kind in configs}
     head = {

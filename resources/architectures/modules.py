@@ -110,6 +110,8 @@ def sizes_of(model: Any, embedding: str | None) -> list[str]:
 
 def classifier_of(model: Any) -> str | None:
     """The weight that has a row for each label."""
+    if type(model).__name__.endswith("ForCTC"):  # whose labels are its vocabulary
+        return next((name for name in model.state_dict() if name.endswith("_head.weight")), None)
     if not re.search("For(Sequence|Token|Image)Classification$", type(model).__name__):
         return None
     weights = [name for name, value in model.state_dict().items() if value.dim() == 2]

@@ -202,3 +202,130 @@ def test_the_config_gains_the_keys_of_transformers_4_and_means_the_same(tmp_path
     config = json.loads((out / "config.json").read_text())
     assert (config["rope_theta"], config["rope_scaling"]) == (500.0, {"rope_type": "linear", "factor": 2.0})
     torch.testing.assert_close(logits(type(model).from_pretrained(out)), logits(model))
+
+
+SPEECH = {
+    **TEXT,
+    "conv_dim": (8, 8),
+    "conv_stride": (2, 2),
+    "conv_kernel": (3, 3),
+    "num_conv_pos_embedding_groups": 2,
+    "codevector_dim": 8,
+}
+OTHER_HEADS = [
+    ("BertForMaskedLM", "BertForTokenClassification", TEXT, {"num_labels": 3}),
+    ("BertForPreTraining", "BertForSequenceClassification", TEXT, {"num_labels": 3}),
+    ("Qwen2ForCausalLM", "Qwen2ForTokenClassification", TEXT, {"num_labels": 3}),
+    ("Qwen2ForCausalLM", "Qwen2ForSequenceClassification", TEXT, {"num_labels": 3}),
+    ("RobertaForMaskedLM", "RobertaForTokenClassification", TEXT, {}),
+    ("RobertaModel", "RobertaForMaskedLM", TEXT, {}),
+    ("RobertaForMaskedLM", "RobertaForQuestionAnswering", TEXT, {}),
+    ("Wav2Vec2ForPreTraining", "Wav2Vec2ForCTC", SPEECH, {"vocab_size": 40}),
+]
+
+
+def save_weights(weights, file):
+    torch.save(weights, file)
+    return file
+
+
+@pytest.mark.parametrize(("based_on", "name", "settings", "changes"), OTHER_HEADS, ids=lambda x: str(x)[:30])
+def test_the_config_names_the_class_that_was_trained(based_on, name, settings, changes, tmp_path, out):
+    make(based_on, settings).save_pretrained(tmp_path / "base")
+    model = make(name, settings | changes)
+    said = export(
+        save_weights(model.state_dict(), tmp_path / "run.bin"), out, "--model-folder", "--base", tmp_path / "base"
+    )
+
+    assert json.loads((out / "config.json").read_text())["architectures"] == [name]
+    assert "warning" not in said.stderr
+    assert_loads_as(model, out)
+
+
+def test_two_classes_with_the_same_tensors_are_both_named(tmp_path, out):
+    said = export(save_run(make("ModernBertForTokenClassification", TEXT), tmp_path / "run"), out, "--model-folder")
+
+    assert all(word in said.stderr for word in ("warning", "ForTokenClassification", "ForSequenceClassification"))
+
+
+def test_a_class_that_the_table_lacks_is_no_wrapper_of_its_bare_model(tmp_path, out):
+    model = make("Wav2Vec2ForSequenceClassification", SPEECH)
+    export(save_run(model, tmp_path / "run", architectures=[type(model).__name__]), out, "--model-folder")
+
+    assert_same_bits(load_export(out), model.state_dict())
+
+
+def test_a_bare_model_under_a_head_of_the_users_own(tmp_path, out):
+    model = make("LlamaModel", TEXT)
+    head = {"value_head.weight": torch.randn(1, 16)}
+    folder = save_run(
+        model, tmp_path / "run", lambda own: under("model", own) | head, architectures=["LlamaForCausalLM"]
+    )
+
+    assert "choose the model 'model'" in export(folder, out, "--model-folder", status=1).stderr
+    export(folder, out, "--model-folder", "--model", "model")
+    assert_same_bits(load_export(out), model.state_dict() | head)
+    assert json.loads((out / "config.json").read_text())["architectures"] == ["LlamaModel"]
+
+
+def test_an_encoder_and_a_decoder_are_parts_of_one_model(tmp_path, out):
+    parts = transformers.ViTConfig(**VISION, image_size=4), transformers.GPT2Config(n_embd=8, n_layer=1, n_head=2)
+    model = transformers.VisionEncoderDecoderModel(
+        transformers.VisionEncoderDecoderConfig.from_encoder_decoder_configs(*parts)
+    )
+    export(save_run(model, tmp_path / "run"), out, "--model-folder")
+
+    assert_loads_as(model, out)
+
+
+def test_a_base_in_shards_of_a_variant_is_a_witness_too(tmp_path, out):
+    make("LlamaForCausalLM", TEXT).save_pretrained(tmp_path / "base", variant="fp16", max_shard_size="5KB")
+    source = save_weights(make("Qwen3ForCausalLM", TEXT).state_dict(), tmp_path / "run.bin")
+
+    assert "q_norm" in export(source, out, "--model-folder", "--base", tmp_path / "base", status=1).stderr
+
+
+def test_a_base_that_cannot_be_read_is_not_passed_over_in_silence(tmp_path, out):
+    model = make("LlamaForCausalLM", TEXT)
+    model.save_pretrained(tmp_path / "base")
+    (tmp_path / "base/model.safetensors").write_bytes(b"cut short")
+    said = export(save_run(model, tmp_path / "run"), out, "--model-folder", "--base", tmp_path / "base")
+
+    assert "not held against them" in said.stderr
+
+
+def test_an_untrained_variant_in_the_folder_is_named(tmp_path, out):
+    model = make("LlamaForCausalLM", TEXT)
+    model.save_pretrained(out, variant="fp16")
+    said = export(save_run(model, tmp_path / "run"), out, "--model-folder", "--overwrite")
+
+    assert "model.fp16.safetensors" in said.stderr
+
+
+def test_an_average_that_is_left_out_is_named(tmp_path, out):
+    model = make("LlamaForCausalLM", TEXT)
+    average = make("LlamaForCausalLM", TEXT).state_dict()
+    said = export(save_run(model, tmp_path / "run", lambda own: {"model": own, "ema": average}), out, "--model-folder")
+
+    assert "under ema, which this export leaves out" in said.stderr
+    assert_loads_as(model, out)
+
+
+def test_diff_finds_a_tied_head_that_is_published_under_another_name(tmp_path, out):
+    folder = save_run(make("GPTNeoXForCausalLM", TEXT | {"tie_word_embeddings": True}), tmp_path / "run")
+    export(folder, out, "--model-folder")
+
+    run("diff", folder, out)
+    run("diff", out, folder)
+
+
+def test_diff_knows_the_live_names_of_transformers_4(tmp_path, out):
+    def as_in_4(weights):
+        return {name.replace("vision_tower.", "vision_tower.vision_model."): value for name, value in weights.items()}
+
+    model = make("LlavaForConditionalGeneration", llava(TEXT | {"model_type": "qwen2"}, "siglip_vision_model"))
+    folder = save_run(model, tmp_path / "run", as_in_4)
+    export(folder, out, "--model-folder")
+
+    assert_loads_as(model, out)
+    run("diff", folder, out)

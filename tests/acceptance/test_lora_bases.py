@@ -8,10 +8,13 @@ from judge import assert_same_bits
 from lora_runs import LLAMA, SIZES, TOKENS, Run, save_base
 from safetensors.torch import load_file, save_file
 from transformers import (
+    AutoModel,
     AutoModelForCausalLM,
     AutoModelForImageTextToText,
     AutoModelForMaskedLM,
+    AutoModelForPreTraining,
     AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
@@ -77,6 +80,34 @@ def test_a_classifier_made_from_a_model_with_a_tied_head(source, tmp_path, out):
     save_base(tmp_path / "base", {**LLAMA, "tie_word_embeddings": True})
     run = Run(tmp_path, None, AutoModelForSequenceClassification, task_type="SEQ_CLS")
     run.assert_merges(getattr(run, source), out)
+
+
+BERT = {"model_type": "bert", **SIZES}
+CLASSIFIERS = {"SEQ_CLS": AutoModelForSequenceClassification, "TOKEN_CLS": AutoModelForTokenClassification}
+
+
+@pytest.mark.parametrize("task", CLASSIFIERS)
+@pytest.mark.parametrize("saved_as", [AutoModel, AutoModelForPreTraining, AutoModelForSequenceClassification])
+def test_the_adapters_task_decides_the_class(task, saved_as, tmp_path, out):
+    save_base(tmp_path / "base", BERT, saved_as)
+    run = Run(tmp_path, None, CLASSIFIERS[task], task_type=task, target_modules=["query"])
+    run.merge(run.adapter, out)
+
+    trained = type(run.model.get_base_model())
+    assert json.loads((out / "config.json").read_text())["architectures"] == [trained.__name__]
+    run.assert_same_logits(trained.from_pretrained(out))
+
+
+def test_a_pooler_that_was_saved_nowhere_stops_the_merge(tmp_path, out):
+    save_base(tmp_path / "base", BERT, AutoModelForMaskedLM)
+    run = Run(tmp_path, None, AutoModelForSequenceClassification, task_type="SEQ_CLS", target_modules=["query"])
+    assert "bert.pooler" in run.merge(run.adapter, out, status=1).stderr
+
+
+def test_a_base_that_was_saved_without_its_tied_head(tmp_path, out):
+    save_base(tmp_path / "base", {**LLAMA, "tie_word_embeddings": True}, AutoModel)
+    run = Run(tmp_path, None)
+    run.assert_merges(run.adapter, out)
 
 
 class Widened:

@@ -74,6 +74,15 @@ def test_a_model_inside_a_wrapper(prefix, pipeline, tmp_path, out):
     assert_same_bits(paste(done).state_dict(), trained)
 
 
+def test_a_wrapper_is_not_guessed_at_without_a_base(tmp_path, out):
+    trained = unet()
+    trained.save_config(tmp_path)
+    source = save(trained.state_dict(prefix="unet."), tmp_path)
+
+    assert "inside unet" in export(source, out, "--model-folder", status=1).stderr
+    assert_same_bits(paste(export(source, out, "--model-folder", "--model", "unet")).state_dict(), trained.state_dict())
+
+
 @pytest.mark.parametrize("averaged", [False, True], ids=["trained", "averaged"])
 def test_one_part_of_a_module_that_holds_the_whole_pipeline(averaged, pipeline, tmp_path, out):
     vae = diffusers.AutoencoderKL(block_out_channels=[4], norm_num_groups=2)
