@@ -58,7 +58,9 @@ public:
             const int64_t bytes =
                 bufferBytes(target.source, piece.count) + bufferBytes(target.counterpart, piece.count);
             room = std::clamp(bytesWorthGathering(target), room, affordable_);
-            if (batch.bytes > 0 && batch.bytes + bytes > room) break;
+            // Batches that start with such a target also end where its parts do.
+            const bool startsAnew = first_ == 0 && bytesWorthGathering(target) > limits::kMiB;
+            if (batch.bytes > 0 && (startsAnew || batch.bytes + bytes > room)) break;
 
             if (batch.stretches.empty() || batch.stretches.back().target != target_) {
                 batch.stretches.push_back({target_, {first_, 0}});

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cstring>
 
 #include "core/base/buffer.h"
+#include "core/base/checked.h"
 #include "core/base/error.h"
 #include "core/model/nodes.h"
 #include "core/numeric/transpose.h"
@@ -17,8 +17,8 @@ public:
           rows_(this->shape()[1]),
           width_(this->shape()[2]) {}
 
-    /// A few of its rows are a sliver of each row of the input.
-    int64_t bytesWorthGathering() const override { return 4 * rows_ * width_ * sizeOf(dtype()); }
+    /// Anything less than a matrix is a sliver of each row of the input.
+    int64_t bytesWorthGathering() const override { return rows_ * width_ * sizeOf(dtype()); }
 
 private:
     /// Calls `use(the matrix of the input, a range of its transpose, elements done)`.
@@ -34,23 +34,31 @@ private:
     }
 
     void doGather(Range range, std::byte* out, ReadBatch& /*batch*/) const override {
-        const int64_t bytes = sizeOf(dtype());
-        Buffer columnsMemory;
-        Buffer rowsMemory;
         forEachMatrix(range, [&](const SourcePtr& matrix, Range inside, int64_t done) {
-            const int64_t firstRow = inside.first / width_;
-            const Range rows{firstRow, (inside.end() - 1) / width_ - firstRow + 1};
-            const SourcePtr columns = rows.count == rows_ ? matrix : slice(matrix, 1, rows);
-            std::byte* in = columnsMemory.take(columns->bytes()).data();
-            columns->read(columns->whole(), in);
-
-            std::byte* target = out + done * bytes;
-            const bool isWholeRows = inside.count == columns->count();
-            std::byte* turned = isWholeRows ? target : rowsMemory.take(columns->bytes()).data();
-            transpose({in, rows.count, turned, width_, rows.count, width_}, bytes);
-            if (!isWholeRows)
-                std::memcpy(target, turned + inside.first % width_ * bytes, inside.count * bytes);
+            // A row that the range cuts is turned by itself, so that each part is a rectangle.
+            for (int64_t at = inside.first; at < inside.end();) {
+                const Range columns{at % width_, std::min(width_ - at % width_, inside.end() - at)};
+                const Range rows{at / width_, columns.count == width_ ? (inside.end() - at) / width_ : 1};
+                turn(matrix, rows, columns, out + (done + at - inside.first) * sizeOf(dtype()));
+                at += rows.count * columns.count;
+            }
         });
+    }
+
+    /// Those of the transpose, in strips that stay in the cache between being read and being turned.
+    void turn(const SourcePtr& matrix, Range rows, Range columns, std::byte* out) const {
+        constexpr int64_t kStripElements = int64_t{1} << 16;
+        constexpr int64_t kNarrowest = 32;
+        const int64_t bytes = sizeOf(dtype());
+        const int64_t step = roundUp(ceilDivide(kStripElements, rows.count), kNarrowest);
+        const SourcePtr band = rows.count == rows_ ? matrix : slice(matrix, 1, rows);
+        Buffer memory;
+        for (int64_t done = 0; done < columns.count; done += step) {
+            const int64_t count = std::min(step, columns.count - done);
+            std::byte* strip = memory.take(count * rows.count * bytes).data();
+            band->read({(columns.first + done) * rows.count, count * rows.count}, strip);
+            transpose({strip, rows.count, out + done * bytes, columns.count, rows.count, count}, bytes);
+        }
     }
 
     /// Any part of a matrix may lie anywhere in the range.

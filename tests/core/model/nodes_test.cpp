@@ -146,11 +146,14 @@ private slots:
     void anyRangeOfATransposedStackMatchesMemory() {
         ValueReader reader;
         for (int round = 0; round < 200; ++round) {
-            const Shape shape{1 + below(4), 1 + below(40), 1 + below(40)};
+            const int64_t least = round < 3 ? 300 : 1;  // the large ones take several strips
+            const Shape shape{1 + below(4), least + below(40), least + below(40)};
             const Case stack = randomCase(shape, static_cast<int>(below(3)));
             const Case turned = caseOf(transposed(stack.source), [&](const Shape& at) {
                 return stack.expected[flatIndex({at[0], at[2], at[1]}, shape)];
             });
+            QVERIFY(std::ranges::equal(reader.values<float>(*turned.source, turned.source->whole()),
+                                       turned.expected));
             const int64_t first = below(turned.source->count());
             const Range range{first, below(turned.source->count() - first + 1)};
             QVERIFY(std::ranges::equal(reader.values<float>(*turned.source, range),
