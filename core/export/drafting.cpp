@@ -1,6 +1,7 @@
 #include "core/export/drafting.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/export/adapter.h"
 #include "core/export/lightning.h"
@@ -93,14 +94,22 @@ private:
         Outline own;
         for (const Item& item : draft_.items)
             own.add(options_.lora != LoraMode::None ? parseLoraName(item.name).merged : item.name);
-        Outline borrowed;
-        if (inputs_.base) {
-            for (const Item& item : weightsWithDroppedTies(*inputs_.base)) {
-                borrowed.add(item.name);
-                borrowed.add(item.name.substr(item.name.find('.') + 1));  // as a bare model has it
-            }
+        return architectureFor(model_.config, own, inputs_.base ? outlineOfBase() : Outline());
+    }
+
+    /// With and without each prefix under which a class of its type holds the bare model.
+    Outline outlineOfBase() const {
+        std::set<std::string> prefixes;
+        for (const ArchitecturePtr& known : architecturesOfType(model_.config))
+            prefixes.insert(known->prefix.empty() ? "" : known->prefix + '.');
+        const Outline saved = outlineOf(weightsWithDroppedTies(*inputs_.base));
+        Outline outline = saved;
+        for (const std::string& name : saved.names()) {
+            const std::string first = name.substr(0, name.find('.') + 1);
+            const std::string bare = prefixes.contains(first) ? name.substr(first.size()) : name;
+            for (const std::string& prefix : prefixes) outline.add(prefix + bare);
         }
-        return architectureFor(model_.config, own, borrowed);
+        return outline;
     }
 
     void fitConfigToTensors() {

@@ -21,17 +21,12 @@ struct Misfit {
 };
 
 Misfit misfitOf(const Architecture& architecture, const Outline& names, const Outline& borrowed) {
-    const auto moduleOf = [&](const std::string& name) {
-        return architecture.outerModuleOf(architecture.spelling.live(name).name);
-    };
     std::set<std::string> found;
     std::set<std::string> strangers;
     for (const Outline* outline : {&names, &borrowed}) {
         for (const std::string& name : outline->names()) {
-            const std::string* module = moduleOf(name);
-            if (module == nullptr && outline == &borrowed)
-                module = moduleOf(architecture.prefix + '.' + name);
-            if (module != nullptr) {
+            if (const std::string* module =
+                    architecture.outerModuleOf(architecture.spelling.live(name).name)) {
                 found.insert(*module);
             } else if (outline == &names && !architecture.ignored.matches(name)) {
                 strangers.insert(name.substr(0, name.find('.')));

@@ -110,6 +110,15 @@ def test_a_base_that_was_saved_without_its_tied_head(tmp_path, out):
     run.assert_merges(run.adapter, out)
 
 
+def test_an_adapter_on_the_bare_model_of_a_base_with_a_head(tmp_path, out):
+    save_base(tmp_path / "base", LLAMA)
+    run = Run(tmp_path, None, AutoModel)
+    run.merge(run.adapter, out)
+
+    assert json.loads((out / "config.json").read_text())["architectures"] == ["LlamaModel"]
+    torch.testing.assert_close(AutoModel.from_pretrained(out).state_dict(), run.model.merge_and_unload().state_dict())
+
+
 class Widened:
     """transformers expands MXFP4 to bf16, which would hide small errors."""
 
