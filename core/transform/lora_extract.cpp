@@ -123,7 +123,8 @@ private:
     /// Only a base shows whether a frozen embedding has new rows. PEFT's own file has judged that already.
     void tellOfFrozenEmbedding(const StateDict& adapter, Findings& findings) const {
         const auto embedding = std::ranges::find_if(run_, [](const LoraItem& entry) {
-            return isEmbeddingName(entry.name.merged) && entry.training == LoraItem::Training::Frozen &&
+            const bool isEnd = isEmbeddingName(entry.name.merged) || isHeadName(entry.name.merged);
+            return isEnd && entry.training == LoraItem::Training::Frozen &&
                    entry.name.role != LoraName::Role::Replaced && entry.item.source->firstLoss() == nullptr;
         });
         if (embedding == run_.end() || config_.beside.namesFactorsAsRun ||

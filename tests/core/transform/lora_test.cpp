@@ -170,17 +170,19 @@ private slots:
     }
 
     void anAdapterTellsOfTheFrozenEmbeddingThatItLeavesOut() {
-        const Scratch scratch;
-        SyntheticRun{.stage = 2,
-                     .groups = {{{"fc.lora_A.default.weight", {1, 2}, noise(1)},
-                                 {"fc.lora_B.default.weight", {2, 1}, noise(2)}}},
-                     .frozen = {{"embed_tokens.weight", {5, 2}, noise(3)}}}
-            .save(scratch / "run/tag");
-        const ExportOptions extract{
-            .destination = scratch / "out", .lora = LoraMode::Adapter, .loraAlpha = 2};
-        Job job;
-        VERIFY_SAYS(textOf(planExport(opened(scratch / "run"), extract, job).findings),
-                    "frozen embed_tokens.weight", "added tokens");
+        for (const std::string name : {"embed_tokens.weight", "lm_head.weight"}) {
+            const Scratch scratch;
+            SyntheticRun{.stage = 2,
+                         .groups = {{{"fc.lora_A.default.weight", {1, 2}, noise(1)},
+                                     {"fc.lora_B.default.weight", {2, 1}, noise(2)}}},
+                         .frozen = {{name, {5, 2}, noise(3)}}}
+                .save(scratch / "run/tag");
+            const ExportOptions extract{
+                .destination = scratch / "out", .lora = LoraMode::Adapter, .loraAlpha = 2};
+            Job job;
+            VERIFY_SAYS(textOf(planExport(opened(scratch / "run"), extract, job).findings), "frozen " + name,
+                        "added tokens");
+        }
     }
 
     void trainedBiasesShowInADerivedConfig() {
