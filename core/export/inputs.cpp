@@ -40,7 +40,7 @@ bool holdsWeights(const fs::path& path) {
 /// Null unless it has sound weights of a full model: a folder with only a config or a tokenizer will do.
 CheckpointPtr openBaseAsWitness(const fs::path& path, Findings& findings, Job& job) {
     try {
-        const CheckpointPtr base = openCheckpoint(path, {}, job);
+        CheckpointPtr base = openCheckpoint(path, {}, job);
         if (hasLora(*base)) return nullptr;
         if (countOf(base->findings, Severity::Error) > 0) throw Error(base->findings.front());
         return base;

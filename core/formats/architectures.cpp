@@ -1,5 +1,7 @@
 #include "core/formats/architectures.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -183,7 +185,7 @@ bool Architecture::isConv1D(std::string_view module) const {
 
 Patterns ignoredByEveryLoader(Words andThese) {
     andThese.insert(andThese.end(), {R"(rotary_emb\.inv_freq)", "position_ids$", "masked_bias$"});
-    for (std::string& pattern : andThese) pattern = ".*(" + pattern + ')';
+    for (std::string& pattern : andThese) pattern = fmt::format(".*({})", pattern);
     return Patterns(andThese);
 }
 

@@ -127,8 +127,8 @@ std::vector<TrainedTokens> trainedTokensOf(const std::vector<LoraItem>& run, con
         if (entry.name.role == LoraName::Role::Tokens) all.push_back({&entry});
     }
     if (all.empty()) return all;
-    std::ranges::stable_partition(
-        all, [](const TrainedTokens& tokens) { return isInputEmbedding(*tokens.entry); });
+    std::stable_partition(all.begin(), all.end(),
+                          [](const TrainedTokens& tokens) { return isInputEmbedding(*tokens.entry); });
 
     // A plain list is for the input embedding, whatever its name. A dict names its modules.
     const bool isDict = member(config.json(), "trainable_token_indices").is_object();

@@ -190,7 +190,7 @@ StateDict allLive(StateDict published, const Spelling& spelling, const NameMap& 
             experts[found.name].emplace(std::pair(found.expert, found.piece), std::move(item));
         } else {
             const auto name = known.find(item.name);
-            item.name = name != known.end() ? name->second : std::move(found.name);
+            item.name = name != known.end() ? name->second : found.name;
             live.push_back(std::move(item));
         }
     }
@@ -244,8 +244,8 @@ StateDict spelledLike(StateDict items, const ShapesByName& other, const Architec
 
     // Releases of transformers differ in their live names too, so the rules that `other` needs come first.
     Spelling spelling = architecture.spelling;
-    std::ranges::stable_partition(spelling.rules,
-                                  [&](const Renaming& rule) { return used.contains(rule.from); });
+    std::stable_partition(spelling.rules.begin(), spelling.rules.end(),
+                          [&](const Renaming& rule) { return used.contains(rule.from); });
     return allLive(std::move(items), spelling, renamed);
 }
 

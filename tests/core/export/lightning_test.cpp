@@ -29,7 +29,7 @@ class LightningTest : public QObject {
     }
 
     static fs::path weightsOf(const fs::path& file) {
-        const fs::path weights = file.parent_path() / "weights.safetensors";
+        fs::path weights = file.parent_path() / "weights.safetensors";
         exportNow(file, {.destination = weights, .model = "state_dict"});
         return weights;
     }
