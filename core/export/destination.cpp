@@ -130,13 +130,17 @@ Findings judgeRivals(const ExportPlan& plan, const NameSet& going) {
     return warnings;
 }
 
+std::vector<std::string> namesThatStay(const ExportPlan& plan, const NameSet& going,
+                                       bool (*isOfKind)(std::string_view)) {
+    std::vector<std::string> names = listFolder(plan.target.folder);
+    std::erase_if(names, [&](const std::string& name) { return going.contains(name) || !isOfKind(name); });
+    return names;
+}
+
 /// diffusers loads only its own file names, and takes a variant such as fp16 whenever it is asked to.
 Findings judgeDiffusersWeights(const ExportPlan& plan, const NameSet& going) {
     if (plan.target.isSingleFile || plan.options.lora == LoraMode::Adapter) return {};
-    std::vector<std::string> names = listFolder(plan.target.folder);
-    std::erase_if(names, [&](const std::string& name) {
-        return going.contains(name) || !isDiffusersWeightsName(name);
-    });
+    const std::vector<std::string> names = namesThatStay(plan, going, isDiffusersWeightsName);
     if (names.empty()) return {};
     const std::string message = fmt::format("{} holds {}, which diffusers would go on loading. {}",
                                             plan.target.folder.string(), listNames(names, 3),
@@ -151,9 +155,7 @@ Findings judgeDiffusersWeights(const ExportPlan& plan, const NameSet& going) {
 
 Findings warnOfVariants(const ExportPlan& plan, const NameSet& going) {
     if (!plan.options.modelFolder) return {};
-    std::vector<std::string> names = listFolder(plan.target.folder);
-    std::erase_if(names,
-                  [&](const std::string& name) { return going.contains(name) || !isVariantName(name); });
+    const std::vector<std::string> names = namesThatStay(plan, going, isVariantName);
     if (names.empty()) return {};
     const std::string message = fmt::format("The folder also holds {}, which a loader that is asked for that "
                                             "variant takes instead. Move it away.",

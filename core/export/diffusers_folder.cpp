@@ -48,13 +48,11 @@ Extras DiffusersFolder::extrasFor(const ExportInputs& inputs, const ExportOption
     const std::string name = classIn(inputs.model.config);
     // Only with this does diffusers look for the index of .bin shards.
     const bool isPickled = options.format == "bin";
-    Extras extras{
-        .files = {SideFile::with(kConfigFile, configFor(inputs.model, items))},
-        .loadingCode =
-            fmt::format("model = diffusers.{}.from_pretrained({}{})", name,
-                        pythonLiteral(options.destination), isPickled ? ", use_safetensors=False" : ""),
-        .purpose = fmt::format("A {} folder{}, for diffusers", name,
-                               options.lora == LoraMode::Merge ? " with the adapter merged in" : "")};
+    Extras extras{.files = {SideFile::with(kConfigFile, configFor(inputs.model, items))},
+                  .loadingCode = fmt::format("model = diffusers.{}.from_pretrained({}{})", name,
+                                             pythonLiteral(options.destination),
+                                             isPickled ? ", use_safetensors=False" : ""),
+                  .purpose = fmt::format("A {} folder{}, for diffusers", name, wordsOnMerging(options))};
     if (mayLackTensors(inputs, options)) {
         extras.findings.emplace_back(Code::PartialModel, "The folder may lack some of the model's tensors, "
                                                          "which diffusers then leaves untrained or refuses.");

@@ -174,11 +174,10 @@ Findings suspectPipeline(const TargetModel& model, const StateDict& items) {
     for (const Item& item : items) outer.insert(item.name.substr(0, item.name.find('.')));
     if (outer.size() > 1 && !outer.contains("unet") && !outer.contains("vae")) return {};
 
-    const std::string message =
-        fmt::format("The checkpoint's tensors are inside {}. If that is a trainer's wrapper, diffusers would "
-                    "take none of "
-                    "them, and {} does not tell. Choose the model, or supply the untrained one as the base.",
-                    listNames({outer.begin(), outer.end()}), model.configFile.string());
+    const std::string message = fmt::format(
+        "The checkpoint's tensors are inside {}. If that is a trainer's wrapper, diffusers would take none "
+        "of them, and {} does not tell. Choose the model, or supply the untrained one as the base.",
+        listNames({outer.begin(), outer.end()}), model.configFile.string());
     return {Finding(Code::UnclearModel, message, model.configFile).withRemedy(Remedy::ChooseBase)};
 }
 

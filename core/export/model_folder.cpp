@@ -52,8 +52,7 @@ std::string autoClassFor(const Json& autoMap, const std::string& name) {
 
 std::string classToLoadWith(const Json& config) {
     const std::string named = classNamedIn(config);
-    const bool isLanguageModel =
-        named.empty() || named.ends_with("ForCausalLM") || named.ends_with("LMHeadModel");
+    const bool isLanguageModel = named.empty() || isCausalClass(named);
     const Json& autoMap = member(config, "auto_map");
     std::string name = isLanguageModel       ? "AutoModelForCausalLM"
                        : autoMap.is_object() ? autoClassFor(autoMap, named)
@@ -63,7 +62,7 @@ std::string classToLoadWith(const Json& config) {
 }
 
 std::string purposeOf(const TargetModel& model, const ExportOptions& options) {
-    const std::string_view merged = options.lora == LoraMode::Merge ? " with the adapter merged in" : "";
+    const std::string_view merged = wordsOnMerging(options);
     if (!model.architecture)
         return fmt::format("A model folder under the trained names{}, for transformers", merged);
     return fmt::format("A {} folder{}, for transformers", model.architecture->name, merged);

@@ -63,6 +63,10 @@ bool mayLackTensors(const ExportInputs& inputs, const ExportOptions& options) {
     return lacksFrozen || options.names.leavesSomeOut();
 }
 
+std::string_view wordsOnMerging(const ExportOptions& options) {
+    return options.lora == LoraMode::Merge ? " with the adapter merged in" : "";
+}
+
 std::string pythonLiteral(const fs::path& path) {
     return Json(path.native()).dump(-1, ' ', false, Json::error_handler_t::replace);
 }

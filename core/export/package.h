@@ -84,6 +84,9 @@ std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const Expo
 /// Whether a model is written without some of its tensors.
 bool mayLackTensors(const ExportInputs& inputs, const ExportOptions& options);
 
+/// For the purpose of an export; empty unless it merges an adapter.
+std::string_view wordsOnMerging(const ExportOptions& options);
+
 /// A path as a string in Python.
 std::string pythonLiteral(const fs::path& path);
 

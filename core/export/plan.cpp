@@ -204,8 +204,7 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     if (!evidence.doubts.empty() && !options.allowDamage) refuseFor(evidence.doubts[0]);
 
     if (extras.purpose.empty()) {
-        extras.purpose = fmt::format("Bare weights{}, as a state dict for PyTorch",
-                                     options.lora == LoraMode::Merge ? " with the adapter merged in" : "");
+        extras.purpose = fmt::format("Bare weights{}, as a state dict for PyTorch", wordsOnMerging(options));
     }
     std::string entryFile = package.weightsName(format);
     std::vector<Shard> shards = package.pack(inputs, std::move(draft.items), format, options.maxShardBytes);

@@ -58,9 +58,7 @@ int balanceOfMarks(const Architecture& architecture, const Outline& names, const
 
 /// An encoder can also be built as a decoder, with the same tensors.
 bool agreesOnDecoding(const Architecture& architecture, const Json& config) {
-    const std::string& name = architecture.name;
-    const bool decodes = name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel");
-    return decodes == (member(config, "is_decoder") == true);
+    return isCausalClass(architecture.name) == (member(config, "is_decoder") == true);
 }
 
 }  // namespace

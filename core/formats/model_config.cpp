@@ -61,11 +61,15 @@ bool isEmbeddingName(std::string_view name) {
                          {"embed_tokens", "wte", "word_embeddings", "embed_in", "tok_embeddings", "shared"});
 }
 
+bool isEndName(std::string_view name) {
+    return isHeadName(name) || isEmbeddingName(name);
+}
+
 std::optional<size_t> hiddenAxisOf(std::string_view name) {
     const bool readsIt =
         isWeightOfAny(name, {"q_proj", "k_proj", "v_proj", "qkv_proj", "query_key_value", "Wqkv", "W_pack",
                              "gate_proj", "up_proj", "gate_up_proj", "dense_h_to_4h", "fc1"});
-    if (readsIt || isHeadName(name) || isEmbeddingName(name)) return 1;
+    if (readsIt || isEndName(name)) return 1;
     const bool writesIt = isWeightOfAny(name, {"o_proj", "out_proj", "down_proj", "dense_4h_to_h", "fc2"}) ||
                           name.ends_with("attention.dense.weight");
     const bool normsIt =
@@ -124,12 +128,15 @@ std::optional<bool> declaresTiedHead(const Json& config) {
     return inner.is_boolean() ? std::optional(inner.get<bool>()) : std::nullopt;
 }
 
+bool isCausalClass(std::string_view name) {
+    return name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel");
+}
+
 bool hasLanguageHead(const Json& config) {
     const Json& architectures = member(config, "architectures");
     if (!architectures.is_array() || architectures.empty() || !architectures[0].is_string()) return true;
     const auto name = architectures[0].get<std::string>();
-    return name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel") ||
-           name.ends_with("ForConditionalGeneration");
+    return isCausalClass(name) || name.ends_with("ForConditionalGeneration");
 }
 
 void setTiedHead(Json& config, bool tied) {

@@ -17,6 +17,8 @@ constexpr std::string_view kAdapterConfigFile = "adapter_config.json";
 /// Whether transformers' models use that name for one end of `tie_word_embeddings`.
 bool isHeadName(std::string_view name);
 bool isEmbeddingName(std::string_view name);
+/// Either of those two ends of a language model.
+bool isEndName(std::string_view name);
 
 /// Of "a.q_proj.weight", "q_proj".
 std::string_view moduleOf(std::string_view name);
@@ -50,6 +52,9 @@ bool isWrittenByTransformers5(const Json& config);
 
 /// Nothing if the config does not say: the default then depends on the architecture.
 std::optional<bool> declaresTiedHead(const Json& config);
+
+/// Whether a class of that name predicts the next token.
+bool isCausalClass(std::string_view name);
 
 /// False if the architecture is a bare model or a classifier, with no `lm_head` to tie.
 bool hasLanguageHead(const Json& config);

@@ -169,12 +169,4 @@ void nameListedWeights(std::vector<SavedModel>& models, const TensorTable& weigh
     std::erase_if(models, [](const SavedModel& model) { return model.isUnnamed; });
 }
 
-std::vector<std::string> namesOfOtherModels(const std::vector<SavedModel>& models) {
-    std::vector<std::string> names;
-    for (const SavedModel& model : models) {
-        if (!model.isMain) names.push_back(model.name);
-    }
-    return names;
-}
-
 }  // namespace lens

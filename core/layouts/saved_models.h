@@ -19,7 +19,4 @@ std::vector<SavedModel> findSavedModels(const TorchArchive& archive,
 /// their names if it has exactly their shapes, and else is dropped.
 void nameListedWeights(std::vector<SavedModel>& models, const TensorTable& weights);
 
-/// The names of those that are not the main one.
-std::vector<std::string> namesOfOtherModels(const std::vector<SavedModel>& models);
-
 }  // namespace lens

@@ -47,6 +47,14 @@ void Checkpoint::verifyUnchanged() const {
     for (const InputFilePtr& input : inputs) input->verifyUnchanged();
 }
 
+std::vector<std::string> namesOfOtherModels(const std::vector<SavedModel>& models) {
+    std::vector<std::string> names;
+    for (const SavedModel& model : models) {
+        if (!model.isMain) names.push_back(model.name);
+    }
+    return names;
+}
+
 CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& model) {
     Checkpoint chosen{.location = checkpoint->location,
                       .facts = checkpoint->facts,
@@ -65,10 +73,7 @@ CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& 
         chosen.findings.push_back(finding);
         chosen.findings.back().tensors.clear();
     }
-    std::vector<std::string> others;
-    for (const SavedModel& other : checkpoint->savedModels) {
-        if (other.name != model.name) others.push_back(other.name);
-    }
+    const std::vector<std::string> others = namesOfOtherModels(checkpoint->savedModels);
     if (model.isMain && !others.empty()) {
         chosen.findings.emplace_back(
             Code::OtherModels,

@@ -60,6 +60,9 @@ struct Checkpoint {
 
 using CheckpointPtr = std::shared_ptr<const Checkpoint>;
 
+/// The names of those that are not the main one.
+std::vector<std::string> namesOfOtherModels(const std::vector<SavedModel>& models);
+
 /// The same checkpoint, with one of its saved models as its tensors and ties.
 CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& model);
 

@@ -16,10 +16,6 @@
 namespace lens {
 namespace {
 
-bool isEndName(const std::string& name) {
-    return isHeadName(name) || isEmbeddingName(name);
-}
-
 bool differOnlyInRows(const Shape& a, const Shape& b) {
     return !a.empty() && a.size() == b.size() && std::equal(a.begin() + 1, a.end(), b.begin() + 1);
 }

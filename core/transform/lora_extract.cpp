@@ -123,8 +123,7 @@ private:
     /// Only a base shows whether a frozen embedding has new rows. PEFT's own file has judged that already.
     void tellOfFrozenEmbedding(const StateDict& adapter, Findings& findings) const {
         const auto embedding = std::ranges::find_if(run_, [](const LoraItem& entry) {
-            const bool isEnd = isEmbeddingName(entry.name.merged) || isHeadName(entry.name.merged);
-            return isEnd && entry.training == LoraItem::Training::Frozen &&
+            return isEndName(entry.name.merged) && entry.training == LoraItem::Training::Frozen &&
                    entry.name.role != LoraName::Role::Replaced && entry.item.source->firstLoss() == nullptr;
         });
         if (embedding == run_.end() || config_.beside.namesFactorsAsRun ||
@@ -156,7 +155,7 @@ std::set<const Tensor*> trainedOutsideAdapter(const StateDict& items, const Lora
         if (name.isAdapterPart() || name.role == LoraName::Role::Replaced) return true;
         if (model.isDiffusers() || !tensor.name.starts_with(prefix)) return false;
         return name.role == LoraName::Role::Replacement || isSavedBias(name, config) ||
-               isHeadName(name.merged) || isEmbeddingName(name.merged);
+               isEndName(name.merged);
     };
     std::set<const Tensor*> outside;
     std::set<std::string> modules;

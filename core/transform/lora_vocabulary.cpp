@@ -98,8 +98,7 @@ std::optional<TokenCount> signOfAddedTokens(int64_t rows, const std::vector<Trai
         Code::LostTokens,
         "The run added tokens to the base's {}: by {} it had {}. Their rows of {} were saved neither in "
         "the checkpoint nor beside it. Supply the model as it was after resizing, or, if the run saved them "
-        "in "
-        "an adapter_model.safetensors elsewhere, copy that beside the checkpoint.",
+        "in an adapter_model.safetensors elsewhere, copy that beside the checkpoint.",
         count.inBase, count.witness, count.tokens, listNames(names))
         .onTensors(names);
 }

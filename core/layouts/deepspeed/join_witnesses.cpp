@@ -32,7 +32,7 @@ Verdict byConfig(const ModelSizes& sizes, const std::string& name, const JoinRul
             fmt::format("its rule makes {} of slices of {}, but config.json gives a {} of {}",
                         formatShape(joined), formatShape(slice), what, wasWhole ? slice[axis] : stated[0])};
     };
-    if (isHeadName(name) || isEmbeddingName(name)) {
+    if (isEndName(name)) {
         if (Verdict verdict = holdAgainst(0, sizes.vocabulary, "vocabulary")) return verdict;
     }
     const std::optional<size_t> axis = hiddenAxisOf(name);

@@ -27,8 +27,7 @@ std::string_view keyOfSplitMatrix(const SplitModel& model, const AutoTp& autoTp,
     const auto hasModelsWidth = [&](const SourcePtr& one) {
         return one->shape().size() == 2 && model.sizes.hidden == std::vector{one->shape()[*axis]};
     };
-    const bool isVocabulary =
-        isHeadName(name) || isEmbeddingName(name);  // which may be a replica that drifted
+    const bool isVocabulary = isEndName(name);  // which may be a replica that drifted
     if (!axis || isVocabulary || !std::ranges::all_of(slices, hasModelsWidth)) return kUndecidedKey;
     return *axis == 0 ? kRowRulesKey : kColumnRulesKey;
 }
