@@ -1,6 +1,7 @@
 """Whatever PEFT was asked to train, the export computes the live model's logits."""
 
 import copy
+import json
 import shutil
 
 import peft
@@ -8,8 +9,9 @@ import pytest
 import torch
 from judge import load
 from lora_runs import LLAMA, SIZES, TOKENS, Run
-from peft import IA3Config, LoraConfig, get_peft_model, inject_adapter_in_model
+from peft import IA3Config, LoraConfig, get_peft_model, inject_adapter_in_model, set_peft_model_state_dict
 from program import export
+from safetensors import safe_open
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoModelForSeq2SeqLM
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft")
@@ -254,3 +256,24 @@ def test_convolutions_merge_as_peft_merges_them(tmp_path, out):
     export(tmp_path / "run/live.bin", out, "--lora", "merge")
 
     torch.testing.assert_close(load(out / "model.safetensors"), dict(model.merge_and_unload().state_dict()))
+
+
+def test_a_pipelines_adapter_carries_its_alpha(tmp_path, out):
+    """diffusers hands the header's keys under the component's name to PEFT, as this does."""
+    run = Run(tmp_path, LLAMA, target_modules=["q_proj", "v_proj"], rank_pattern={"v_proj": 3})
+    (tmp_path / "denoiser").mkdir()
+    config = {"_class_name": "FluxTransformer2DModel", "_diffusers_version": "0.35.2"}
+    (tmp_path / "denoiser/config.json").write_text(json.dumps(config))
+    export(run.live, out, "--lora", "adapter", "--base", tmp_path / "denoiser")
+
+    with safe_open(out / "pytorch_lora_weights.safetensors", "pt") as file:
+        settings = json.loads(file.metadata()["lora_adapter_metadata"])
+    model = get_peft_model(run.fresh_base(), LoraConfig(**under("transformer.", settings)))
+    tensors = under("transformer.", load(out / "pytorch_lora_weights.safetensors"))
+    set_peft_model_state_dict(model, {f"base_model.model.{name}": t for name, t in tensors.items()})
+    run.assert_same_logits(model.eval())
+
+
+def under(prefix, table):
+    assert all(name.startswith(prefix) for name in table)
+    return {name.removeprefix(prefix): value for name, value in table.items()}
