@@ -32,6 +32,8 @@ public:
         addExport();
         addCommand("check", "Read everything and report problems", Arguments::Command::Check)
             .add_flag("--json", arguments_.json, "Print JSON");
+        addCommand("stats", "Measure every tensor's weights", Arguments::Command::Stats)
+            .add_flag("--json", arguments_.json, "Print JSON");
         addDiff();
         addDropIn("zero_to_fp32", "Export in fp32, with the flags of DeepSpeed's script");
         addText(addDropIn("zero_to_torch", "Export in a chosen dtype, with the flags of DeepSpeed's script"),

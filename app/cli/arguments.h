@@ -10,7 +10,7 @@ namespace lens::cli {
 enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2, kInterrupted = 130 };
 
 struct Arguments {
-    enum class Command { Inspect, Export, Check, Diff };
+    enum class Command { Inspect, Export, Check, Stats, Diff };
 
     Command command = Command::Inspect;
     fs::path path;

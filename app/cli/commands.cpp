@@ -4,6 +4,7 @@
 #include "app/cli/text_reports.h"
 #include "core/base/error.h"
 #include "core/service/open_checkpoint.h"
+#include <algorithm>
 
 namespace lens::cli {
 namespace {
@@ -28,6 +29,21 @@ ExitStatus runCheck(const Arguments& arguments, const OpenCheckpoint& checkpoint
         printCheck(console, checkpoint.info(), findings);
     }
     return countOf(findings, Severity::Error) > 0 ? kFailed : kDone;
+}
+
+ExitStatus runStats(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console, Job& job) {
+    const std::vector<TensorInfo> tensors = checkpoint.service().listTensors(checkpoint.id(), job);
+    Overview overview = checkpoint.service().overview(checkpoint.id(), Overview::Effort::Exact, job);
+    append(overview.findings, checkpoint.info().findings);
+    sortWorstFirst(overview.findings);
+    if (arguments.json) {
+        console.printJson(statsAsJson(checkpoint.info(), tensors, overview));
+    } else {
+        printStats(console, checkpoint.info(), tensors, overview);
+    }
+    // NaN in the weights is a result. Only damage, which leaves the table short, is a failure.
+    const bool isShort = countOf(checkpoint.info().findings, Severity::Error) > 0 || std::ranges::any_of(tensors, &TensorInfo::isLost);
+    return isShort ? kFailed : kDone;
 }
 
 ExitStatus runDiff(const Arguments& arguments, const OpenCheckpoint& first, Console& console, Job& job) {
@@ -80,6 +96,7 @@ ExitStatus runCommand(const Arguments& arguments, const ServicePtr& service, Con
     switch (arguments.command) {
         case Arguments::Command::Inspect: return runInspect(arguments, *checkpoint, console, job);
         case Arguments::Command::Check: return runCheck(arguments, *checkpoint, console, job);
+        case Arguments::Command::Stats: return runStats(arguments, *checkpoint, console, job);
         case Arguments::Command::Diff: return runDiff(arguments, *checkpoint, console, job);
         case Arguments::Command::Export: return runExport(arguments, *checkpoint, console, job);
     }

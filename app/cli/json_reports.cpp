@@ -60,6 +60,23 @@ Json modelsAsJson(const std::vector<ModelInfo>& models) {
     return list;
 }
 
+Json measuresAsJson(const TensorInfo& tensor, const TensorMeasures& measures) {
+    const Moments& finite = measures.statistics.finite;
+    const Census& census = measures.statistics.census;
+    const auto ifAnyFinite = [&finite](double value) { return finite.count > 0 ? Json(value) : Json(); };
+    const auto ifRead = [&measures](auto value) { return measures.basis == TensorMeasures::Basis::Whole ? Json(value) : Json(); };
+    return {{"name", tensor.name},
+            {"min", ifAnyFinite(finite.min)},
+            {"max", ifAnyFinite(finite.max)},
+            {"mean", ifAnyFinite(finite.mean)},
+            {"deviation", ifAnyFinite(finite.deviation())},
+            {"norm", ifRead(finite.norm())},
+            {"zeros", ifRead(census.zeros)},
+            {"nan", ifRead(census.nans)},
+            {"inf", ifRead(census.infinities)},
+            {"update_size", orNull(measures.updateSize)}};
+}
+
 }  // namespace
 
 std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed) {
@@ -106,6 +123,14 @@ std::string checkAsJson(const CheckpointInfo& checkpoint, const Findings& findin
     return textOf({{"path", checkpoint.location.path.native()},
                    {"ok", countOf(findings, Severity::Error) == 0},
                    {"findings", findingsAsJson(findings)}});
+}
+
+std::string statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed, const Overview& overview) {
+    Json tensors = Json::array();
+    for (size_t i = 0; i < listed.size(); ++i) tensors.push_back(measuresAsJson(listed[i], overview.tensors[i]));
+    return textOf({{"path", checkpoint.location.path.native()},
+                   {"findings", findingsAsJson(overview.findings)},
+                   {"tensors", std::move(tensors)}});
 }
 
 std::string diffAsJson(const Diff& diff) {

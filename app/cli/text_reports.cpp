@@ -39,6 +39,27 @@ std::string headingOf(const Group& group, size_t number) {
     return heading;
 }
 
+size_t widthOfNames(const std::vector<TensorInfo>& tensors) {
+    size_t width = 0;
+    for (const TensorInfo& tensor : tensors) width = std::clamp<size_t>(tensor.name.size(), width, 80);
+    return width;
+}
+
+std::string columnsOf(const TensorInfo& tensor, const TensorMeasures& measures) {
+    if (measures.basis == TensorMeasures::Basis::Nothing) return tensor.isLost() ? "  lost" : "  packed codes, not numbers";
+    const Moments& finite = measures.statistics.finite;
+    const Census& census = measures.statistics.census;
+    std::string columns;
+    const auto add = [&columns](std::optional<double> value) {
+        columns += fmt::format(" {:>10}", value ? fmt::format("{:.4g}", *value) : "-");
+    };
+    for (const double value : {finite.min, finite.max, finite.mean, finite.deviation(), finite.norm()})
+        add(finite.count > 0 ? std::optional(value) : std::nullopt);
+    columns += fmt::format(" {:>10} {:>10} {:>10}", census.zeros, census.nans, census.infinities);
+    add(measures.updateSize);
+    return columns;
+}
+
 void printFile(Console& console, const ExportContents::File& file) {
     console.print(fmt::format("  {:>9}  {}", formatBytes(file.bytes), file.name));
 }
@@ -55,11 +76,10 @@ void printInspection(Console& console, const CheckpointInfo& checkpoint,
     constexpr std::array<const char*, 3> kKinds{"Parameters", "Frozen", "Buffers"};
     std::vector<std::vector<const TensorInfo*>> byGroup(checkpoint.groups.size());
     std::array<std::vector<const TensorInfo*>, kKinds.size()> byKind;
-    size_t nameWidth = 0;
+    const size_t nameWidth = widthOfNames(tensors);
     for (const TensorInfo& tensor : tensors) {
         auto& section = tensor.group >= 0 ? byGroup[tensor.group] : byKind[static_cast<size_t>(tensor.kind)];
         section.push_back(&tensor);
-        nameWidth = std::clamp<size_t>(tensor.name.size(), nameWidth, 80);
     }
 
     printSummary(console, checkpoint);
@@ -108,6 +128,19 @@ void printCheck(Console& console, const CheckpointInfo& checkpoint, const Findin
     }
     console.print(fmt::format("Checked {} in {}: {}.", plural(checkpoint.totals.tensors, "tensor"),
                               plural(std::ssize(checkpoint.files), "file"), summarize(findings)));
+}
+
+void printStats(Console& console, const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& tensors, const Overview& overview) {
+    constexpr std::array kHeadings{"min", "max", "mean", "deviation", "norm", "zeros", "NaN", "Inf", "update"};
+    const size_t nameWidth = widthOfNames(tensors);
+    printSummary(console, checkpoint);
+    console.print("");
+    console.print(fmt::format("{:<{}} {:>10}", "", nameWidth, fmt::join(kHeadings, " ")));
+    for (size_t i = 0; i < tensors.size(); ++i)
+        console.print(fmt::format("{:<{}}{}", tensors[i].name, nameWidth, columnsOf(tensors[i], overview.tensors[i])));
+    console.print("");
+    console.print(fmt::format("Findings: {}", summarize(overview.findings)));
+    for (const Finding& finding : overview.findings) console.print(finding);
 }
 
 void printDiff(Console& console, const CheckpointInfo& first, const CheckpointInfo& second,

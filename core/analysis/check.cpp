@@ -128,7 +128,7 @@ void addWithoutRepeats(Findings& findings, const Findings& more) {
 
 }  // namespace
 
-Findings check(const Checkpoint& checkpoint, Job& job) {
+Findings check(const Checkpoint& checkpoint, Job& job, const std::function<void(const std::vector<TensorMeasures>&)>& keep) {
     Findings findings = checkpoint.findings;
     // An export can do without some files; a checkpoint that lacks one is still not sound.
     for (Finding& finding : findings) {
@@ -138,7 +138,9 @@ Findings check(const Checkpoint& checkpoint, Job& job) {
     const ReceiptVerdict receipt = checkAgainstReceipt(checkpoint, job);
     append(findings, checkFiles(checkpoint, receipt.covered, job));
     addWithoutRepeats(findings, receipt.findings);
-    addWithoutRepeats(findings, checkValues(checkpoint, job));
+    const Overview values = checkValues(checkpoint, job);
+    if (keep && values.isExact) keep(values.tensors);
+    addWithoutRepeats(findings, values.findings);
     addWithoutRepeats(findings, checkSharedWeights(checkpoint, job));
     sortWorstFirst(findings);
     return findings;

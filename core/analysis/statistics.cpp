@@ -3,24 +3,10 @@
 #include <cmath>
 
 #include "core/analysis/scan.h"
-#include "core/numeric/arithmetic.h"
 #include "core/numeric/kernels.h"
 
 namespace lens {
 namespace {
-
-template <class Real>
-void accumulate(std::span<const Real> values, Statistics& into) {
-    const Census census = takeCensus(values);
-    into.census.merge(census);
-    std::vector<Real> finite;
-    if (census.nonFinite() > 0) {
-        std::ranges::copy_if(values, std::back_inserter(finite),
-                             [](Real value) { return std::isfinite(value); });
-        values = finite;
-    }
-    if (!values.empty()) into.finite.merge(chosenArithmetic().arithmetic.moments(values));
-}
 
 struct Bins {
     std::vector<int64_t> counts;
@@ -54,9 +40,9 @@ Histogram emptyBinsFor(const Moments& finite, DType dtype) {
 Statistics statisticsOf(const Source& source, Job& job) {
     return scan<Statistics>(std::array{ScanTarget{&source}}, job,
                             [&job](const Piece& piece, WorkerBuffers& scratch) {
-                                Statistics statistics{.count = piece.elements.count};
+                                Statistics statistics;
                                 forEachRunOfValues(piece.elements, scratch[0],
-                                                   [&](auto values) { accumulate(values, statistics); });
+                                                   [&](auto values) { statistics.merge(takeStatistics(values)); });
                                 job.advance(std::ssize(piece.elements.bytes()));
                                 return statistics;
                             })[0];

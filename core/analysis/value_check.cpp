@@ -1,113 +1,110 @@
 #include "core/analysis/value_check.h"
 
-#include <algorithm>
-
 #include "core/analysis/comparison.h"
+#include "core/analysis/health.h"
+#include "core/analysis/overview.h"
+#include "core/analysis/tensor_tally.h"
 #include "core/base/error.h"
-#include "core/layouts/quantized.h"
-#include "core/numeric/kernels.h"
 
 namespace lens {
 namespace {
 
-struct Health {
-    Census census;
+struct CheckedValues {
+    TensorTally tally;
     bool roundsToItsCopy = true;
 
-    void merge(const Health& other) {
-        census.merge(other.census);
-        roundsToItsCopy = roundsToItsCopy && other.roundsToItsCopy;
+    void merge(const CheckedValues& later) {
+        tally.merge(later.tally);
+        roundsToItsCopy = roundsToItsCopy && later.roundsToItsCopy;
     }
 };
-
-/// Such bytes are no numbers, and may spell NaN.
-bool isPackedIntoFloats(const Tensor& tensor) {
-    const DType dtype = tensor.weights().dtype();
-    return holdsCodes(tensor) && isFloating(dtype) && sizeOf(dtype) > 1;
-}
 
 bool hasWitnessOfOtherShape(const Tensor& tensor) {
     const Source* witness = witnessOf(tensor);
     return witness != nullptr && witness->shape() != tensor.weights().shape();
 }
 
-std::vector<Health> healthOf(std::span<const ScanTarget> targets, Job& job) {
-    return scan<Health>(targets, job, [&job](const Piece& piece, WorkerBuffers& scratch) {
-        Health health;
-        forEachRunOfValues(piece.elements, scratch[0],
-                           [&](auto values) { health.census.merge(takeCensus(values)); });
-        health.roundsToItsCopy =
-            piece.counterpart.count == 0 || roundsTo(piece.elements, piece.counterpart, scratch);
-        job.advance(std::ssize(piece.elements.bytes()));
-        return health;
-    });
-}
-
-/// After a read has failed: finds out which tensors that costs, and still checks the rest.
-std::vector<Health> healthOneByOne(std::span<const ScanTarget> targets,
-                                   const std::vector<const Tensor*>& tensors, Job& job, Findings& findings) {
-    job.beginPhase("Checking values", bytesOf(targets));
-    std::vector<Health> healths(targets.size());
-    for (size_t i = 0; i < targets.size(); ++i) {
-        try {
-            healths[i] = healthOf(targets.subspan(i, 1), job)[0];
-        } catch (const Error& error) {
-            findings.push_back({Code::DamagedFile, error.what(), error.finding().file, {tensors[i]->name}});
+class ValueCheck {
+public:
+    ValueCheck(const Checkpoint& checkpoint, Job& job) : checkpoint_(checkpoint), job_(job) {
+        overview_.tensors.resize(checkpoint.tensors.size());
+        for (size_t i = 0; i < checkpoint.tensors.size(); ++i) {
+            const Tensor& tensor = checkpoint.tensors.at(i);
+            if (tensor.isAlias() || !holdsReadableNumbers(tensor)) continue;
+            indices_.push_back(i);
+            rowLengths_.push_back(rowLengthOf(tensor));
+            targets_.push_back({&tensor.weights(), hasWitnessOfOtherShape(tensor) ? nullptr : witnessOf(tensor)});
         }
     }
-    return healths;
-}
 
-Findings findingsOf(const std::vector<const Tensor*>& tensors, const std::vector<Health>& healths) {
-    Finding nonFinite(
-        Code::NonFinite,
-        "Parameters hold NaN or Inf: training diverged, or the data is corrupt. Use an earlier step.");
-    Finding mismatched(Code::MasterMismatch,
-                       "Master weights do not round to the 16-bit copy that was saved with them: rank files "
-                       "are swapped, corrupt, or from another run or step. Copy them again.");
-    Finding nonFiniteBuffers(Code::NonFiniteBuffer, "Buffers hold NaN or Inf, which is usual for masks.");
-    Finding zero(Code::AllZero, "Parameters are all zero, which is usual for untrained biases and LoRA's B.");
-    Finding large(Code::BeyondFp16, "Values lie beyond fp16's range of ±65504: export as bf16 or fp32.");
+    Overview run() && {
+        job_.beginPhase("Checking values", bytesOf(targets_));
+        try {
+            read(0, targets_.size());
+        } catch (const Error&) {
+            readOneByOne();
+        }
+        try {
+            completeMeasures(checkpoint_, overview_.tensors, job_);
+        } catch (const Error& error) {
+            overview_.findings.emplace_back(Code::DamagedFile, error.what(), error.finding().file);
+            for (TensorMeasures& measures : overview_.tensors) measures.updateSize.reset();
+        }
+        overview_.isExact = overview_.findings.empty();
 
-    for (size_t i = 0; i < tensors.size(); ++i) {
-        const Tensor& tensor = *tensors[i];
-        const Census& census = healths[i].census;
-        const bool isBuffer = tensor.kind == TensorKind::Buffer;
-        const auto noteIf = [&tensor](bool applies, Finding& finding) {
-            if (applies) finding.tensors.push_back(tensor.name);
-        };
-        noteIf(census.nonFinite() > 0, isBuffer ? nonFiniteBuffers : nonFinite);
-        noteIf(!isBuffer && census.zeros > 0 && census.zeros == tensor.weights().count(), zero);
-        noteIf(census.beyondFp16 > 0 && isCastable(tensor.weights().dtype(), tensor.quantized), large);
-        noteIf(!healths[i].roundsToItsCopy || hasWitnessOfOtherShape(tensor), mismatched);
+        append(overview_.findings, judgeHealth(checkpoint_, overview_.tensors));
+        if (!mismatched_.empty()) {
+            overview_.findings.emplace_back(
+                Code::MasterMismatch,
+                "Master weights do not round to the 16-bit copy that was saved with them: rank files "
+                "are swapped, corrupt, or from another run or step. Copy them again.",
+                fs::path(), mismatched_);
+        }
+        return std::move(overview_);
     }
-    Findings findings{nonFinite, mismatched, nonFiniteBuffers, zero, large};
-    std::erase_if(findings, [](const Finding& finding) { return finding.tensors.empty(); });
-    return findings;
-}
+
+private:
+    const Tensor& tensorOf(size_t target) const { return checkpoint_.tensors.at(indices_[target]); }
+
+    void read(size_t first, size_t count) {
+        const auto checkPiece = [&](const Piece& piece, WorkerBuffers& scratch) {
+            job_.advance(std::ssize(piece.elements.bytes()));
+            return CheckedValues{TensorTally::of(piece, rowLengths_[first + piece.target], scratch[0]),
+                                 piece.counterpart.count == 0 || roundsTo(piece.elements, piece.counterpart, scratch)};
+        };
+        size_t target = first;
+        for (const CheckedValues& values : scan<CheckedValues>(std::span(targets_).subspan(first, count), job_, checkPiece)) {
+            overview_.tensors[indices_[target]] = values.tally.measures(rowLengths_[target]);
+            if (!values.roundsToItsCopy || hasWitnessOfOtherShape(tensorOf(target))) mismatched_.push_back(tensorOf(target).name);
+            ++target;
+        }
+    }
+
+    /// After a read has failed: finds out which tensors that costs, and still checks the rest.
+    void readOneByOne() {
+        job_.beginPhase("Checking values", bytesOf(targets_));
+        for (size_t target = 0; target < targets_.size(); ++target) {
+            try {
+                read(target, 1);
+            } catch (const Error& error) {
+                overview_.findings.push_back({Code::DamagedFile, error.what(), error.finding().file, {tensorOf(target).name}});
+            }
+        }
+    }
+
+    const Checkpoint& checkpoint_;
+    Job& job_;
+    std::vector<ScanTarget> targets_;
+    std::vector<size_t> indices_;  // of each target, among the checkpoint's tensors
+    std::vector<int64_t> rowLengths_;
+    std::vector<std::string> mismatched_;
+    Overview overview_;
+};
 
 }  // namespace
 
-Findings checkValues(const Checkpoint& checkpoint, Job& job) {
-    std::vector<const Tensor*> tensors;
-    std::vector<ScanTarget> targets;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        if (tensor.isAlias() || isPackedIntoFloats(tensor) || tensor.weights().firstLoss() != nullptr)
-            continue;
-        tensors.push_back(&tensor);
-        targets.push_back({&tensor.weights(), hasWitnessOfOtherShape(tensor) ? nullptr : witnessOf(tensor)});
-    }
-
-    job.beginPhase("Checking values", bytesOf(targets));
-    Findings findings;
-    std::vector<Health> healths;
-    try {
-        healths = healthOf(targets, job);
-    } catch (const Error&) {
-        healths = healthOneByOne(targets, tensors, job, findings);
-    }
-    append(findings, findingsOf(tensors, healths));
-    return findings;
+Overview checkValues(const Checkpoint& checkpoint, Job& job) {
+    return ValueCheck(checkpoint, job).run();
 }
 
 }  // namespace lens

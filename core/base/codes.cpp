@@ -60,6 +60,9 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {AllZero, "all-zero", kNote, "Parameters are all zero"},
     {BeyondFp16, "beyond-fp16", kNote, "Values lie beyond fp16's range"},
     {EqualTensors, "equal-tensors", kNote, "Two tensors are equal, and nothing ties them"},
+    {Outlier, "outlier", kWarning, "A tensor is of quite another size than its peers"},
+    {DeadRows, "dead-rows", kWarning, "Rows of a trained matrix are all zero"},
+    {NeverUpdated, "never-updated", kWarning, "Trained tensors never got a gradient"},
 
     {Overflow, "overflow", kWarning, "Finite values become Inf in the chosen dtype"},
     {StateNotSaved, "state-not-saved", kWarning, "Tensors lack the chosen state"},

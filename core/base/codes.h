@@ -76,6 +76,9 @@ enum class Code {
     AllZero,
     BeyondFp16,
     EqualTensors,
+    Outlier,
+    DeadRows,
+    NeverUpdated,
 
     // What an export reports
     Overflow,

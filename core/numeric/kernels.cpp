@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <vector>
+#include <numeric>
 
 #include "core/numeric/vectorize.h"
 
@@ -13,6 +14,8 @@ namespace lens {
 namespace {
 
 constexpr size_t kScanBlock = 4096;
+/// A fixed number of separate sums: the compiler may not reorder one, and any CPU adds these alike.
+constexpr size_t kLanes = 32;
 
 template <class Real>
 using BitsOf = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
@@ -29,12 +32,95 @@ Real fromMagnitudeKey(BitsOf<Real> key) {
     return std::bit_cast<Real>(static_cast<BitsOf<Real>>(key >> 1 | key << (sizeof(Real) * 8 - 1)));
 }
 
+constexpr float kRoundsToHalfInfinity = 65520;
+
+/// Reorders the bits of a float so that integers, which the compiler can vectorize, compare as it does. A NaN
+/// lands beyond the infinity of its sign. Applied twice, it changes nothing.
+template <class Signed>
+Signed flipIfNegative(Signed bits) {
+    return bits ^ (bits >> (sizeof(Signed) * 8 - 1) & std::numeric_limits<Signed>::max());
+}
+
+template <class Real>
+struct Bounds {
+    Real min = 0;
+    Real max = 0;
+    int64_t zeros = 0;
+};
+
+template <class Real>
+Bounds<Real> boundsOf(std::span<const Real> block) {
+    using Signed = std::make_signed_t<BitsOf<Real>>;
+    return vectorized([block] {
+        Signed least = std::numeric_limits<Signed>::max();
+        Signed most = std::numeric_limits<Signed>::min();
+        Signed zeros = 0;
+        for (const Real value : block) {
+            const Signed key = flipIfNegative(std::bit_cast<Signed>(value));
+            least = std::min(least, key);
+            most = std::max(most, key);
+            zeros += value == 0 ? 1 : 0;
+        }
+        return Bounds<Real>{std::bit_cast<Real>(flipIfNegative(least)), std::bit_cast<Real>(flipIfNegative(most)), zeros};
+    });
+}
+
+/// Sums the distances from the first value. That takes one pass, and loses nothing when the mean is large
+/// against the spread.
+template <class Real>
+Moments momentsOfFinite(std::span<const Real> block, const Bounds<Real>& bounds) {
+    struct Lanes {
+        std::array<double, kLanes> sums{};
+        std::array<double, kLanes> squares{};
+    };
+    const double origin = block[0];
+    const Lanes lanes = vectorized([in = block.data(), count = block.size(), origin] {
+        Lanes running;
+        const auto add = [&](size_t index, size_t lane) {
+            const double distance = in[index] - origin;
+            running.sums[lane] += distance;
+            running.squares[lane] += distance * distance;
+        };
+        size_t done = 0;
+        for (; done + kLanes <= count; done += kLanes) {
+            for (size_t lane = 0; lane < kLanes; ++lane) add(done + lane, lane);
+        }
+        for (size_t lane = 0; lane < count % kLanes; ++lane) add(done + lane, lane);
+        return running;
+    });
+    const double sum = std::accumulate(lanes.sums.begin(), lanes.sums.end(), 0.0);
+    const double squares = std::accumulate(lanes.squares.begin(), lanes.squares.end(), 0.0);
+    const double meanDistance = sum / static_cast<double>(block.size());
+    return {std::ssize(block), bounds.min, bounds.max, origin + meanDistance,
+            std::isinf(squares) ? squares : std::max(0.0, squares - sum * meanDistance)};
+}
+
+template <class Real>
+Statistics statisticsOfBlock(std::span<const Real> block) {
+    const Bounds<Real> bounds = boundsOf(block);
+    if (bounds.min > -kRoundsToHalfInfinity && bounds.max < kRoundsToHalfInfinity)
+        return {std::ssize(block), momentsOfFinite(block, bounds), {.zeros = bounds.zeros}};
+
+    Statistics statistics{.count = std::ssize(block), .census = takeCensus(block)};
+    std::vector<Real> finite;
+    std::ranges::copy_if(block, std::back_inserter(finite), [](Real value) { return std::isfinite(value); });
+    if (!finite.empty()) statistics.finite = momentsOfFinite<Real>(finite, boundsOf<Real>(finite));
+    return statistics;
+}
+
 }  // namespace
+
+template <class Real>
+Statistics takeStatistics(std::span<const Real> values) {
+    Statistics total;
+    for (size_t done = 0; done < values.size(); done += kScanBlock)
+        total.merge(statisticsOfBlock(values.subspan(done, std::min(kScanBlock, values.size() - done))));
+    return total;
+}
 
 template <class Real>
 Census takeCensus(std::span<const Real> values) {
     constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
-    constexpr Real kRoundsToHalfInfinity = 65520;
     Census total;
     for (size_t done = 0; done < values.size(); done += kScanBlock) {
         total.merge(vectorized([block = values.subspan(done, std::min(kScanBlock, values.size() - done))] {
@@ -57,8 +143,6 @@ Census takeCensus(std::span<const Real> values) {
 
 template <class Real>
 Gaps measureGaps(std::span<const Real> first, std::span<const Real> second) {
-    // A fixed number of separate sums: the compiler may not reorder one, and any CPU adds these alike.
-    constexpr size_t kLanes = 32;
     struct Lanes {
         std::array<double, kLanes> differing{};
         std::array<double, kLanes> largest{};
@@ -139,6 +223,21 @@ void keepExtremes(std::span<const Real> values, std::span<Real> extremes) {
     });
 }
 
+template <class Real>
+void addWithSquares(std::span<const Real> values, std::span<double> sums, std::span<double> squares) {
+    vectorized([in = values.data(), sum = sums.data(), square = squares.data(), count = values.size()] {
+        for (size_t i = 0; i < count; ++i) {
+            const double value = in[i];
+            sum[i] += value;
+            square[i] += value * value;
+        }
+    });
+}
+
+template void addWithSquares(std::span<const float>, std::span<double>, std::span<double>);
+template void addWithSquares(std::span<const double>, std::span<double>, std::span<double>);
+template Statistics takeStatistics(std::span<const float>);
+template Statistics takeStatistics(std::span<const double>);
 template Census takeCensus(std::span<const float>);
 template Census takeCensus(std::span<const double>);
 template Gaps measureGaps(std::span<const float>, std::span<const float>);

@@ -11,6 +11,9 @@ namespace lens {
 template <class Real>
 Census takeCensus(std::span<const Real> values);
 
+template <class Real>
+Statistics takeStatistics(std::span<const Real> values);
+
 /// How two runs of numbers differ, in fp64. A NaN or an infinity in either leaves a sum that is not finite.
 struct Gaps {
     int64_t differing = 0;
@@ -33,5 +36,9 @@ Real extremeOf(std::span<const Real> values);
 /// `extremes[i] = extremeOf({extremes[i], values[i]})`.
 template <class Real>
 void keepExtremes(std::span<const Real> values, std::span<Real> extremes);
+
+/// `sums[i] += values[i]`, and the same for their squares.
+template <class Real>
+void addWithSquares(std::span<const Real> values, std::span<double> sums, std::span<double> squares);
 
 }  // namespace lens

@@ -13,6 +13,7 @@
 #include "core/values/picture.h"
 #include "core/values/shared_pair.h"
 #include "core/values/statistics.h"
+#include "core/values/overview.h"
 
 namespace lens {
 
@@ -51,6 +52,7 @@ public:
     virtual std::vector<int> tensorsIn(CheckpointId id, const std::vector<int>& files,
                                        const std::vector<int>& among, Job& job) = 0;
 
+    virtual Overview overview(CheckpointId id, Overview::Effort effort, Job& job) = 0;
     /// With `mayBeSampled`, a large tensor is only sampled.
     virtual Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) = 0;
     virtual Picture picture(const Subject& subject, const PictureRequest& request, Job& job) = 0;

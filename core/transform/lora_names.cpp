@@ -74,6 +74,12 @@ std::string leafOf(const std::string& name) {
     return name.substr(name.rfind('.') + 1);
 }
 
+bool startsAtZeroInLora(const std::string& name) {
+    if (name.find("lora_") == std::string::npos) return false;
+    const LoraName parsed = parseLoraName(name);
+    return parsed.role == (parsed.isEmbedding ? LoraName::Role::A : LoraName::Role::B);
+}
+
 bool hasLora(const Checkpoint& checkpoint) {
     return std::ranges::any_of(checkpoint.tensors, [](const Tensor& tensor) {
         return tensor.name.find(".lora_") != std::string::npos &&

@@ -45,6 +45,9 @@ std::string parentOf(const std::string& name);
 /// Of "a.q_proj", "q_proj".
 std::string leafOf(const std::string& name);
 
+/// Whether it is the factor that LoRA starts at zero: B, or for an embedding A.
+bool startsAtZeroInLora(const std::string& name);
+
 bool hasLora(const Checkpoint& checkpoint);
 
 }  // namespace lens

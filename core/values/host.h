@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <filesystem>
 
 namespace lens {
 
@@ -9,6 +10,8 @@ struct Host {
     /// Takes over the last descriptor of a large, removed file, and closes it so that nobody waits for its
     /// blocks to be freed.
     std::function<void(int descriptor)> closeElsewhere;
+    /// Where measures are kept between runs. With none, they are not.
+    std::filesystem::path cacheFolder;
 };
 
 }  // namespace lens

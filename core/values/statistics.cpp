@@ -24,6 +24,14 @@ double Moments::norm() const {
     return std::hypot(std::sqrt(squaredDeviations), mean * std::sqrt(static_cast<double>(count)));
 }
 
+double Moments::rootMeanSquare() const {
+    return std::hypot(deviation(), mean);
+}
+
+double Moments::largest() const {
+    return count > 0 ? std::max(std::abs(min), std::abs(max)) : 0;
+}
+
 void Census::merge(const Census& other) {
     zeros += other.zeros;
     nans += other.nans;

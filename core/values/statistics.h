@@ -19,6 +19,9 @@ struct Moments {
     /// Of the whole population, as `std(unbiased=False)`.
     double deviation() const;
     double norm() const;
+    double rootMeanSquare() const;
+    /// The distance from zero of the value farthest from it.
+    double largest() const;
 };
 
 struct Census {

@@ -17,13 +17,16 @@
 #include "core/service/local/read_values.h"
 #include "core/service/service.h"
 #include "core/transform/counterparts.h"
+#include "core/analysis/health.h"
+#include "core/analysis/overview.h"
+#include "core/service/local/measure_cache.h"
 
 namespace lens {
 namespace {
 
 class LocalService final : public Service {
 public:
-    explicit LocalService(Host host) : host_(std::move(host)) {}
+    explicit LocalService(Host host) : host_(std::move(host)), cache_(host_.cacheFolder) {}
 
     CheckpointInfo open(const fs::path& path, const OpenOptions& options, Job& job) override {
         const CheckpointPtr checkpoint = openCheckpoint(path, options, job);
@@ -60,6 +63,22 @@ public:
         return tensorsInFiles(*find(id), files, among, job);
     }
 
+    Overview overview(CheckpointId id, Overview::Effort effort, Job& job) override {
+        const CheckpointPtr checkpoint = find(id);
+        Overview overview{.isExact = true};
+        if (auto cached = cache_.find(*checkpoint)) {
+            overview.tensors = std::move(*cached);
+        } else if (effort == Overview::Effort::Exact) {
+            overview.tensors = measureTensors(*checkpoint, job);
+            checkpoint->verifyUnchanged();
+            cache_.keep(*checkpoint, overview.tensors);
+        } else {
+            overview = {.tensors = sampleTensors(*checkpoint, job)};
+        }
+        overview.findings = judgeHealth(*checkpoint, overview.tensors);
+        return overview;
+    }
+
     Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) override {
         const SourcePtr whole = sourceOf(tensor);
         const SourcePtr source = mayBeSampled ? thinnedOut(whole) : whole;
@@ -94,7 +113,10 @@ public:
         return lens::judge(pair.kind, *sourceOf({id, pair.first.key}), *sourceOf({id, pair.second.key}), job);
     }
 
-    Findings check(CheckpointId id, Job& job) override { return lens::check(*find(id), job); }
+    Findings check(CheckpointId id, Job& job) override {
+        const CheckpointPtr checkpoint = find(id);
+        return lens::check(*checkpoint, job, [&](const auto& measures) { cache_.keep(*checkpoint, measures); });
+    }
 
     Diff diff(CheckpointId first, CheckpointId second, Job& job) override {
         return lens::diff(*find(first), *find(second), job);
@@ -145,6 +167,7 @@ private:
     }
 
     Host host_;
+    MeasureCache cache_;
     std::mutex mutex_;
     std::map<CheckpointId, CheckpointPtr> checkpoints_;
     std::atomic<int> opened_ = 0;

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace lens {
+
+/// Where a tensor's name puts it in a model. "model.layers.3.mlp.experts.5.up.weight" is in layer 3 of the stack
+/// "model.layers", in expert 5, and has the role "mlp.experts.*.up.weight".
+struct Place {
+    static Place of(std::string_view name);
+
+    bool isInLayer() const { return layer >= 0; }
+
+    std::string stack;
+    int layer = -1;
+    int expert = -1;
+    std::string role;  // outside the layers, the whole name
+};
+
+}  // namespace lens
