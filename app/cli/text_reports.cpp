@@ -105,7 +105,7 @@ void printRanks(Console& console, const CheckpointInfo& checkpoint) {
     int64_t stored = 0;
     for (const CheckpointFile& file : checkpoint.files) {
         if (file.flatGroups.empty()) continue;
-        console.printDiagnostic(fmt::format("{}: flat groups [{}] in {}", file.holder(),
+        console.printDiagnostic(fmt::format("{}: flat groups [{}] in {}", file.holder(checkpoint.facts.grid),
                                             fmt::join(file.flatGroups, "], ["),
                                             file.path.filename().string()));
         stored += std::reduce(file.flatGroups.begin(), file.flatGroups.end());

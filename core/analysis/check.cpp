@@ -135,9 +135,13 @@ Findings check(const Checkpoint& checkpoint, Job& job, const std::function<void(
         if (finding.code == Code::DamagedFile || finding.code == Code::MissingRank)
             finding.severity = Severity::Error;
     }
+    int64_t weightBytes = 0;
+    for (const Tensor& tensor : checkpoint.tensors) weightBytes += tensor.isAlias() ? 0 : tensor.weights().bytes();
+    job.expectLater(weightBytes);
     const ReceiptVerdict receipt = checkAgainstReceipt(checkpoint, job);
     append(findings, checkFiles(checkpoint, receipt.covered, job));
     addWithoutRepeats(findings, receipt.findings);
+    job.expectLater(weightBytes / 20);
     const Overview values = checkValues(checkpoint, job);
     if (keep && values.isExact) keep(values.tensors);
     addWithoutRepeats(findings, values.findings);

@@ -16,18 +16,6 @@ struct Holding {
     const Part& part;
 };
 
-std::unordered_map<const InputFile*, int> placesOfInputs(const Checkpoint& checkpoint) {
-    std::unordered_map<std::string_view, int> placeOfPath;
-    for (int place = 0; place < std::ssize(checkpoint.files); ++place)
-        placeOfPath.emplace(checkpoint.files[place].path.native(), place);
-    std::unordered_map<const InputFile*, int> places;
-    for (const InputFilePtr& input : checkpoint.inputs) {
-        const auto listed = placeOfPath.find(input->path().native());
-        if (listed != placeOfPath.end()) places.emplace(input.get(), listed->second);
-    }
-    return places;
-}
-
 /// Tensor by tensor, and of each the weights first.
 void forEachHolding(const Checkpoint& checkpoint, std::span<const int> among, const Job& job,
                     const std::function<void(const Holding&)>& use) {
@@ -57,6 +45,18 @@ void addUnlessLast(std::vector<int>& tensors, int tensor) {
 }
 
 }  // namespace
+
+std::unordered_map<const InputFile*, int> placesOfInputs(const Checkpoint& checkpoint) {
+    std::unordered_map<std::string_view, int> placeOfPath;
+    for (int place = 0; place < std::ssize(checkpoint.files); ++place)
+        placeOfPath.emplace(checkpoint.files[place].path.native(), place);
+    std::unordered_map<const InputFile*, int> places;
+    for (const InputFilePtr& input : checkpoint.inputs) {
+        const auto listed = placeOfPath.find(input->path().native());
+        if (listed != placeOfPath.end()) places.emplace(input.get(), listed->second);
+    }
+    return places;
+}
 
 std::vector<FileShare> sharesOfFiles(const Checkpoint& checkpoint, std::span<const int> among,
                                      const Job& job) {

@@ -1,101 +1,47 @@
 #include "core/analysis/picture.h"
 
 #include <cmath>
-#include <cstring>
 #include <unordered_map>
 
 #include "core/base/checked.h"
-#include "core/model/elements.h"
+#include "core/analysis/pooling.h"
 #include "core/numeric/kernels.h"
 
 namespace lens {
 namespace {
 
-/// Small enough to stay in a core's cache.
-constexpr int64_t kPooledAtOnce = int64_t{1} << 16;
-
-/// Pools bands of rows into the cells of one picture row each. One per thread.
-template <class Real>
-class BandPooler {
-public:
-    void pool(const Source& source, Range rows, Picture& picture, int64_t cellRow, const Job& job) {
-        const Range all = picture.region.columns;
-        std::vector<Real> cells(picture.columns);
-        for (int64_t done = 0; done < all.count; done += kPooledAtOnce) {
-            const Range columns{all.first + done, std::min(kPooledAtOnce, all.count - done)};
-            extremes_.assign(columns.count, 0);
-            const int64_t rowsAtOnce = kPooledAtOnce / columns.count;
-            for (int64_t row = rows.first; row < rows.end(); row += rowsAtOnce) {
-                job.throwIfCancelled();
-                const auto values = readBlock(source, picture.matrix,
-                                              {{row, std::min(rowsAtOnce, rows.end() - row)}, columns});
-                for (size_t at = 0; at < values.size(); at += columns.count)
-                    keepExtremes(values.subspan(at, columns.count), std::span(extremes_));
-            }
-            for (int64_t at = 0; at < columns.count;) {
-                const int64_t cell = (done + at) / picture.columnStep;
-                const int64_t end = std::min((cell + 1) * picture.columnStep - done, columns.count);
-                const Real extreme = extremeOf(std::span<const Real>(extremes_).subspan(at, end - at));
-                keepExtremes(std::span(&extreme, 1), std::span(&cells[cell], 1));
-                at = end;
-            }
-        }
-        std::ranges::copy(cells, picture.values.begin() + cellRow * picture.columns);
-    }
-
-private:
-    std::span<const Real> readBlock(const Source& source, const MatrixShape& matrix, Region block) {
-        const int64_t width = sizeOf(source.dtype());
-        const int64_t count = block.rows.count * block.columns.count;
-        std::byte* raw = raw_.take(count * width).data();
-        const int64_t runLength = block.columns.count == matrix.columns ? count : block.columns.count;
-        for (int64_t done = 0, row = block.rows.first; done < count; done += runLength, ++row) {
-            const Range run =
-                clampedTo({row * matrix.columns + block.columns.first, runLength}, matrix.count);
-            source.gather(run, raw + done * width, batch_);
-            std::memset(raw + (done + run.count) * width, 0, (runLength - run.count) * width);
-        }
-        batch_.run();
-        return Elements{source.dtype(), raw, count}.as<Real>(decoded_);
-    }
-
-    Buffer raw_;
-    ReadBatch batch_;
-    Buffer decoded_;
-    std::vector<Real> extremes_;
-};
-
-template <class Real>
-void poolCells(const Source& source, Picture& picture, Job& job) {
-    constexpr int64_t kSampleElements = 2'000'000;
-    const int64_t rowsAlike =
-        picture.isSampled ? ceilDivide(picture.rows * picture.region.columns.count, kSampleElements) : 1;
-    std::vector<BandPooler<Real>> poolers(job.threads());
-    job.parallelFor(ceilDivide(picture.rows, rowsAlike), [&](int64_t index, int worker) {
-        const int64_t cellRow = index * rowsAlike;
-        Range rows = picture.elementsOf({cellRow, 0}).rows;
-        if (picture.isSampled) rows.count = 1;
-        poolers[worker].pool(source, rows, picture, cellRow, job);
-        const auto pooled = picture.values.begin() + cellRow * picture.columns;
-        for (int64_t copy = 1; copy < std::min(rowsAlike, picture.rows - cellRow); ++copy) {
-            std::copy_n(pooled, picture.columns, pooled + copy * picture.columns);
-        }
-        job.advance(rows.count * picture.region.columns.count * sizeOf(source.dtype()));
-    });
+Pooling readablePoolingOf(const Picture& picture) {
+    constexpr int64_t kFewElements = 4;
+    return picture.rowStep * picture.columnStep <= kFewElements ? Pooling::Extreme : Pooling::RootMeanSquare;
 }
 
-void measureCells(Picture& picture) {
-    std::vector<double> magnitudes;
-    for (const double value : picture.values) {
-        if (std::isfinite(value)) magnitudes.push_back(std::abs(value));
-    }
-    for (size_t i = 0; i < Picture::kFractions.size() && !magnitudes.empty(); ++i) {
-        const auto chosen = magnitudes.begin() +
-                            std::llround(Picture::kFractions[i] * static_cast<double>(magnitudes.size() - 1));
-        std::ranges::nth_element(magnitudes, chosen);
-        picture.magnitudes[i] = *chosen;
-    }
+/// Reorders the values, of which there must be one.
+double quantileOf(std::vector<double>& values, double fraction) {
+    const auto chosen = values.begin() + std::llround(fraction * static_cast<double>(values.size() - 1));
+    std::ranges::nth_element(values, chosen);
+    return *chosen;
+}
 
+/// Zero is far away when the middle half of the values lies well to one side of it.
+double centreOf(std::vector<double>& values) {
+    const double median = quantileOf(values, 0.5);
+    const double spread = quantileOf(values, 0.75) - quantileOf(values, 0.25);
+    return std::abs(median) > 2 * spread ? median : 0;
+}
+
+void chooseScale(Picture& picture) {
+    std::vector<double> values;
+    for (int64_t i = 0; i < std::ssize(picture.values); ++i) {
+        const bool isPadding = picture.firstIndexOf({i / picture.columns, i % picture.columns}) >= picture.matrix.count;
+        if (!isPadding && std::isfinite(picture.values[i])) values.push_back(picture.values[i]);
+    }
+    if (values.empty()) return;
+    picture.centre = centreOf(values);
+    for (double& value : values) value = std::abs(value - picture.centre);
+    for (size_t i = 0; i < Picture::kFractions.size(); ++i) picture.magnitudes[i] = quantileOf(values, Picture::kFractions[i]);
+}
+
+void findExtremeCell(Picture& picture) {
     const double extreme = extremeOf<double>(picture.values);
     if (extreme == 0) return;
     const auto isExtreme = [extreme](double value) { return value == extreme || std::isnan(value); };
@@ -112,14 +58,15 @@ const InputFile* fileOfElement(const Source& source, int64_t index) {
     return file;
 }
 
-std::string holderOfFile(const InputFile& input, std::span<const CheckpointFile> files) {
-    for (const CheckpointFile& file : files) {
-        if (file.path.native() == input.path().native()) return file.holder();
+std::string holderOfFile(const InputFile& input, const Checkpoint* checkpoint) {
+    if (checkpoint == nullptr) return {};
+    for (const CheckpointFile& file : checkpoint->files) {
+        if (file.path.native() == input.path().native()) return file.holder(checkpoint->facts.grid);
     }
     return {};
 }
 
-void findHolders(const Source& source, std::span<const CheckpointFile> files, Picture& picture,
+void findHolders(const Source& source, const Checkpoint* checkpoint, Picture& picture,
                  const Job& job) {
     std::unordered_map<const InputFile*, int> numbers{{nullptr, 0}};
     for (int64_t row = 0; row < picture.rows; ++row) {
@@ -127,7 +74,7 @@ void findHolders(const Source& source, std::span<const CheckpointFile> files, Pi
         for (int64_t column = 0; column < picture.columns; ++column) {
             const InputFile* file = fileOfElement(source, picture.firstIndexOf({row, column}));
             const auto [known, isNew] = numbers.try_emplace(file, static_cast<int>(numbers.size()));
-            if (isNew) picture.holderNames.push_back(holderOfFile(*file, files));
+            if (isNew) picture.holderNames.push_back(holderOfFile(*file, checkpoint));
             picture.holders.push_back(known->second);
         }
     }
@@ -159,7 +106,7 @@ std::vector<Picture::Edge> edgesBetweenHolders(const Picture& picture) {
 }  // namespace
 
 Picture pictureOf(const Source& source, const PictureRequest& request, Job& job,
-                  std::span<const CheckpointFile> files) {
+                  const Checkpoint* checkpoint) {
     Picture picture{.matrix = MatrixShape::of(source.shape())};
     picture.region = {clampedTo(request.region.rows, picture.matrix.rows),
                       clampedTo(request.region.columns, picture.matrix.columns)};
@@ -172,14 +119,11 @@ Picture pictureOf(const Source& source, const PictureRequest& request, Job& job,
     picture.columnStep = ceilDivide(columns.count, request.mostColumns);
     picture.rows = ceilDivide(rows.count, picture.rowStep);
     picture.columns = ceilDivide(columns.count, picture.columnStep);
-    picture.values.resize(picture.rows * picture.columns);
-    if (fitsFloat(source.dtype())) {
-        poolCells<float>(source, picture, job);
-    } else {
-        poolCells<double>(source, picture, job);
-    }
-    measureCells(picture);
-    findHolders(source, files, picture, job);
+    picture.pooling = picture.isPooled() ? request.pooling.value_or(readablePoolingOf(picture)) : Pooling::Extreme;
+    poolCells(source, picture, job);
+    chooseScale(picture);
+    findExtremeCell(picture);
+    findHolders(source, checkpoint, picture, job);
     picture.rankEdges = edgesBetweenHolders(picture);
     return picture;
 }

@@ -1,16 +1,13 @@
 #pragma once
 
-#include <span>
-
 #include "core/base/job.h"
-#include "core/model/source.h"
+#include "core/model/checkpoint.h"
 #include "core/values/picture.h"
-#include "core/values/run.h"
 
 namespace lens {
 
-/// `files` gives the holders their names.
+/// `checkpoint` gives the holders their names.
 Picture pictureOf(const Source& source, const PictureRequest& request, Job& job,
-                  std::span<const CheckpointFile> files = {});
+                  const Checkpoint* checkpoint = nullptr);
 
 }  // namespace lens

@@ -60,6 +60,14 @@ bool holds(const Findings& findings, Code code) {
     return std::ranges::count(findings, code, &Finding::code) > 0;
 }
 
+const Finding* damageOfFile(const Findings& findings, const fs::path& file) {
+    const auto found = std::ranges::find_if(findings, [&file](const Finding& finding) {
+        const bool isDamage = finding.severity == Severity::Error || finding.code == Code::DamagedFile;
+        return isDamage && finding.file.native() == file.native();
+    });
+    return found != findings.end() ? &*found : nullptr;
+}
+
 void append(Findings& findings, const Findings& more) {
     findings.insert(findings.end(), more.begin(), more.end());
 }

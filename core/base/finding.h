@@ -42,6 +42,8 @@ using Findings = std::vector<Finding>;
 
 int64_t countOf(const Findings& findings, Severity severity);
 bool holds(const Findings& findings, Code code);
+/// The first finding that says this file cannot be used or trusted; null if there is none.
+const Finding* damageOfFile(const Findings& findings, const fs::path& file);
 void append(Findings& findings, const Findings& more);
 void sortWorstFirst(Findings& findings);
 

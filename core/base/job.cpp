@@ -7,6 +7,7 @@
 #include <system_error>
 #include <thread>
 #include <vector>
+#include <cmath>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -27,16 +28,18 @@ int usableCores() {
 }  // namespace
 
 double Progress::fraction() const {
-    return totalBytes > 0 ? std::min(1.0, static_cast<double>(doneBytes) / static_cast<double>(totalBytes))
-                          : 0;
+    const double ofPhase =
+        totalBytes > 0 ? std::min(1.0, static_cast<double>(doneBytes) / static_cast<double>(totalBytes)) : 0;
+    return share ? std::lerp(share->from, share->to, ofPhase) : ofPhase;
 }
 
 std::string Progress::describe() const {
-    if (totalBytes == 0) return {};
-    std::string text = fmt::format("{} of {}", formatBytes(doneBytes), formatBytes(totalBytes));
-    if (doneBytes > 0 && seconds > 0) {
+    if (!isMeasurable()) return {};
+    std::string text = fmt::format("{} %", static_cast<int>(fraction() * 100));
+    const double gained = fraction() - (share ? share->from : 0);
+    if (gained > 0 && seconds > 0) {
         const double speed = static_cast<double>(doneBytes) / seconds;
-        const double left = static_cast<double>(std::max<int64_t>(totalBytes - doneBytes, 0)) / speed;
+        const double left = seconds * (1 - fraction()) / gained;
         text +=
             fmt::format(" · {}/s · {} left", formatBytes(static_cast<int64_t>(speed)), formatDuration(left));
     }
@@ -52,10 +55,20 @@ void Job::throwIfCancelled() const {
     if (isCancelled()) throw Cancelled();
 }
 
+void Job::expectLater(int64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    laterBytes_ = bytes;
+}
+
 void Job::beginPhase(std::string activity, int64_t totalBytes) {
     throwIfCancelled();
     const std::scoped_lock lock(mutex_);
+    const double reached = progress_.share ? progress_.fraction() : 0;
     progress_ = {.activity = std::move(activity), .totalBytes = totalBytes};
+    if (laterBytes_) {
+        const double ofRest = static_cast<double>(totalBytes) / static_cast<double>(std::max<int64_t>(totalBytes + *laterBytes_, 1));
+        progress_.share = {reached, std::lerp(reached, 1.0, ofRest)};
+    }
     phaseStart_ = Clock::now();
     report();
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <stop_token>
 #include <string>
+#include <optional>
 
 #include "core/base/thread_pool.h"
 
@@ -17,9 +18,18 @@ struct Progress {
     int64_t totalBytes = 0;
     double seconds = 0;  // since the phase began
 
+    /// The part of the whole job that this phase covers, if the job has said what is to come.
+    struct Share {
+        double from = 0;
+        double to = 0;
+    };
+    std::optional<Share> share;
+
+    bool isMeasurable() const { return totalBytes > 0 || share; }
+    /// Of the whole job if that is known, and else of the phase.
     double fraction() const;
 
-    /// "1.60 GB of 2.50 GB · 1.10 GB/s · 0.8 s left".
+    /// "64 % · 1.10 GB/s · 0.8 s left".
     std::string describe() const;
 };
 
@@ -36,6 +46,9 @@ public:
     bool isCancelled() const { return stop_.stop_requested(); }
     void throwIfCancelled() const;
 
+    /// Puts the phases from now on onto one bar that never goes back. Each takes its share of what is left of the
+    /// bar, against the `bytes` of work that are expected after it.
+    void expectLater(int64_t bytes);
     void beginPhase(std::string activity, int64_t totalBytes);
     void setActivity(std::string activity);
     void advance(int64_t bytes);
@@ -54,6 +67,7 @@ private:
     int threads_;
     std::mutex mutex_;
     Progress progress_;
+    std::optional<int64_t> laterBytes_;
     Clock::time_point phaseStart_ = Clock::now();
     Clock::time_point lastReport_;
     ThreadPool pool_;

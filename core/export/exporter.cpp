@@ -153,6 +153,7 @@ private:
         }
         adoptOtherShards();
         completeProofs();
+        job_.beginPhase("Putting the files in place", 0);
         stageSideFiles();
 
         plan_.inputs.verifyUnchanged();

@@ -84,7 +84,7 @@ void Prover::proveFirst(const std::vector<const Item*>& items) {
             }
         }
     }
-    job_.beginPhase("Sampling the masters", 0);
+    job_.beginPhase("Spot-checking the weights", 0);
     judgeMismatches(sampleMasters(sampled, job_));
     compareInFull(whole);
     compareCopies(copied);
@@ -95,7 +95,7 @@ void Prover::compareInFull(const std::vector<const Tensor*>& tensors) {
     std::vector<ScanTarget> pairs;
     pairs.reserve(tensors.size());
     for (const Tensor* tensor : tensors) pairs.push_back({&tensor->weights(), witnessOf(*tensor)});
-    job_.beginPhase("Proving the masters", bytesOf(pairs));
+    job_.beginPhase("Comparing with the 16-bit copy", bytesOf(pairs));
     const auto faults = scan<RoundingFault>(pairs, job_, [&](const Piece& piece, WorkerBuffers& scratch) {
         job_.advance(std::ssize(piece.elements.bytes()));
         return RoundingFault::in(piece, scratch);

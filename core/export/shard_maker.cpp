@@ -37,9 +37,11 @@ void ShardMaker::proveFirst(const std::vector<const Shard*>& shards) {
 
 void ShardMaker::write(const std::vector<const Shard*>& shards) {
     if (shards.empty()) return;
-    proveFirst(shards);
     int64_t bytes = dataBytesOf(shards);
     for (const Shard* shard : shards) bytes += options_.verify ? shard->layout.fileBytes : 0;
+    job_.expectLater(bytes);
+    proveFirst(shards);
+    job_.expectLater(bytes / 50);  // the rest of the checksums, and putting the files in place
     job_.beginPhase("Exporting", bytes);
     for (const Shard* shard : shards) writeOne(*shard);
 }

@@ -62,6 +62,7 @@ CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, J
     const fs::path configFile = findSideFile(found.location, kConfigFile);
     const Json config = readConfigOrWarn(reading, configFile);
     checkpoint->hasModelConfig = !configFile.empty();
+    if (!config.is_null()) checkpoint->facts.modelConfigJson = formatJson(config);
     markQuantized(checkpoint->tensors, config);
     for (SavedModel& model : checkpoint->savedModels) markQuantized(model.tensors, config);
     addConfigTie(reading, *checkpoint, config, configFile);

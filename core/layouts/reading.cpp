@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/base/text.h"
+#include "core/io/folder.h"
 
 namespace lens {
 namespace {
@@ -81,11 +82,22 @@ void Reading::moveInto(Checkpoint& checkpoint) {
     reportLosses(checkpoint.tensors);
     reportDoubts(checkpoint.tensors);
     sortWorstFirst(findings_);
+    listFilesReportedAbsent();
     checkpoint.inputs = std::move(inputs_);
     checkpoint.files = std::move(files_);
+    checkpoint.absentFiles = std::move(absentFiles_);
     checkpoint.findings = std::move(findings_);
     checkpoint.groups = std::move(groups_);
     checkpoint.unprovable = std::move(unprovable_);
+}
+
+void Reading::listFilesReportedAbsent() {
+    std::set<fs::path> listed;
+    for (const CheckpointFile& file : absentFiles_) listed.insert(file.path);
+    for (const Finding& finding : findings_) {
+        if (!finding.file.empty() && listed.insert(finding.file).second && !nameExists(finding.file))
+            listAbsent({.path = finding.file});
+    }
 }
 
 void Reading::reportLosses(const TensorTable& tensors) {

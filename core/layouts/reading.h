@@ -26,6 +26,8 @@ public:
 
     /// Lists a file for the file view.
     void list(CheckpointFile file);
+    /// Lists one that should be there, and is not.
+    void listAbsent(CheckpointFile file) { absentFiles_.push_back(std::move(file)); }
 
     void report(Finding finding) { findings_.push_back(std::move(finding)); }
     bool hasErrors() const { return countOf(findings_, Severity::Error) > 0; }
@@ -57,6 +59,7 @@ public:
 private:
     /// With the outcome of the vote, and without the files that are lost anyway.
     Findings allDoubts() const;
+    void listFilesReportedAbsent();
     void reportLosses(const TensorTable& tensors);
     void reportDoubts(const TensorTable& tensors);
 
@@ -64,6 +67,7 @@ private:
     std::mutex mutex_;
     std::vector<InputFilePtr> inputs_;
     std::vector<CheckpointFile> files_;
+    std::vector<CheckpointFile> absentFiles_;
     Findings findings_;
     std::vector<LossPtr> losses_;
     Findings doubts_;

@@ -60,7 +60,7 @@ void addSavedTensors(const std::vector<NamedTensor>& saved, const fs::path& file
         } else {
             tensor.owner = saved[firsts[index]].name;
             tensor.states = tensors.find(tensor.owner)->states;
-            ties.push_back({name, tensor.owner, {"Both names use one storage in the file."}});
+            ties.push_back({name, tensor.owner, {"The file stores one tensor under both names."}});
         }
     }
 }

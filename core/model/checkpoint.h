@@ -43,6 +43,7 @@ struct Checkpoint {
     std::vector<SavedModel> savedModels;
     InputFilePtr clientStateFile;  // the torch file that has what the trainer saved beside the weights
     std::vector<CheckpointFile> files;
+    std::vector<CheckpointFile> absentFiles;
     std::vector<InputFilePtr> inputs;
     Findings findings;
     std::set<std::string> unprovable;  // what the files do not record: "the order of the ranks"

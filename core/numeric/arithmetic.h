@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <functional>
+#include <optional>
 
-#include "core/values/statistics.h"
+#include "core/values/sheet.h"
 
 namespace lens {
 
@@ -18,7 +20,10 @@ struct MatrixView {
     MatrixView transposed() const { return {data, columns, rows, columnStride, rowStride}; }
 };
 
-/// The reductions and products that libtorch does for us. Thread-safe; each call stays on its own thread.
+/// Hands over all rows of a matrix, some at a time. It may be called again and again.
+using RowStream = std::function<void(const std::function<void(std::span<const double> rows)>& use)>;
+
+/// The linear algebra that libtorch does for us. Thread-safe; each call stays on its own thread.
 class Arithmetic {
 public:
     virtual ~Arithmetic() = default;
@@ -26,12 +31,12 @@ public:
     /// "libtorch 1.13". Two of different names may differ in the last bit of a product.
     virtual std::string name() const = 0;
 
-    /// The values must be finite, and at least one.
-    virtual Moments moments(std::span<const float> values) const = 0;
-    virtual Moments moments(std::span<const double> values) const = 0;
-
     /// `sum += scale * (left @ right)` in fp32; `sum` is row-major.
     virtual void addProduct(std::span<float> sum, MatrixView left, MatrixView right, float scale) const = 0;
+
+    /// Of a matrix of finite values, in at most `kMostPasses` over it. Nothing without libtorch.
+    virtual std::optional<SingularValues> singularValues(const RowStream& matrix, int64_t columns, int64_t most) const = 0;
+    static constexpr int kMostPasses = 12;
 };
 
 struct ArithmeticChoice {

@@ -7,27 +7,14 @@
 namespace lens {
 namespace {
 
-template <class Real>
-Moments twoPassMoments(std::span<const Real> values) {
-    Moments result{.count = std::ssize(values)};
-    for (const double value : values) {
-        result.min = std::min(result.min, value);
-        result.max = std::max(result.max, value);
-        result.mean += value;
-    }
-    result.mean /= static_cast<double>(result.count);
-    for (const double value : values)
-        result.squaredDeviations += (value - result.mean) * (value - result.mean);
-    return result;
-}
-
-/// Lets the command line's tarball, which ships no libtorch, do every job.
+/// Lets the command line's tarball, which ships no libtorch, do every one of its jobs.
 class PlainArithmetic final : public Arithmetic {
 public:
     std::string name() const override { return "plain loops"; }
 
-    Moments moments(std::span<const float> values) const override { return twoPassMoments(values); }
-    Moments moments(std::span<const double> values) const override { return twoPassMoments(values); }
+    std::optional<SingularValues> singularValues(const RowStream& /*matrix*/, int64_t /*columns*/, int64_t /*most*/) const override {
+        return std::nullopt;
+    }
 
     void addProduct(std::span<float> sum, MatrixView left, MatrixView right, float scale) const override {
         const int64_t width = right.columns;

@@ -14,10 +14,12 @@
 #include "core/values/shared_pair.h"
 #include "core/values/statistics.h"
 #include "core/values/overview.h"
+#include "core/values/shard_map.h"
+#include "core/values/sheet.h"
 
 namespace lens {
 
-/// What a picture shows: a tensor, or how it differs from another of its shape.
+/// What a picture or a table shows: a tensor, or how it differs from another of its shape.
 struct Subject {
     TensorRef tensor;
     std::optional<TensorRef> minus;
@@ -52,10 +54,18 @@ public:
     virtual std::vector<int> tensorsIn(CheckpointId id, const std::vector<int>& files,
                                        const std::vector<int>& among, Job& job) = 0;
 
+    /// `findings` say which files are damaged.
+    virtual std::vector<ShardBar> shardMap(CheckpointId id, const Findings& findings, Job& job) = 0;
+
     virtual Overview overview(CheckpointId id, Overview::Effort effort, Job& job) = 0;
     /// With `mayBeSampled`, a large tensor is only sampled.
     virtual Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) = 0;
     virtual Picture picture(const Subject& subject, const PictureRequest& request, Job& job) = 0;
+    virtual SingularValues singularValues(const Subject& subject, Job& job) = 0;
+    /// Row by row.
+    virtual std::vector<std::string> cellTexts(const Subject& subject, const SheetRegion& region, Job& job) = 0;
+    /// That sheet as CSV, or the whole tensor as .npy, by the file's extension.
+    virtual void saveValues(const Subject& subject, int64_t sheet, const fs::path& file, Job& job) = 0;
     /// Holds the weights to an export's proofs, and returns the warnings.
     virtual Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) = 0;
 

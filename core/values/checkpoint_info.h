@@ -58,6 +58,7 @@ struct CheckpointInfo {
     ExportChoices choices;
     std::vector<Group> groups;
     std::vector<CheckpointFile> files;
+    std::vector<CheckpointFile> absentFiles;  // that it should have
     Findings findings;
 
     /// The phrases of the summary line: "ZeRO stage 3", "8 ranks", "1.24 B parameters" and so on.

@@ -30,8 +30,11 @@ struct MatrixShape {
     size_t rowDimensions = 0;  // how many leading dimensions make the rows; 0 for scalars and vectors
 };
 
-/// A region pooled into cells. Each cell keeps its value farthest from zero, so that one outlier stays
-/// visible.
+/// What a cell shows of its elements. The extreme, the one farthest from zero, keeps a single outlier visible, but
+/// turns a large matrix into static; the root mean square shows its structure.
+enum class Pooling { Extreme, RootMeanSquare, Mean };
+
+/// A region pooled into cells.
 struct Picture {
     struct Cell {
         int64_t row = 0;
@@ -49,11 +52,16 @@ struct Picture {
     int64_t columnStep = 1;
     int64_t rows = 0;  // of cells
     int64_t columns = 0;
+    Pooling pooling = Pooling::Extreme;
     std::vector<double> values;
+    std::vector<double> rowProfile;  // the root mean square of each row of cells, whatever the pooling
+    std::vector<double> columnProfile;
     std::vector<Edge> rankEdges;
     bool isSampled = false;
 
-    /// The magnitude that each of these fractions of the finite cells stays within.
+    /// The middle of the colour scale: zero, or the cells' median where zero is far from them.
+    double centre = 0;
+    /// The distance from the centre that each of these fractions of the finite cells stays within.
     static constexpr std::array kFractions{1.0, 0.999, 0.99, 0.9};
     std::array<double, kFractions.size()> magnitudes{};
     /// The cell farthest from zero, a NaN first; nothing if all are zero.
@@ -65,6 +73,7 @@ struct Picture {
     const std::string& holderOf(Cell cell) const {
         return holderNames[holders[cell.row * columns + cell.column]];
     }
+    bool isPooled() const { return rowStep > 1 || columnStep > 1; }
     double at(Cell cell) const { return values[cell.row * columns + cell.column]; }
     Region elementsOf(Cell cell) const;
     /// The flat index of the cell's first element; past the end for the padding of a wrapped vector.
@@ -77,6 +86,7 @@ struct PictureRequest {
     int64_t mostRows = 256;
     int64_t mostColumns = 256;
     bool mayBeSampled = false;  // reads only some rows of a large region
+    std::optional<Pooling> pooling;  // by default the one that is readable at this size
 };
 
 }  // namespace lens

@@ -17,10 +17,14 @@ std::string Group::settings() const {
     return separatedBy(settings, ", ");
 }
 
-std::string CheckpointFile::holder() const {
+std::string CheckpointFile::holder(const ParallelGrid& grid) const {
     if (rank < 0) return path.filename();
-    return modelRank > 0 ? fmt::format("rank {} of model rank {}", rank, modelRank)
-                         : fmt::format("rank {}", rank);
+    if (modelRank < 0 || grid.worldSize() == grid.data) return fmt::format("rank {}", rank);
+    std::vector<std::string> places;
+    if (grid.pipeline > 1) places.push_back(fmt::format("pipeline stage {}", modelRank / grid.tensor));
+    if (grid.tensor > 1) places.push_back(fmt::format("tensor rank {}", modelRank % grid.tensor));
+    if (grid.data > 1) places.push_back(fmt::format("data rank {}", rank));
+    return separatedBy(places, ", ");
 }
 
 }  // namespace lens

@@ -63,6 +63,7 @@ struct RunFacts {
     std::optional<DType> precision;  // of training
     std::string configJson;
     std::string clientStateJson;
+    std::string modelConfigJson;  // of the config.json beside it
 };
 
 /// One of the optimizer's parameter groups.
@@ -86,8 +87,8 @@ struct CheckpointFile {
     bool isRaw = false;               // bare numbers with no container
     std::vector<int64_t> flatGroups;  // the element counts of the master shards that it holds
 
-    /// "rank 3", or the file's name.
-    std::string holder() const;
+    /// "rank 3", "data rank 0, tensor rank 1", or the file's name.
+    std::string holder(const ParallelGrid& grid) const;
 };
 
 }  // namespace lens

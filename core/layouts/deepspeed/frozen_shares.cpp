@@ -8,6 +8,7 @@
 #include "core/formats/container.h"
 #include "core/formats/zip_reader.h"
 #include "core/layouts/deepspeed/origins.h"
+#include "core/io/folder.h"
 
 namespace lens::deepspeed {
 namespace {
@@ -47,8 +48,10 @@ void loseAbsentShares(const ModelRank& rank, std::vector<FrozenShare>& shares) {
     std::vector<std::string> names;
     for (int dataRank = 0; dataRank < std::ssize(shares); ++dataRank) {
         if (!shares[dataRank].file.empty()) continue;
-        names.push_back(
-            fileNameOf({.role = RankFile::Role::Stage3Model, .rank = dataRank, .modelRank = rank.number}));
+        RankFile expected{.role = RankFile::Role::Stage3Model, .rank = dataRank, .modelRank = rank.number};
+        names.push_back(fileNameOf(expected));
+        expected.path = rank.folder() / names.back();
+        if (!nameExists(expected.path)) rank.reading.listAbsent(expected.listed());
     }
     if (names.empty()) return;
     const LossPtr loss = rank.reading.lose(missingFiles(rank.folder(), names));

@@ -127,7 +127,7 @@ void refuseImpossibleGrid(const ModelGrid& grid) {
     const int64_t modelRanks = std::ssize(grid.models);
     if (modelRanks % grid.tensorRanks == 0 && modelRanks * first.dataRanks <= limits::kRanks) return;
     throw Error(Code::DamagedFile,
-                "{} claims {} data-parallel and {} model ranks, {} of them tensor-parallel, "
+                "{} claims {} data-parallel and {} model-parallel ranks, {} of them tensor-parallel, "
                 "which is no grid within the limit of {} ranks.",
                 first.path.string(), first.dataRanks, modelRanks, grid.tensorRanks, limits::kRanks)
         .inFile(first.path);
@@ -207,8 +207,8 @@ ModelGrid readModelGrid(Reading& reading, RankFiles& files) {
 
     const int count = grid.isSequenceParallel ? 1 : lowest.model->modelRanks;
     if (lowest.modelRank >= count) {
-        throw Error(Code::MissingRank, "{} is missing the model file of model rank 0. Copy it there.",
-                    files.folder.string())
+        throw Error(Code::MissingRank, "{} is missing its first model file, {}. Copy it there.",
+                    files.folder.string(), firstModelFileName(role, 0))
             .inFile(files.folder / firstModelFileName(role, 0));
     }
     grid.models.resize(count);

@@ -92,7 +92,10 @@ void loseAbsent(const ModelRank& rank, bool usesPrefix, std::vector<RankSet::Hol
         .role = RankFile::Role::Optimizer, .modelRank = rank.number, .prefix = usesPrefix ? "bf16_" : ""};
     std::vector<std::string> names;
     for (expected.rank = 0; expected.rank < std::ssize(holders); ++expected.rank) {
-        if (isAbsent(holders[expected.rank])) names.push_back(fileNameOf(expected));
+        if (!isAbsent(holders[expected.rank])) continue;
+        names.push_back(fileNameOf(expected));
+        expected.path = rank.folder() / names.back();
+        rank.reading.listAbsent(expected.listed());
     }
     if (names.empty()) return;
     const LossPtr loss = rank.reading.lose(missingFiles(rank.folder(), names));

@@ -36,10 +36,10 @@ struct Claim {
 
 Tie tieOf(const Claim& claim) {
     Tie tie{claim.alias, claim.owner};
-    tie.evidence.emplace_back(claim.inSharedParams ? "DeepSpeed's shared_params declares the tie."
-                                                   : "DeepSpeed's shared_params does not list it.");
-    if (claim.inOneStorage) tie.evidence.emplace_back("Both names use one storage in module.");
-    if (claim.isClone) tie.evidence.emplace_back("Both names have equal values in module, and one master.");
+    tie.evidence.emplace_back(claim.inSharedParams ? "DeepSpeed lists the two as shared."
+                                                   : "DeepSpeed does not list the two as shared.");
+    if (claim.inOneStorage) tie.evidence.emplace_back("The model file stores one tensor under both names.");
+    if (claim.isClone) tie.evidence.emplace_back("Both names have equal values in the model file, and the optimizer trains only one.");
     return tie;
 }
 

@@ -68,6 +68,7 @@ CheckpointInfo describe(const Checkpoint& checkpoint, CheckpointId id, const Ope
             .choices = choicesFor(checkpoint),
             .groups = checkpoint.groups,
             .files = checkpoint.files,
+            .absentFiles = checkpoint.absentFiles,
             .findings = checkpoint.findings};
 }
 

@@ -20,6 +20,9 @@
 #include "core/analysis/health.h"
 #include "core/analysis/overview.h"
 #include "core/service/local/measure_cache.h"
+#include "core/analysis/shard_map.h"
+#include "core/analysis/sheets.h"
+#include "core/analysis/singular_values.h"
 
 namespace lens {
 namespace {
@@ -63,6 +66,10 @@ public:
         return tensorsInFiles(*find(id), files, among, job);
     }
 
+    std::vector<ShardBar> shardMap(CheckpointId id, const Findings& findings, Job& job) override {
+        return mapShards(*find(id), findings, job);
+    }
+
     Overview overview(CheckpointId id, Overview::Effort effort, Job& job) override {
         const CheckpointPtr checkpoint = find(id);
         Overview overview{.isExact = true};
@@ -87,16 +94,18 @@ public:
     }
 
     Picture picture(const Subject& subject, const PictureRequest& request, Job& job) override {
-        const CheckpointPtr checkpoint = find(subject.tensor.checkpoint);
-        const SourcePtr source = sourceOf(subject.tensor);
-        if (!subject.minus) return pictureOf(*source, request, job, checkpoint->files);
+        const CheckpointPtr holder = subject.minus ? nullptr : find(subject.tensor.checkpoint);
+        return pictureOf(*sourceOf(subject), request, job, holder.get());
+    }
 
-        const SourcePtr subtracted = sourceOf(*subject.minus);
-        if (subtracted->shape() != source->shape()) {
-            throw Error(Code::BadUsage, "Tensors of the shapes {} and {} have no difference to show.",
-                        formatShape(source->shape()), formatShape(subtracted->shape()));
-        }
-        return pictureOf(*difference(subtracted, source), request, job);
+    SingularValues singularValues(const Subject& subject, Job& job) override { return singularValuesOf(*sourceOf(subject), job); }
+
+    std::vector<std::string> cellTexts(const Subject& subject, const SheetRegion& region, Job& /*job*/) override {
+        return textsOfCells(*sourceOf(subject), region);
+    }
+
+    void saveValues(const Subject& subject, int64_t sheet, const fs::path& file, Job& job) override {
+        lens::saveValues(*sourceOf(subject), sheet, file, job);
     }
 
     Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) override {
@@ -110,7 +119,7 @@ public:
     PairSurvey surveyPairs(CheckpointId id, Job& job) override { return lens::surveyPairs(*find(id), job); }
 
     Verdict judge(CheckpointId id, const SharedPair& pair, Job& job) override {
-        return lens::judge(pair.kind, *sourceOf({id, pair.first.key}), *sourceOf({id, pair.second.key}), job);
+        return lens::judge(pair.kind, *sourceOf(TensorRef{id, pair.first.key}), *sourceOf(TensorRef{id, pair.second.key}), job);
     }
 
     Findings check(CheckpointId id, Job& job) override {
@@ -164,6 +173,17 @@ private:
             }
         }
         return checkpoint->sourceOf(tensor.key);
+    }
+
+    SourcePtr sourceOf(const Subject& subject) {
+        SourcePtr source = sourceOf(subject.tensor);
+        if (!subject.minus) return source;
+        const SourcePtr subtracted = sourceOf(*subject.minus);
+        if (subtracted->shape() != source->shape()) {
+            throw Error(Code::BadUsage, "Tensors of the shapes {} and {} have no difference to show.",
+                        formatShape(source->shape()), formatShape(subtracted->shape()));
+        }
+        return difference(subtracted, source);
     }
 
     Host host_;

@@ -106,7 +106,7 @@ void MeasureCache::keep(const Checkpoint& checkpoint, const std::vector<TensorMe
         fs::create_directories(folder_);
         const fs::path entry = entryOf(checkpoint);
         const fs::path draft = fmt::format("{}.{}", entry.native(), ::gettid());
-        writeWholeFile(draft, encodeEntry(measures), /*sync=*/false);
+        writeWholeFile(draft, encodeEntry(measures), Durability::Cached);
         movePath(draft, entry);
         shrinkToLimit();
     } catch (const std::exception&) {
