@@ -1,12 +1,10 @@
 #include "core/analysis/diff.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <unordered_map>
 
 #include "core/analysis/comparison.h"
-#include "core/base/text.h"
 #include "core/transform/counterparts.h"
 
 namespace lens {
@@ -64,29 +62,6 @@ TensorDiff::Status statusByValue(const Comparison& comparison) {
     return comparison.isRounding ? Rounded : Changed;
 }
 
-std::string layerOf(const std::string& name) {
-    for (size_t start = 0; start < name.size();) {
-        const size_t end = std::min(name.find('.', start), name.size());
-        if (parseDigits(name.substr(start, end - start))) return name.substr(0, end);
-        start = end + 1;
-    }
-    return name.substr(0, name.rfind('.'));
-}
-
-std::vector<LayerChange> changeByLayer(const std::vector<TensorDiff>& tensors) {
-    std::vector<LayerChange> layers;
-    std::unordered_map<std::string, size_t> indices;
-    for (const TensorDiff& tensor : tensors) {
-        if (!tensor.first || !tensor.second || !isFloating(tensor.first->dtype)) continue;
-        const auto [entry, isNew] = indices.emplace(layerOf(tensor.name), layers.size());
-        if (isNew) layers.push_back({entry->first});
-        double& largest = layers[entry->second].relative;
-        if (std::isfinite(tensor.comparison.relative))
-            largest = std::max(largest, tensor.comparison.relative);
-    }
-    return layers;
-}
-
 }  // namespace
 
 Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job) {
@@ -120,7 +95,6 @@ Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job) {
         entry->comparison = comparisons[index];
         entry->status = statusByValue(entry->comparison);
     }
-    result.layers = changeByLayer(result.tensors);
 
     for (const Checkpoint* side : {&first, &second}) {
         for (const Finding& finding : side->findings) {

@@ -127,25 +127,26 @@ Verdict judge(SharedPair::Kind kind, const Source& first, const Source& second, 
     return {Verdict::Kind::Different, comparison, "drifted", "Drifted: " + figures + '.'};
 }
 
-std::string describeTieInExport(const Checkpoint& written, const std::string& alias, const std::string& owner,
+TieFate fateOfTie(const Checkpoint& written, const std::string& alias, const std::string& owner,
                                 Job& job) {
+    using enum TieFate::Kind;
     const Tensor* first = written.tensors.find(owner);
     const Tensor* second = written.tensors.find(alias);
-    if (first == nullptr && second == nullptr) return "The export holds neither name.";
+    if (first == nullptr && second == nullptr) return {Undone, "The export holds neither name."};
     if (first == nullptr || second == nullptr) {
         const std::string& kept = first != nullptr ? owner : alias;
         const bool declared = std::ranges::any_of(
             written.ownersOfDropped, [&](const auto& dropped) { return dropped.second == kept; });
         if (!declared)
-            return fmt::format("The export holds only {}, and nothing there records the tie.", kept);
-        return "The tie survived the export: the tensor is stored once, and config.json ties the head to it.";
+            return {Lost, fmt::format("The export holds only {}, and nothing there records the tie.", kept)};
+        return {Kept, "The tie survived the export: the tensor is stored once, and config.json ties the head to it."};
     }
     const Verdict verdict = judge(SharedPair::Kind::Tie, first->weights(), second->weights(), job);
     if (verdict.kind == Verdict::Kind::StoredOnce)
-        return "The tie survived the export: both names load as one tensor.";
+        return {Kept, "The tie survived the export: both names load as one tensor."};
     if (verdict.kind == Verdict::Kind::Identical)
-        return "The export holds two identical copies, as safetensors cannot tie names.";
-    return "The tie did not survive the export. " + verdict.sentence;
+        return {Undone, "The export holds two identical copies, as safetensors cannot tie names."};
+    return {Lost, "The tie did not survive the export. " + verdict.sentence};
 }
 
 }  // namespace lens

@@ -15,8 +15,8 @@ PairSurvey surveyPairs(const Checkpoint& checkpoint, Job& job);
 
 Verdict judge(SharedPair::Kind kind, const Source& first, const Source& second, Job& job);
 
-/// One sentence on what became of a tie in files that were written.
-std::string describeTieInExport(const Checkpoint& written, const std::string& alias, const std::string& owner,
+/// What became of a tie in files that were written.
+TieFate fateOfTie(const Checkpoint& written, const std::string& alias, const std::string& owner,
                                 Job& job);
 
 }  // namespace lens

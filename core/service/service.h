@@ -83,8 +83,8 @@ public:
     /// files are as they were.
     virtual ExportReport runExport(CheckpointId id, const ExportOptions& options, Job& job,
                                    const std::function<void(const Findings&)>& beforeWriting) = 0;
-    /// For each of the report's ties, a sentence on what the written files make of it.
-    virtual std::vector<std::string> examineTies(const ExportReport& report, Job& job) = 0;
+    /// For each of the report's ties, what the written files make of it.
+    virtual std::vector<TieFate> examineTies(const ExportReport& report, Job& job) = 0;
 };
 
 using ServicePtr = std::shared_ptr<Service>;

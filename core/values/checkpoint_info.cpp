@@ -14,6 +14,17 @@ std::string describeRanks(const ParallelGrid& grid) {
                        grid.tensor, grid.pipeline, grid.expert);
 }
 
+/// The parts are those of a whole checkpoint, so a damaged one may have less than their sum.
+std::string describeBytes(const CheckpointInfo& checkpoint) {
+    const Totals& totals = checkpoint.totals;
+    std::string onDisk = formatBytes(totals.diskBytes) + " on disk";
+    if (!checkpoint.absentFiles.empty())
+        return fmt::format("{}, {} missing", onDisk, plural(std::ssize(checkpoint.absentFiles), "file"));
+    if (!checkpoint.facts.isTrainingState || totals.otherBytes() < 0) return onDisk;
+    return fmt::format("{} ({} weights, {} optimizer state, {} other)", onDisk, formatBytes(totals.weightBytes),
+                       formatBytes(totals.momentBytes), formatBytes(totals.otherBytes()));
+}
+
 }  // namespace
 
 std::vector<std::string> CheckpointInfo::summary() const {
@@ -27,11 +38,7 @@ std::vector<std::string> CheckpointInfo::summary() const {
         }
     }
     if (facts.step) phrases.push_back("step " + formatExact(*facts.step));
-    phrases.push_back(formatBytes(totals.diskBytes) + " on disk");
-    if (facts.isTrainingState) {
-        phrases.back() += fmt::format(" ({} weights, {} optimizer state)", formatBytes(totals.weightBytes),
-                                      formatBytes(totals.momentBytes));
-    }
+    phrases.push_back(describeBytes(*this));
     if (!facts.version.empty()) phrases.push_back(facts.framework + ' ' + facts.version);
     return phrases;
 }

@@ -23,6 +23,9 @@ struct Totals {
     int64_t diskBytes = 0;
     std::vector<int64_t> groupElements;
     std::optional<DType> masterDType;
+
+    /// 16-bit copies, replicas, padding and the files' own structure. Negative if files are missing or cut short.
+    int64_t otherBytes() const { return diskBytes - weightBytes - momentBytes; }
 };
 
 /// A choice for `ExportOptions::model`.

@@ -23,14 +23,8 @@ struct TensorDiff {
 
 std::string_view nameOf(TensorDiff::Status status);
 
-struct LayerChange {
-    std::string layer;    // a name up to its first number, such as "model.layers.3"
-    double relative = 0;  // the largest finite one among its tensors
-};
-
 struct Diff {
     std::vector<TensorDiff> tensors;
-    std::vector<LayerChange> layers;
     Findings damage;  // of either side, since it can hide differences
 
     int64_t differing() const;

@@ -10,10 +10,18 @@ std::string Location::title() const {
     return fmt::format("{} / {}", folder.filename().string(), path.filename().string());
 }
 
+std::string Location::runName() const {
+    return (runFolder.empty() ? folder : runFolder).filename();
+}
+
+std::string Location::stepName() const {
+    return (runFolder.empty() ? path : folder).filename();
+}
+
 std::string Group::settings() const {
     std::vector<std::string> settings;
     if (learningRate) settings.push_back(fmt::format("lr {:.4g}", *learningRate));
-    if (weightDecay) settings.push_back(fmt::format("decay {:.4g}", *weightDecay));
+    if (weightDecay) settings.push_back(fmt::format("weight decay {:.4g}", *weightDecay));
     return separatedBy(settings, ", ");
 }
 

@@ -37,6 +37,9 @@ struct Location {
 
     /// "checkpoint-2000 / global_step2000".
     std::string title() const;
+    /// "sft-run" and "checkpoint-2000"; with no folder for each step, "sft-run" and "global_step2000".
+    std::string runName() const;
+    std::string stepName() const;
 };
 
 struct ParallelGrid {
@@ -73,7 +76,7 @@ struct Group {
     std::optional<double> learningRate;
     std::optional<double> weightDecay;
 
-    /// "lr 0.0001, decay 0.1".
+    /// "lr 0.0001, weight decay 0.1".
     std::string settings() const;
     bool operator==(const Group&) const = default;
 };

@@ -33,6 +33,15 @@ struct SharedPair {
     std::optional<Verdict> verdict;  // once their values were read
 };
 
+/// What the files of an export make of a tie.
+struct TieFate {
+    /// Undone: nothing ties the names now, but no value is lost by that.
+    enum class Kind { Kept, Undone, Lost };
+
+    Kind kind = Kind::Kept;
+    std::string sentence;
+};
+
 /// The declared pairs and then the twins, each with its verdict.
 struct PairSurvey {
     std::vector<SharedPair> pairs;

@@ -16,6 +16,15 @@ struct TensorHandle {
     }
 };
 
+/// A tensor, or its difference from another of its shape.
+struct ShownTensor {
+    TensorHandle tensor;
+    std::optional<TensorHandle> minus;
+
+    Service& service() const { return tensor.checkpoint->service(); }
+    Subject subject() const { return {tensor.ref(), minus ? std::optional(minus->ref()) : std::nullopt}; }
+};
+
 /// The open checkpoint as the pages see it: the answers that they all need, fetched once.
 class Document {
 public:
@@ -30,6 +39,7 @@ public:
     const std::vector<TensorInfo>& tensors() const { return tensors_; }
     /// Null for an unknown name.
     const TensorInfo* find(const std::string& name) const;
+    int numberOf(const TensorInfo& tensor) const { return static_cast<int>(&tensor - tensors_.data()); }
     const std::vector<SharedPair>& declaredPairs() const { return declaredPairs_; }
 
 private:

@@ -3,9 +3,12 @@
 #include <QCoreApplication>
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/base/text.h"
 #include "ui/bridge/strings.h"
+#include "core/values/place.h"
+#include "ui/models/name_filter.h"
 
 namespace lens::ui {
 namespace {
@@ -16,24 +19,16 @@ QString branchLabel(const CheckpointInfo& checkpoint, const TensorInfo& tensor) 
     if (tensor.group < 0)
         return QCoreApplication::translate("Tree", kKinds[static_cast<size_t>(tensor.kind)]);
     const Group& group = checkpoint.groups[tensor.group];
-    QStringList phrases{QCoreApplication::translate("Tree", "Group %1").arg(tensor.group),
-                        toQt(group.settings()), toQt(group.name)};
-    phrases.removeAll(QString());
-    return phrases.join(" · ");
+    QString label = QCoreApplication::translate("Tree", "Group %1").arg(tensor.group);
+    if (!group.name.empty()) label += " “" + toQt(group.name) + "”";
+    return group.settings().empty() ? label : label + " · " + toQt(group.settings());
 }
 
-bool passesFilter(const TensorInfo& tensor, const QStringList& words) {
-    if (words.empty()) return true;
-    const QString text = toQt(tensor.name + ' ' + separatedBy(tensor.marks(), " "));
-    return std::ranges::all_of(words,
-                               [&](const QString& word) { return text.contains(word, Qt::CaseInsensitive); });
-}
-
-QString labelOfFile(const CheckpointFile& file, const Location& location) {
-    const fs::path relative = file.path.lexically_relative(location.path);
+QString labelOfFile(const CheckpointFile& file, const CheckpointInfo& checkpoint) {
+    const fs::path relative = file.path.lexically_relative(checkpoint.location.path);
     const bool isBelow = !relative.empty() && !relative.native().starts_with('.');
     const QString name = fromPath(isBelow ? relative : file.path.filename());
-    return file.rank < 0 ? name : toQt(file.holder()) + " · " + name;
+    return file.rank < 0 ? name : toQt(file.holder(checkpoint.facts.grid)) + " · " + name;
 }
 
 }  // namespace
@@ -42,15 +37,15 @@ QString TensorTree::Node::label() const {
     return tensor != nullptr ? toQt(std::string_view(tensor->name).substr(nameStart)) : branchLabel;
 }
 
-TensorTree TensorTree::build(DocumentPtr document, TreeQuery query, Job& job) {
+TensorTree TensorTree::build(const ReadingsPtr& readings, TreeQuery query, Job& job) {
     TensorTree tree;
-    tree.document_ = std::move(document);
+    tree.document_ = readings->document;
     tree.query_ = std::move(query);
 
-    const QStringList words = tree.query_.filter.split(' ', Qt::SkipEmptyParts);
+    const NameFilter filter(tree.query_.filter);
     const std::vector<TensorInfo>& tensors = tree.document_->tensors();
     for (int number = 0; number < std::ssize(tensors); ++number) {
-        if (passesFilter(tensors[number], words)) tree.shown_.push_back(number);
+        if (filter.isEmpty() || filter.passes(toQt(tensors[number].name), marksOf(*readings, tensors[number]))) tree.shown_.push_back(number);
     }
     job.throwIfCancelled();
     switch (tree.query_.grouping) {
@@ -58,6 +53,7 @@ TensorTree TensorTree::build(DocumentPtr document, TreeQuery query, Job& job) {
         case Grouping::Modules: tree.groupByModule(); break;
         case Grouping::Files: tree.groupByFile(job); break;
     }
+    tree.takeReadings(readings);
     for (int id = 0; id < tree.size(); ++id) tree.sortChildren(id);
     return tree;
 }
@@ -91,7 +87,44 @@ void TensorTree::groupByOptimizer() {
     nodes_.reserve(1 + branches.size() + shown_.size());
     for (const auto& [order, members] : branches) {
         const int branch = add(kRoot, {.branchLabel = branchLabel(document_->info(), *members[0])});
-        for (const TensorInfo* tensor : members) addTensor(branch, *tensor, 0);
+        if (query_.filter.isEmpty() && query_.sortColumn < 0) {
+            addFolded(branch, members);
+        } else {
+            for (const TensorInfo* tensor : members) addTensor(branch, *tensor, 0);
+        }
+    }
+}
+
+/// A stack of like layers becomes one branch, with one for each layer and each expert.
+void TensorTree::addFolded(int branch, const std::vector<const TensorInfo*>& tensors) {
+    constexpr size_t kFewestFolded = 3;
+    std::map<std::string, std::set<int>> layersOfStack;
+    for (const TensorInfo* tensor : tensors) {
+        const Place place = Place::of(tensor->name);
+        if (place.isInLayer() && !place.role.empty()) layersOfStack[place.stack].insert(place.layer);
+    }
+
+    std::map<std::pair<int, QString>, int> branches;
+    const auto branchUnder = [&](int parent, const QString& label) {
+        const auto [known, isNew] = branches.try_emplace({parent, label}, size());
+        return isNew ? add(parent, {.branchLabel = label}) : known->second;
+    };
+    for (const TensorInfo* tensor : tensors) {
+        const Place place = Place::of(tensor->name);
+        const size_t layers = place.isInLayer() && !place.role.empty() ? layersOfStack[place.stack].size() : 0;
+        if (layers < kFewestFolded) {
+            addTensor(branch, *tensor, 0);
+            continue;
+        }
+        const int stack = branchUnder(branch, place.stack.empty() ? QCoreApplication::translate("Tree", "layers") : toQt(place.stack));
+        nodes_[stack].layers = static_cast<int>(layers);
+        int parent = branchUnder(stack, QString::number(place.layer));
+        std::string_view label = place.role;
+        if (const size_t star = label.rfind("*."); place.expert >= 0 && star != std::string_view::npos) {
+            parent = branchUnder(branchUnder(parent, toQt(label.substr(0, star - 1))), QString::number(place.expert));
+            label.remove_prefix(star + 2);
+        }
+        addTensor(parent, *tensor, tensor->name.size() - label.size());
     }
 }
 
@@ -117,11 +150,12 @@ void TensorTree::groupByModule() {
 void TensorTree::groupByFile(Job& job) {
     const CheckpointInfo& info = document_->info();
     shares_ = document_->service().fileShares(info.id, shown_, job);
+    for (const CheckpointFile& file : info.absentFiles) add(kRoot, {.branchLabel = labelOfFile(file, info), .file = &file, .isAbsent = true});
     for (size_t number = 0; number < info.files.size(); ++number) {
         const CheckpointFile& file = info.files[number];
         const int64_t elements = shares_[number].elements;
         if (elements == 0 && !query_.filter.isEmpty()) continue;
-        add(kRoot, {.branchLabel = labelOfFile(file, info.location),
+        add(kRoot, {.branchLabel = labelOfFile(file, info),
                     .file = &file,
                     .elements = elements,
                     .bytes = file.bytes,
@@ -149,7 +183,7 @@ void TensorTree::sortChildren(int parent) {
     if (query_.sortColumn < 0) return;
     struct Keyed {
         std::string text;
-        int64_t number = 0;
+        double number = 0;
         int id = 0;
     };
     std::vector<int>& children = nodes_[parent].children;
@@ -159,13 +193,15 @@ void TensorTree::sortChildren(int parent) {
         Keyed& key = keyed.emplace_back(Keyed{.id = id});
         switch (query_.sortColumn) {
             case kName: key.text = child.label().toStdString(); break;
-            case kElements: key.number = child.elements; break;
-            case kSize: key.number = child.bytes; break;
+            case kElements: key.number = static_cast<double>(child.elements); break;
+            case kSize: key.number = static_cast<double>(child.bytes); break;
             case kMarks:
-                key.text = child.tensor != nullptr ? separatedBy(child.tensor->marks(), " ") : "";
+                key.number = notes_.severityAt(*this, id) ? 1 : 0;
+                key.text = notes_.marksAt(*this, id).toStdString();
                 break;
             case kShape: key.text = child.tensor != nullptr ? formatShape(child.tensor->shape) : ""; break;
-            default: key.text = child.tensor != nullptr ? nameOf(child.tensor->dtype()) : "";
+            case kDType: key.text = child.tensor != nullptr ? nameOf(child.tensor->dtype()) : ""; break;
+            default: key.number = notes_.valueAt(*this, id, kMeasures[query_.sortColumn - kFirstMeasure]).value_or(-1);
         }
     }
     const auto isBefore = [](const Keyed& a, const Keyed& b) {

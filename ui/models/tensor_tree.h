@@ -3,18 +3,22 @@
 #include <QString>
 #include <vector>
 
-#include "ui/bridge/document.h"
+#include "ui/models/tree_notes.h"
 
 namespace lens::ui {
 
 enum class Grouping { Groups, Modules, Files };
-enum TreeColumn { kName, kMarks, kShape, kDType, kElements, kSize, kTreeColumnCount };
+enum TreeColumn { kName, kMarks, kShape, kDType, kElements, kSize, kFirstMeasure };
+constexpr int kTreeColumnCount = kFirstMeasure + static_cast<int>(kMeasures.size());
 
 struct TreeQuery {
     Grouping grouping = Grouping::Groups;
-    QString filter;       // words that a name must all contain
+    QString filter;       // see NameFilter
     int sortColumn = -1;  // none: the model's own order
     bool descending = false;
+
+    /// Whether new readings may change which rows there are, or their order.
+    bool dependsOnReadings() const { return !filter.isEmpty() || sortColumn == kMarks || sortColumn >= kFirstMeasure; }
 };
 
 /// The rows of the tree, filtered and sorted on a worker so that the model only has to show them.
@@ -31,6 +35,8 @@ public:
         int row = 0;
         int nameStart = 0;        // where a tensor's label starts in its name
         bool isUnfilled = false;  // a file's tensors are listed on demand: ranks times tensors is too many
+        bool isAbsent = false;    // a file that should be there
+        int layers = 0;           // of a branch that holds a stack of them
         std::vector<int> children;
 
         QString label() const;
@@ -38,7 +44,7 @@ public:
     static constexpr int kRoot = 0;
 
     /// For a worker.
-    static TensorTree build(DocumentPtr document, TreeQuery query, Job& job);
+    static TensorTree build(const ReadingsPtr& readings, TreeQuery query, Job& job);
 
     TensorTree() = default;
     TensorTree(TensorTree&&) = default;  // no copies, as the nodes point into `slices_`
@@ -51,6 +57,10 @@ public:
     const Node& node(int id) const { return nodes_[id]; }
     int size() const { return static_cast<int>(nodes_.size()); }
 
+    const TreeNotes& notes() const { return notes_; }
+    /// Of the same document. The rows stay as they are.
+    void takeReadings(ReadingsPtr readings) { notes_ = TreeNotes(*this, std::move(readings)); }
+
     int fileNumberOf(int fileNode) const;
     const FileShare& shareOf(int fileNode) const { return shares_[fileNumberOf(fileNode)]; }
     void fill(int fileNode, std::vector<Slice> slices);
@@ -59,6 +69,7 @@ private:
     int add(int parent, Node node);
     void addTensor(int parent, const TensorInfo& tensor, size_t nameStart);
     void groupByOptimizer();
+    void addFolded(int branch, const std::vector<const TensorInfo*>& tensors);
     void groupByModule();
     void groupByFile(Job& job);
     void sortChildren(int parent);
@@ -69,6 +80,7 @@ private:
     std::vector<FileShare> shares_;
     std::vector<std::vector<Slice>> slices_;
     std::vector<Node> nodes_{Node{}};
+    TreeNotes notes_;
 };
 
 }  // namespace lens::ui

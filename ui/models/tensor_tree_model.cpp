@@ -14,28 +14,51 @@ std::string describeSlice(const Slice& slice, const TensorInfo& tensor) {
     return formatPosition(slice.first, tensor.shape) + " – " + formatPosition(slice.last, tensor.shape);
 }
 
-QString cellText(const TensorTree::Node& node, int column) {
+QString cellText(const TensorTree& tree, int id, int column) {
+    const TensorTree::Node& node = tree.node(id);
     if (column == kName) return node.label();
-    if (column == kElements) return toQt(formatCount(node.elements));
-    if (column == kSize) return toQt(formatBytes(node.bytes));
+    if (column == kMarks) return tree.notes().marksAt(tree, id);
+    if (column >= kFirstMeasure) {
+        const Measure measure = kMeasures[column - kFirstMeasure];
+        const std::optional<double> value = tree.notes().valueAt(tree, id, measure);
+        return value ? formatMeasure(measure, *value) : QString();
+    }
+    if (column == kElements) return node.isAbsent ? QString() : toQt(formatCount(node.elements));
+    if (column == kSize) return node.isAbsent ? QString() : toQt(formatBytes(node.bytes));
+    if (column == kShape && node.layers > 0) return QObject::tr("%1 layers").arg(node.layers);
     if (node.tensor == nullptr)
         return column == kShape && node.file != nullptr ? toQt(node.file->role) : QString();
 
     const TensorInfo& tensor = *node.tensor;
-    if (column == kMarks) return toQt(separatedBy(tensor.marks(), ", "));
     if (node.slice == nullptr)
         return column == kShape ? toQt(formatShape(tensor.shape)) : toQt(nameOf(tensor.dtype()));
     return column == kShape ? toQt(describeSlice(*node.slice, tensor)) : toQt(nameOf(node.slice->dtype));
 }
 
-QString cellTooltip(const TensorTree::Node& node, int column) {
+QString cellTooltip(const TensorTree& tree, int id, int column) {
+    const TensorTree::Node& node = tree.node(id);
     if (column == kElements) return toQt(formatExact(node.elements));
     if (column == kSize) return toQt(formatExact(node.bytes) + " bytes");
     if (column == kName && node.file != nullptr) return fromPath(node.file->path);
     if (column == kName && node.tensor != nullptr) return toQt(node.tensor->name);
+    if (const Finding* trouble = tree.notes().troubleAt(tree, id); column == kMarks && trouble != nullptr)
+        return toQt(trouble->message).replace(". ", ".\n");
     if (column == kMarks && node.tensor != nullptr && node.tensor->isAlias())
         return toQt("tied to " + node.tensor->owner);
-    return cellText(node, column);
+    const QString text = cellText(tree, id, column);
+    const bool isOfBranch = column >= kFirstMeasure && node.tensor == nullptr && !text.isEmpty();
+    return isOfBranch ? QObject::tr("%1, the largest in this branch").arg(text) : text;
+}
+
+QVariant cellColor(const TensorTree& tree, int id, int column) {
+    const TensorTree::Node& node = tree.node(id);
+    if (column == kMarks || (column == kName && node.file != nullptr)) {
+        if (const auto severity = tree.notes().severityAt(tree, id)) return Colors::current().of(*severity);
+    }
+    if (column == kMarks) return Colors::current().accent;
+    const std::shared_ptr<const Overview>& overview = tree.notes().readings()->overview;
+    const bool isEstimate = column >= kFirstMeasure && overview && !overview->isExact;
+    return isEstimate ? QPalette().placeholderText().color() : QVariant();
 }
 
 QVariant alignmentOf(int column) {
@@ -48,6 +71,12 @@ void TensorTreeModel::setTree(TensorTree tree) {
     beginResetModel();
     tree_ = std::move(tree);
     endResetModel();
+}
+
+void TensorTreeModel::takeReadings(ReadingsPtr readings) {
+    tree_.takeReadings(std::move(readings));
+    // More than one cell, so that a view repaints all that it shows.
+    if (rowCount() > 0) emit dataChanged(index(0, kMarks), index(0, kTreeColumnCount - 1));
 }
 
 QModelIndex TensorTreeModel::find(const std::function<bool(const TensorTree::Node&)>& fits) const {
@@ -81,20 +110,19 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const {
     if (!index.isValid()) return {};
     const TensorTree::Node& node = nodeAt(index);
     switch (role) {
-        case Qt::DisplayRole: return cellText(node, index.column());
+        case Qt::DisplayRole: return cellText(tree_, idOf(index), index.column());
         case Qt::ToolTipRole: {
-            const QString text = cellTooltip(node, index.column());
+            const QString text = cellTooltip(tree_, idOf(index), index.column());
             return text.isEmpty() ? QVariant() : asTooltip(text);
         }
         case Qt::TextAlignmentRole: return alignmentOf(index.column());
         case Qt::FontRole: {
             QFont bold;
             bold.setBold(true);
-            return node.tensor == nullptr && tree_.query().grouping == Grouping::Groups ? bold : QVariant();
+            const bool isGroup = node.parent == TensorTree::kRoot && tree_.query().grouping == Grouping::Groups;
+            return isGroup && index.column() == kName ? bold : QVariant();
         }
-        case Qt::ForegroundRole:
-            if (index.column() != kMarks || node.tensor == nullptr) return {};
-            return node.tensor->isLost() ? Colors::current().error : Colors::current().accent;
+        case Qt::ForegroundRole: return cellColor(tree_, idOf(index), index.column());
         default: return {};
     }
 }
@@ -102,6 +130,11 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const {
 QVariant TensorTreeModel::headerData(int section, Qt::Orientation orientation, int role) const {
     if (orientation != Qt::Horizontal) return {};
     if (role == Qt::TextAlignmentRole) return alignmentOf(section);
+    if (section >= kFirstMeasure) {
+        const Measure measure = kMeasures[section - kFirstMeasure];
+        if (role == Qt::ToolTipRole) return explanationOf(measure);
+        return role == Qt::DisplayRole ? shortTitleOf(measure) : QVariant();
+    }
     const QStringList titles{
         tr("Name"),  tr("Marks"),    tree_.query().grouping == Grouping::Files ? tr("Slice") : tr("Shape"),
         tr("Dtype"), tr("Elements"), tr("Size")};

@@ -11,6 +11,7 @@ public:
     using QAbstractItemModel::QAbstractItemModel;
 
     void setTree(TensorTree tree);
+    void takeReadings(ReadingsPtr readings);
     /// Gives an unfilled file its rows.
     void fill(int fileNode, std::vector<Slice> slices);
     const TensorTree& tree() const { return tree_; }

@@ -4,8 +4,10 @@
 #include <QHeaderView>
 #include <map>
 #include <unordered_set>
+#include <QAction>
 
 #include "ui/widgets/roomy_delegate.h"
+#include "ui/widgets/identity.h"
 
 namespace lens::ui {
 namespace {
@@ -23,13 +25,15 @@ std::vector<const TensorInfo*> withoutRepeats(const std::vector<const TensorInfo
 }  // namespace
 
 TreePanel::TreePanel() {
-    filter_->setObjectName("filter");
-    filter_->setPlaceholderText(tr("Filter by name or mark"));
+    identify(filter_, "filter", tr("Filter"));
+    filter_->setPlaceholderText(tr("Filter by name, mark or glob, such as *.mlp.*"));
+    noMatch_->setObjectName("noMatch");
+    noMatch_->hide();
     filter_->setClearButtonEnabled(true);
-    grouping_->setObjectName("grouping");
+    identify(grouping_, "grouping", tr("Grouping"));
     grouping_->addItems({tr("By group"), tr("By module"), tr("By file and rank")});
 
-    view_->setObjectName("tree");
+    identify(view_, "tree", tr("Tensors"));
     view_->setModel(model_);
     view_->setItemDelegate(new RoomyDelegate(view_));
     view_->setUniformRowHeights(true);
@@ -38,13 +42,7 @@ TreePanel::TreePanel() {
 
     view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     view_->setContextMenuPolicy(Qt::ActionsContextMenu);
-    QHeaderView& header = *view_->header();
-    header.setStretchLastSection(false);
-    header.setSectionResizeMode(kName, QHeaderView::Stretch);
-    header.setResizeContentsPrecision(200);
-    header.setSectionsClickable(true);
-    header.setSortIndicator(-1, Qt::AscendingOrder);
-    header.setSortIndicatorClearable(true);
+    setUpHeader();
 
     auto* controls = new QHBoxLayout;
     controls->addWidget(filter_, 1);
@@ -52,11 +50,13 @@ TreePanel::TreePanel() {
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, 0, 0, 0);
     layout->addLayout(controls);
-    layout->addWidget(view_);
+    layout->addWidget(noMatch_);
+    layout->addWidget(view_, 1);
 
     connect(filter_, &QLineEdit::textChanged, this, &TreePanel::rebuild);
     connect(grouping_, &QComboBox::currentIndexChanged, this, &TreePanel::rebuild);
-    connect(&header, &QHeaderView::sortIndicatorChanged, this, &TreePanel::rebuild);
+    connect(filter_, &QLineEdit::textChanged, this, &TreePanel::filterChanged);
+    connect(view_->header(), &QHeaderView::sortIndicatorChanged, this, &TreePanel::rebuild);
     connect(view_, &QTreeView::activated, this, [this](const QModelIndex& index) {
         if (model_->nodeAt(index).tensor != nullptr) emit tensorActivated();
     });
@@ -75,20 +75,71 @@ TreePanel::TreePanel() {
             });
 }
 
-void TreePanel::showDocument(DocumentPtr document) {
-    document_ = std::move(document);
-    chosen_ = nullptr;
-    selector_.abandon();
-    setTree({});
-    emit selectionChanged();
-    rebuild();
+void TreePanel::setUpHeader() {
+    QHeaderView& header = *view_->header();
+    header.setStretchLastSection(false);
+    header.setSectionResizeMode(kName, QHeaderView::Stretch);
+    header.setResizeContentsPrecision(200);
+    header.setSectionsClickable(true);
+    header.setSortIndicator(-1, Qt::AscendingOrder);
+    header.setSortIndicatorClearable(true);
+    header.setMinimumSectionSize(44);
+    header.setContextMenuPolicy(Qt::ActionsContextMenu);
+    for (int column = kMarks; column < kTreeColumnCount; ++column) {
+        auto* action = new QAction(model_->headerData(column, Qt::Horizontal, Qt::DisplayRole).toString(), this);
+        action->setCheckable(true);
+        action->setChecked(true);
+        connect(action, &QAction::toggled, this, [this, column](bool isShown) {
+            view_->setColumnHidden(column, !isShown);
+            fitColumns();
+        });
+        action->setChecked(column <= kFirstMeasure && column != kDType && column != kSize);
+        header.addAction(action);
+        showsColumn_[column] = action;
+    }
+}
+
+void TreePanel::sortBy(int column) {
+    if (column > kName) showsColumn_[column]->setChecked(true);
+    view_->header()->setSortIndicator(column, column >= kElements || column == kMarks ? Qt::DescendingOrder : Qt::AscendingOrder);
+}
+
+void TreePanel::showReadings(ReadingsPtr readings) {
+    readings_ = std::move(readings);
+    if (readings_->document != document_) {
+        document_ = readings_->document;
+        chosen_ = nullptr;
+        selector_.abandon();
+        setTree({});
+        emit selectionChanged();
+        return rebuild();
+    }
+    if (builder_.isBusy()) return;
+    if (model_->tree().query().dependsOnReadings()) return rebuild();
+    model_->takeReadings(readings_);
+    fitColumns();
+}
+
+void TreePanel::followMeasure(Measure measure) {
+    showsColumn_[kFirstMeasure + static_cast<int>(std::exchange(followed_, measure))]->setChecked(false);
+    showsColumn_[kFirstMeasure + static_cast<int>(measure)]->setChecked(true);
 }
 
 void TreePanel::revealTensor(const std::string& name) {
     currentName_ = name;
+    const TensorInfo* wanted = document_->find(name);
+    if (wanted == nullptr) return;
+    if (std::exchange(chosen_, wanted) != wanted) emit tensorChosen(wanted);
+    const QModelIndex shown = model_->find([wanted](const TensorTree::Node& node) { return node.tensor == wanted; });
+    if (shown.isValid()) return makeCurrent(shown);
     filter_->clear();
     if (grouping() == static_cast<int>(Grouping::Files)) setGrouping(static_cast<int>(Grouping::Groups));
     rebuild();
+}
+
+void TreePanel::makeCurrent(const QModelIndex& index) {
+    view_->selectionModel()->setCurrentIndex(index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
+    view_->scrollTo(index);
 }
 
 void TreePanel::revealFile(const fs::path& path) {
@@ -188,11 +239,18 @@ void TreePanel::rebuild() {
     header.setSortIndicatorShown(header.sortIndicatorSection() >= 0);
     const TreeQuery query{static_cast<Grouping>(grouping()), filter_->text(), header.sortIndicatorSection(),
                           header.sortIndicatorOrder() == Qt::DescendingOrder};
-    builder_.run([document = document_, query](Job& job) { return TensorTree::build(document, query, job); },
+    builder_.run([readings = readings_, query](Job& job) { return TensorTree::build(readings, query, job); },
                  [this](TensorTree tree) { showTree(std::move(tree)); });
 }
 
 void TreePanel::showTree(TensorTree tree) {
+    if (tree.notes().readings() != readings_) {
+        if (tree.query().dependsOnReadings()) return rebuild();
+        tree.takeReadings(readings_);
+    }
+    noMatch_->setText(tr("No tensor matches “%1”.").arg(tree.query().filter));
+    noMatch_->setVisible(tree.shown().empty() && !tree.query().filter.isEmpty());
+    if (tree.query().grouping == Grouping::Files && model_->tree().query().grouping != Grouping::Files) showsColumn_[kSize]->setChecked(true);
     setTree(std::move(tree));
     expandSensibly();
     const fs::path file = std::exchange(fileToReveal_, {});
@@ -207,8 +265,7 @@ void TreePanel::showTree(TensorTree tree) {
         if (!current.isValid())
             current = model_->find([](const TensorTree::Node& node) { return node.tensor != nullptr; });
     }
-    view_->setCurrentIndex(current);
-    view_->scrollTo(current);
+    makeCurrent(current);
     fitColumns();
     emit selectionChanged();
 }
@@ -217,13 +274,14 @@ void TreePanel::expandSensibly() {
     constexpr int kEasilyShown = 3000;
     const TensorTree& tree = model_->tree();
     if (tree.query().grouping == Grouping::Files || tree.size() > kEasilyShown) return;
-    if (tree.query().grouping == Grouping::Groups || !tree.query().filter.isEmpty())
-        return view_->expandAll();
+    if (!tree.query().filter.isEmpty()) return view_->expandAll();
     view_->expandToDepth(1);
 }
 
 void TreePanel::fitColumns() {
-    for (int column = kMarks; column < kTreeColumnCount; ++column) view_->resizeColumnToContents(column);
+    for (int column = kMarks; column < kTreeColumnCount; ++column) {
+        if (!view_->isColumnHidden(column)) view_->resizeColumnToContents(column);
+    }
 }
 
 }  // namespace lens::ui

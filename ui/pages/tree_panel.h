@@ -4,9 +4,11 @@
 #include <QLineEdit>
 #include <QTreeView>
 #include <set>
+#include <QHeaderView>
 
 #include "ui/bridge/job_runner.h"
 #include "ui/models/tensor_tree_model.h"
+#include "ui/widgets/labels.h"
 
 namespace lens::ui {
 
@@ -17,8 +19,15 @@ class TreePanel : public QWidget {
 public:
     TreePanel();
 
-    /// Stays on the same name if the new checkpoint has it.
-    void showDocument(DocumentPtr document);
+    /// With those of another checkpoint, it stays on the same name if that has it.
+    void showReadings(ReadingsPtr readings);
+    /// Shows that measure's column in place of the one that was followed before.
+    void followMeasure(Measure measure);
+    /// One for each column that can be hidden.
+    QList<QAction*> columnActions() const { return view_->header()->actions(); }
+    /// With -1, back to the model's own order.
+    void sortBy(int column);
+    QString filter() const { return filter_->text(); }
 
     void revealTensor(const std::string& name);
     void revealFile(const fs::path& path);
@@ -38,9 +47,12 @@ signals:
     /// By a double click or Enter.
     void tensorActivated();
     void selectionChanged();
+    void filterChanged(const QString& filter);
 
 private:
+    void setUpHeader();
     void rebuild();
+    void makeCurrent(const QModelIndex& index);
     void setTree(TensorTree tree);
     void showTree(TensorTree tree);
     void fillFile(int fileNode);
@@ -50,6 +62,10 @@ private:
     void fitColumns();
 
     DocumentPtr document_;
+    ReadingsPtr readings_;
+    Measure followed_ = Measure::Deviation;
+    QLabel* noMatch_ = plainLabel(LabelStyle::Muted);
+    std::array<QAction*, kTreeColumnCount> showsColumn_{};
     std::string currentName_;
     fs::path fileToReveal_;
     const TensorInfo* chosen_ = nullptr;

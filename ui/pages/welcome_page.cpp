@@ -6,6 +6,7 @@
 
 #include "ui/widgets/labels.h"
 #include "ui/widgets/theme.h"
+#include "ui/widgets/identity.h"
 
 namespace lens::ui {
 
@@ -42,7 +43,7 @@ WelcomePage::WelcomePage() : recentTitle_(plainLabel(LabelStyle::Muted, tr("Rece
     layout->addLayout(column, 2);
     layout->addStretch(1);
 
-    recent_->setObjectName("recent");
+    identify(recent_, "recent", tr("Recent checkpoints"));
     recent_->setTextElideMode(Qt::ElideMiddle);
     recent_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     recent_->setSpacing(3);

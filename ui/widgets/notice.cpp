@@ -3,20 +3,46 @@
 #include <QPainter>
 #include <QPainterPath>
 #include <array>
+#include <QScrollArea>
 
 #include "ui/widgets/labels.h"
 #include "ui/widgets/theme.h"
 
 namespace lens::ui {
+namespace {
+
+/// As tall as its label, up to a limit.
+class ScrollingText : public QScrollArea {
+public:
+    ScrollingText(QLabel* label, int mostHeight) : mostHeight_(mostHeight) {
+        label->setAlignment(Qt::AlignTop);
+        setWidget(label);
+        setWidgetResizable(true);
+        setFrameShape(QFrame::NoFrame);
+        setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+        setAccessibleName(tr("Message"));
+        label->setAutoFillBackground(false);
+        viewport()->setAutoFillBackground(false);
+        setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+    }
+
+    bool hasHeightForWidth() const override { return true; }
+    int heightForWidth(int width) const override { return std::min(widget()->heightForWidth(width), mostHeight_); }
+    QSize minimumSizeHint() const override { return {1, fontMetrics().height()}; }
+
+private:
+    int mostHeight_;
+};
+
+}  // namespace
 
 Notice::Notice() : headline_(plainLabel(LabelStyle::Strong)), message_(plainLabel()) {
-    auto* texts = new QVBoxLayout;
-    texts->setSpacing(3);
-    texts->addWidget(headline_);
-    texts->addWidget(message_);
+    texts_->setSpacing(3);
+    texts_->addWidget(headline_);
+    texts_->addWidget(message_);
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(16, 9, 10, 9);
-    layout->addLayout(texts, 1);
+    layout->addLayout(texts_, 1);
     layout->addLayout(buttons_);
     hide();
 }
@@ -34,7 +60,8 @@ void Notice::present(Tone tone, const QString& headline, const QString& message)
     tone_ = tone;
     headline_->setText(headline);
     message_->setText(message);
-    message_->setHidden(message.isEmpty());
+    messageBox_->setHidden(message.isEmpty());
+    messageBox_->updateGeometry();
     while (const QLayoutItem* item = buttons_->takeAt(0)) {
         item->widget()->hide();
         item->widget()->deleteLater();
@@ -58,6 +85,12 @@ void Notice::addControl(QWidget* control) {
 
 void Notice::addDismissButton() {
     addButton(tr("Dismiss"), [this] { hide(); });
+}
+
+void Notice::limitToLines(int lines) {
+    texts_->removeWidget(message_);
+    messageBox_ = new ScrollingText(message_, lines * fontMetrics().lineSpacing() + 2);
+    texts_->addWidget(messageBox_);
 }
 
 void Notice::paintEvent(QPaintEvent* /*event*/) {

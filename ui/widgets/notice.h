@@ -25,6 +25,8 @@ public:
     QPushButton* addButton(const QString& text, const std::function<void()>& action);
     void addControl(QWidget* control);
     void addDismissButton();
+    /// A longer message then scrolls, and does not push the rest of the window away.
+    void limitToLines(int lines);
 
     Tone tone() const { return tone_; }
     QString text() const { return headline_->text() + '\n' + message_->text(); }
@@ -36,6 +38,8 @@ private:
     Tone tone_ = Tone::Note;
     QLabel* headline_;
     QLabel* message_;
+    QWidget* messageBox_ = message_;
+    QVBoxLayout* texts_ = new QVBoxLayout;
     QHBoxLayout* buttons_ = new QHBoxLayout;
 };
 

@@ -11,6 +11,7 @@ namespace lens::ui {
 PathField::PathField(QString title) : title_(std::move(title)) {
     auto* button = new QPushButton(tr("Browse…"));
     button->setAutoDefault(false);
+    edit_->setAccessibleName(title_);
     connect(button, &QPushButton::clicked, this, &PathField::browse);
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(0, 0, 0, 0);

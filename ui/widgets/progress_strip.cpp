@@ -6,7 +6,8 @@
 
 namespace lens::ui {
 
-ProgressStrip::ProgressStrip(JobRunner& runner) {
+ProgressStrip::ProgressStrip(JobRunner& runner, const QString& toStop) : cancel_(new QPushButton(toStop)) {
+    bar_->setAccessibleName(tr("Progress"));
     bar_->setTextVisible(false);
     bar_->setMaximumHeight(12);
     auto* layout = new QHBoxLayout(this);
@@ -36,7 +37,7 @@ void ProgressStrip::begin(const QString& activity) {
 void ProgressStrip::showProgress(const Progress& progress) {
     constexpr int kSteps = 1000;  // a byte count would overflow the bar's int
     activity_->setText(toQt(progress.activity));
-    bar_->setRange(0, progress.totalBytes > 0 ? kSteps : 0);
+    bar_->setRange(0, progress.isMeasurable() ? kSteps : 0);
     bar_->setValue(static_cast<int>(progress.fraction() * kSteps));
     figures_->setText(toQt(progress.describe()));
 }

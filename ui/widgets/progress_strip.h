@@ -12,7 +12,7 @@ namespace lens::ui {
 /// A job's activity, bar, speed and time left, with Cancel.
 class ProgressStrip : public QWidget {
 public:
-    explicit ProgressStrip(JobRunner& runner);
+    explicit ProgressStrip(JobRunner& runner, const QString& toStop = tr("Cancel"));
 
     /// Shows the strip; the caller hides it when its result arrives.
     void begin(const QString& activity);
@@ -23,7 +23,7 @@ private:
     QLabel* activity_ = new QLabel;
     QProgressBar* bar_ = new QProgressBar;
     ElidedLabel* figures_ = new ElidedLabel(LabelStyle::Muted);
-    QPushButton* cancel_ = new QPushButton(tr("Cancel"));
+    QPushButton* cancel_;
 };
 
 }  // namespace lens::ui

@@ -1,8 +1,11 @@
 #include "ui/widgets/theme.h"
 
 #include <QApplication>
-#include <QStyle>
+#include <QPainter>
+#include <QProxyStyle>
+#include <QStyleOption>
 #include <array>
+#include <algorithm>
 
 namespace lens::ui {
 namespace {
@@ -30,12 +33,29 @@ bool isDark(const QPalette& palette) {
     return palette.window().color().lightness() < 128;
 }
 
+/// Fusion outlines a check box with a darker shade of the window, which on a dark one cannot be seen.
+class StyleWithVisibleBoxes : public QProxyStyle {
+public:
+    StyleWithVisibleBoxes() : QProxyStyle("Fusion") {}
+
+    void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter, const QWidget* widget) const override {
+        QProxyStyle::drawPrimitive(element, option, painter, widget);
+        if (element != PE_IndicatorCheckBox || !isDark(option->palette)) return;
+        painter->save();
+        painter->setPen(option->state.testFlag(State_HasFocus) ? option->palette.link().color()
+                                                               : blend(option->palette.base().color(), option->palette.text().color(), 0.6F));
+        painter->setBrush(Qt::NoBrush);
+        painter->drawRect(option->rect.adjusted(0, 0, -1, -1));
+        painter->restore();
+    }
+};
+
 }  // namespace
 
 void applyTheme(Theme theme) {
     static const bool kSystemIsDark = [] {
         const bool dark = isDark(QApplication::palette());
-        QApplication::setStyle("Fusion");
+        QApplication::setStyle(new StyleWithVisibleBoxes);
         return dark;
     }();
     const bool dark = theme == Theme::System ? kSystemIsDark : theme == Theme::Dark;
@@ -51,6 +71,33 @@ Colors Colors::current() {
 
 QColor Colors::of(Severity severity) const {
     return std::array{accent, warning, error}[static_cast<size_t>(severity)];
+}
+
+QColor rampColor(double place) {
+    using Stops = std::array<QColor, 4>;
+    const Stops stops = isDark(QApplication::palette()) ? Stops{0x27384f, 0x2f6fb0, 0x4fc3d4, 0xf0fbe0}
+                                                        : Stops{0xe6f2f4, 0x8fcfd6, 0x3585c0, 0x1b2069};
+    const double along = std::clamp(place, 0.0, 1.0) * (stops.size() - 1);
+    const size_t stop = std::min(static_cast<size_t>(along), stops.size() - 2);
+    return blend(stops[stop], stops[stop + 1], static_cast<float>(along - static_cast<double>(stop)));
+}
+
+QColor categoryColor(int category) {
+    constexpr std::array<QRgb, 8> kColors{0x4c8fd1, 0xe0a93b, 0x4fae8a, 0x9a7bd0, 0x62c0d6, 0xa5b84c, 0xc98fb8, 0x8a7a66};
+    return kColors[static_cast<size_t>(category) % kColors.size()];
+}
+
+QPixmap dotOf(const QColor& color, int size) {
+    constexpr int kSharpness = 3;
+    QPixmap dot(size * kSharpness, size * kSharpness);
+    dot.setDevicePixelRatio(kSharpness);
+    dot.fill(Qt::transparent);
+    QPainter painter(&dot);
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(color);
+    painter.drawEllipse(QPointF(size, size) / 2, size / 3.0, size / 3.0);
+    return dot;
 }
 
 QColor blend(const QColor& base, const QColor& tint, float amount) {

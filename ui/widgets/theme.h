@@ -2,6 +2,7 @@
 
 #include <QColor>
 #include <QPalette>
+#include <QPixmap>
 
 #include "core/base/finding.h"
 #include "ui/bridge/settings.h"
@@ -25,6 +26,13 @@ struct Colors {
     QColor positive;
     QColor notANumber;
 };
+
+/// From little (0) to much (1), with no red or amber, which stand for trouble.
+QColor rampColor(double place);
+/// Neighbouring numbers get colours that are easy to tell apart.
+QColor categoryColor(int category);
+
+QPixmap dotOf(const QColor& color, int size = 16);
 
 /// `amount` of `tint` over `base`.
 QColor blend(const QColor& base, const QColor& tint, float amount);

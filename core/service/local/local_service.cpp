@@ -144,15 +144,15 @@ public:
         return report;
     }
 
-    std::vector<std::string> examineTies(const ExportReport& report, Job& job) override {
+    std::vector<TieFate> examineTies(const ExportReport& report, Job& job) override {
         if (report.ties.empty()) return {};
         const CheckpointPtr written =
             openCheckpoint(report.contents.folder / report.contents.entryFile, {}, job);
-        std::vector<std::string> sentences;
-        sentences.reserve(report.ties.size());
+        std::vector<TieFate> fates;
+        fates.reserve(report.ties.size());
         for (const ExportedTie& tie : report.ties)
-            sentences.push_back(describeTieInExport(*written, tie.alias, tie.owner, job));
-        return sentences;
+            fates.push_back(fateOfTie(*written, tie.alias, tie.owner, job));
+        return fates;
     }
 
 private:

@@ -1,0 +1,48 @@
+#include "ui/bridge/steps.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+
+namespace lens::ui {
+namespace {
+
+/// Past the end if the run does not list it.
+int64_t placeAmongSteps(const fs::path& path, const Location& location) {
+    return std::ranges::find(location.steps, path, &Location::Step::path) - location.steps.begin();
+}
+
+/// Null if it is damaged.
+OpenCheckpointPtr openIfIntact(const OpenCheckpoint& sibling, const fs::path& path, Job& job) {
+    try {
+        OpenCheckpointPtr step = sibling.openBeside(path, job);
+        return countOf(step->info().findings, Severity::Error) == 0 ? step : nullptr;
+    } catch (const Error&) {
+        return nullptr;
+    }
+}
+
+}  // namespace
+
+fs::path stepBefore(const Location& location) {
+    const int64_t place = placeAmongSteps(location.path, location);
+    return place > 0 && place < std::ssize(location.steps) ? location.steps[place - 1].path : fs::path();
+}
+
+bool isStepOfRun(const fs::path& path, const Location& location) {
+    return placeAmongSteps(path, location) < std::ssize(location.steps);
+}
+
+OpenCheckpointPtr openNearestIntactStep(const OpenCheckpoint& damaged, Job& job) {
+    const Location& location = damaged.info().location;
+    const int64_t own = placeAmongSteps(location.path, location);
+    for (int64_t distance = 1; distance <= std::ssize(location.steps); ++distance) {
+        for (const int64_t place : {own - distance, own + distance}) {
+            if (place < 0 || place >= std::ssize(location.steps)) continue;
+            if (OpenCheckpointPtr step = openIfIntact(damaged, location.steps[place].path, job)) return step;
+        }
+    }
+    throw Error(Code::NotFound, "Every other step of {} is damaged too. Copy the files again.", location.runName());
+}
+
+}  // namespace lens::ui

@@ -1,0 +1,18 @@
+// A checkpoint among the other steps of its run.
+
+#pragma once
+
+#include "core/service/open_checkpoint.h"
+
+namespace lens::ui {
+
+/// Empty if there is none.
+fs::path stepBefore(const Location& location);
+
+bool isStepOfRun(const fs::path& path, const Location& location);
+
+/// The nearest other step that opens without an error; of two as near, the earlier. Throws if there is none. For a
+/// worker.
+OpenCheckpointPtr openNearestIntactStep(const OpenCheckpoint& damaged, Job& job);
+
+}  // namespace lens::ui
