@@ -1,10 +1,10 @@
 #include "app/cli/commands.h"
 
+#include <algorithm>
 #include "app/cli/json_reports.h"
 #include "app/cli/text_reports.h"
 #include "core/base/error.h"
 #include "core/service/open_checkpoint.h"
-#include <algorithm>
 
 namespace lens::cli {
 namespace {
@@ -31,7 +31,8 @@ ExitStatus runCheck(const Arguments& arguments, const OpenCheckpoint& checkpoint
     return countOf(findings, Severity::Error) > 0 ? kFailed : kDone;
 }
 
-ExitStatus runStats(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console, Job& job) {
+ExitStatus runStats(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console,
+                    Job& job) {
     const std::vector<TensorInfo> tensors = checkpoint.service().listTensors(checkpoint.id(), job);
     Overview overview = checkpoint.service().overview(checkpoint.id(), Overview::Effort::Exact, job);
     append(overview.findings, checkpoint.info().findings);
@@ -42,7 +43,8 @@ ExitStatus runStats(const Arguments& arguments, const OpenCheckpoint& checkpoint
         printStats(console, checkpoint.info(), tensors, overview);
     }
     // NaN in the weights is a result. Only damage, which leaves the table short, is a failure.
-    const bool isShort = countOf(checkpoint.info().findings, Severity::Error) > 0 || std::ranges::any_of(tensors, &TensorInfo::isLost);
+    const bool isShort = countOf(checkpoint.info().findings, Severity::Error) > 0 ||
+                         std::ranges::any_of(tensors, &TensorInfo::isLost);
     return isShort ? kFailed : kDone;
 }
 

@@ -64,7 +64,9 @@ Json measuresAsJson(const TensorInfo& tensor, const TensorMeasures& measures) {
     const Moments& finite = measures.statistics.finite;
     const Census& census = measures.statistics.census;
     const auto ifAnyFinite = [&finite](double value) { return finite.count > 0 ? Json(value) : Json(); };
-    const auto ifRead = [&measures](auto value) { return measures.basis == TensorMeasures::Basis::Whole ? Json(value) : Json(); };
+    const auto ifRead = [&measures](auto value) {
+        return measures.basis == TensorMeasures::Basis::Whole ? Json(value) : Json();
+    };
     return {{"name", tensor.name},
             {"min", ifAnyFinite(finite.min)},
             {"max", ifAnyFinite(finite.max)},
@@ -125,9 +127,11 @@ std::string checkAsJson(const CheckpointInfo& checkpoint, const Findings& findin
                    {"findings", findingsAsJson(findings)}});
 }
 
-std::string statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed, const Overview& overview) {
+std::string statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed,
+                        const Overview& overview) {
     Json tensors = Json::array();
-    for (size_t i = 0; i < listed.size(); ++i) tensors.push_back(measuresAsJson(listed[i], overview.tensors[i]));
+    for (size_t i = 0; i < listed.size(); ++i)
+        tensors.push_back(measuresAsJson(listed[i], overview.tensors[i]));
     return textOf({{"path", checkpoint.location.path.native()},
                    {"findings", findingsAsJson(overview.findings)},
                    {"tensors", std::move(tensors)}});

@@ -11,7 +11,8 @@ namespace lens::cli {
 /// Scripts depend on these fields: add to them, but never rename or remove one.
 std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed);
 std::string checkAsJson(const CheckpointInfo& checkpoint, const Findings& findings);
-std::string statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed, const Overview& overview);
+std::string statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed,
+                        const Overview& overview);
 std::string diffAsJson(const Diff& diff);
 
 }  // namespace lens::cli

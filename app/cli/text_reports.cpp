@@ -46,7 +46,8 @@ size_t widthOfNames(const std::vector<TensorInfo>& tensors) {
 }
 
 std::string columnsOf(const TensorInfo& tensor, const TensorMeasures& measures) {
-    if (measures.basis == TensorMeasures::Basis::Nothing) return tensor.isLost() ? "  lost" : "  packed codes, not numbers";
+    if (measures.basis == TensorMeasures::Basis::Nothing)
+        return tensor.isLost() ? "  lost" : "  packed codes, not numbers";
     const Moments& finite = measures.statistics.finite;
     const Census& census = measures.statistics.census;
     std::string columns;
@@ -130,14 +131,17 @@ void printCheck(Console& console, const CheckpointInfo& checkpoint, const Findin
                               plural(std::ssize(checkpoint.files), "file"), summarize(findings)));
 }
 
-void printStats(Console& console, const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& tensors, const Overview& overview) {
-    constexpr std::array kHeadings{"min", "max", "mean", "deviation", "norm", "zeros", "NaN", "Inf", "update"};
+void printStats(Console& console, const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& tensors,
+                const Overview& overview) {
+    constexpr std::array kHeadings{"min",   "max", "mean", "deviation", "norm",
+                                   "zeros", "NaN", "Inf",  "update"};
     const size_t nameWidth = widthOfNames(tensors);
     printSummary(console, checkpoint);
     console.print("");
     console.print(fmt::format("{:<{}} {:>10}", "", nameWidth, fmt::join(kHeadings, " ")));
     for (size_t i = 0; i < tensors.size(); ++i)
-        console.print(fmt::format("{:<{}}{}", tensors[i].name, nameWidth, columnsOf(tensors[i], overview.tensors[i])));
+        console.print(
+            fmt::format("{:<{}}{}", tensors[i].name, nameWidth, columnsOf(tensors[i], overview.tensors[i])));
     console.print("");
     console.print(fmt::format("Findings: {}", summarize(overview.findings)));
     for (const Finding& finding : overview.findings) console.print(finding);

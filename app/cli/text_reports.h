@@ -15,7 +15,8 @@ void printInspection(Console& console, const CheckpointInfo& checkpoint,
 void printRanks(Console& console, const CheckpointInfo& checkpoint);
 
 void printCheck(Console& console, const CheckpointInfo& checkpoint, const Findings& findings);
-void printStats(Console& console, const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& tensors, const Overview& overview);
+void printStats(Console& console, const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& tensors,
+                const Overview& overview);
 void printDiff(Console& console, const CheckpointInfo& first, const CheckpointInfo& second, const Diff& diff);
 
 void printPreview(Console& console, const ExportPreview& preview, const ExportOptions& options);

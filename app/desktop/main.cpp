@@ -1,6 +1,8 @@
 #include <QApplication>
 #include <QCommandLineParser>
+#include <QFileInfo>
 #include <QFontDatabase>
+#include <QStandardPaths>
 #include <cstdio>
 
 #include "app/process/interrupts.h"
@@ -18,6 +20,14 @@ bool hasDisplay() {
            !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
 }
 
+/// Its bare name only if that leads a shell to the one that came with this program.
+std::string commandLineProgram() {
+    const QString name = "shardlens-cli";
+    const QFileInfo own(QCoreApplication::applicationDirPath() + '/' + name);
+    const bool isOnPath = QFileInfo(QStandardPaths::findExecutable(name)) == own;
+    return lens::ui::toPath(isOnPath || !own.exists() ? name : own.filePath());
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -25,7 +35,7 @@ int main(int argc, char** argv) {
     // Leaving the event loop destroys the window, which cancels its jobs and waits for them to clean up.
     const Interrupts interrupts(
         [] { QMetaObject::invokeMethod(qApp, [] { QCoreApplication::exit(kInterrupted); }); });
-    const ServicePtr service = makeLocalService(setUpProcess());
+    Host host = setUpProcess();
 
     const bool isHeadless = !hasDisplay();
     const std::unique_ptr<QCoreApplication> application(isHeadless ? new QCoreApplication(argc, argv)
@@ -52,7 +62,9 @@ int main(int argc, char** argv) {
     }
     const ui::Settings settings = ui::Settings::load();
     ui::applyTheme(settings.theme);
-    ui::MainWindow window(service, settings, prefix / SHARDLENS_SAMPLE_DIR);
+    host.cacheFolder = ui::toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation));
+    ui::MainWindow window(makeLocalService(host), settings, prefix / SHARDLENS_SAMPLE_DIR,
+                          commandLineProgram());
     window.show();
     if (!parser.positionalArguments().isEmpty()) window.open(ui::toPath(parser.positionalArguments()[0]));
     const int status = QCoreApplication::exec();

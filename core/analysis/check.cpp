@@ -128,7 +128,8 @@ void addWithoutRepeats(Findings& findings, const Findings& more) {
 
 }  // namespace
 
-Findings check(const Checkpoint& checkpoint, Job& job, const std::function<void(const std::vector<TensorMeasures>&)>& keep) {
+Findings check(const Checkpoint& checkpoint, Job& job,
+               const std::function<void(const std::vector<TensorMeasures>&)>& keep) {
     Findings findings = checkpoint.findings;
     // An export can do without some files; a checkpoint that lacks one is still not sound.
     for (Finding& finding : findings) {
@@ -136,7 +137,8 @@ Findings check(const Checkpoint& checkpoint, Job& job, const std::function<void(
             finding.severity = Severity::Error;
     }
     int64_t weightBytes = 0;
-    for (const Tensor& tensor : checkpoint.tensors) weightBytes += tensor.isAlias() ? 0 : tensor.weights().bytes();
+    for (const Tensor& tensor : checkpoint.tensors)
+        weightBytes += tensor.isAlias() ? 0 : tensor.weights().bytes();
     job.expectLater(weightBytes);
     const ReceiptVerdict receipt = checkAgainstReceipt(checkpoint, job);
     append(findings, checkFiles(checkpoint, receipt.covered, job));

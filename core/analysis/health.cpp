@@ -29,7 +29,8 @@ struct Measured {
 };
 
 bool mentionsAny(const std::string& name, std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(words, [&name](std::string_view word) { return name.find(word) != std::string::npos; });
+    return std::ranges::any_of(
+        words, [&name](std::string_view word) { return name.find(word) != std::string::npos; });
 }
 
 Findings findOddValues(const std::vector<Measured>& all) {
@@ -59,14 +60,17 @@ Findings findOddValues(const std::vector<Measured>& all) {
 /// A row for each token or position.
 bool isLookupTable(const Tensor& tensor) {
     return tensor.weights().shape().size() == 2 &&
-           mentionsAny(lowerCase(tensor.name), {"emb", "wte.", "wpe.", "tok", "shared.weight", "lm_head", "output_layer"});
+           mentionsAny(lowerCase(tensor.name),
+                       {"emb", "wte.", "wpe.", "tok", "shared.weight", "lm_head", "output_layer"});
 }
 
 bool hasDeadRows(const Measured& one) {
     const ZeroRows& zero = one.measures.zeroRows;
-    if (zero.count == 0 || !one.isTrained() || one.isAllZero() || startsAtZeroInLora(one.tensor.name)) return false;
+    if (zero.count == 0 || !one.isTrained() || one.isAllZero() || startsAtZeroInLora(one.tensor.name))
+        return false;
     // A table has a padding token, a few reserved ones, and rows that round its length up.
-    if (isLookupTable(one.tensor)) return zero.count - zero.atEnd > std::max<int64_t>(1, one.tensor.weights().shape()[0] / 100);
+    if (isLookupTable(one.tensor))
+        return zero.count - zero.atEnd > std::max<int64_t>(1, one.tensor.weights().shape()[0] / 100);
     // One under any other name may still have its padding token, which is nearly always the first.
     const bool mayBePadding = zero.count == 1 && zero.first == 0 && !Place::of(one.tensor.name).isInLayer();
     return !mayBePadding;
@@ -78,10 +82,11 @@ Findings findDeadRows(const std::vector<Measured>& all) {
         if (!hasDeadRows(one)) continue;
         const ZeroRows& zero = one.measures.zeroRows;
         const std::string message = fmt::format(
-            "{} has {} of {} with nothing but zeros, the first at row {}. Those outputs are dead. Unless you pruned "
+            "{} has {} of {} with nothing but zeros, the first at row {}. Those outputs are dead. Unless you "
+            "pruned "
             "them, compare with earlier steps to see when they died.",
-            one.tensor.name, plural(zero.count, "row"), formatExact(one.tensor.weights().count() / rowLengthOf(one.tensor)),
-            formatExact(zero.first));
+            one.tensor.name, plural(zero.count, "row"),
+            formatExact(one.tensor.weights().count() / rowLengthOf(one.tensor)), formatExact(zero.first));
         findings.push_back({Code::DeadRows, message, {}, {one.tensor.name}});
     }
     return findings;
@@ -120,20 +125,25 @@ bool isBiasOfKeys(const std::string& name) {
 
 Findings findNeverUpdated(const std::vector<Measured>& all, const RunFacts& facts) {
     // In the first step, a layer that starts at zero keeps the gradient from all before it.
-    const bool hasTrained = facts.step.value_or(2) >= 2 &&
-                            std::ranges::any_of(all, [](const Measured& one) { return one.measures.updateSize > 0; });
-    const auto isSilent = [](const Measured& one) { return one.isWhole() && one.isTrained() && one.measures.updateSize == 0; };
+    const bool hasTrained = facts.step.value_or(2) >= 2 && std::ranges::any_of(all, [](const Measured& one) {
+                                return one.measures.updateSize > 0;
+                            });
+    const auto isSilent = [](const Measured& one) {
+        return one.isWhole() && one.isTrained() && one.measures.updateSize == 0;
+    };
     if (!hasTrained || std::ranges::none_of(all, isSilent)) return {};
 
     const WaitingFactors waiting(all);
     std::vector<std::string> names;
     for (const Measured& one : all) {
-        if (isSilent(one) && !waiting.includes(one.tensor) && !isBiasOfKeys(one.tensor.name)) names.push_back(one.tensor.name);
+        if (isSilent(one) && !waiting.includes(one.tensor) && !isBiasOfKeys(one.tensor.name))
+            names.push_back(one.tensor.name);
     }
     if (names.empty()) return {};
     const bool isOne = names.size() == 1;
     const std::string message = fmt::format(
-        "{0} never got a gradient: the optimizer holds {1}, but Adam's averages for {1} are all zero. Look for a "
+        "{0} never got a gradient: the optimizer holds {1}, but Adam's averages for {1} are all zero. Look "
+        "for a "
         "detached or unused branch, or an expert that gets no tokens; or freeze {1} if that is meant.",
         isOne ? names[0] : plural(std::ssize(names), "tensor"), isOne ? "it" : "them");
     return {{Code::NeverUpdated, message, {}, names}};
@@ -143,7 +153,10 @@ Findings findNeverUpdated(const std::vector<Measured>& all, const RunFacts& fact
 Findings withTailAsOne(Findings findings, std::string_view whatTheyShare) {
     constexpr size_t kMostSingly = 8;
     if (findings.size() <= kMostSingly + 1) return findings;
-    Finding tail(findings[0].code, fmt::format("{} more tensors {}.", formatExact(static_cast<int64_t>(findings.size() - kMostSingly)), whatTheyShare));
+    Finding tail(
+        findings[0].code,
+        fmt::format("{} more tensors {}.", formatExact(static_cast<int64_t>(findings.size() - kMostSingly)),
+                    whatTheyShare));
     for (size_t i = kMostSingly; i < findings.size(); ++i) tail.tensors.push_back(findings[i].tensors[0]);
     findings.resize(kMostSingly + 1, tail);
     findings.back() = std::move(tail);
@@ -158,7 +171,8 @@ Findings judgeHealth(const Checkpoint& checkpoint, std::span<const TensorMeasure
         if (!checkpoint.tensors.at(i).isAlias()) all.push_back({checkpoint.tensors.at(i), measures[i]});
     }
     Findings findings = findOddValues(all);
-    append(findings, withTailAsOne(findOutliers(checkpoint, measures), "are of quite another size than in other layers"));
+    append(findings, withTailAsOne(findOutliers(checkpoint, measures),
+                                   "are of quite another size than in other layers"));
     append(findings, withTailAsOne(findDeadRows(all), "have rows with nothing but zeros"));
     append(findings, findNeverUpdated(all, checkpoint.facts));
     sortWorstFirst(findings);

@@ -1,5 +1,6 @@
-// A tensor's peers have its role and shape in other layers or experts. Sizes may well grow with depth, so being far
-// from the peers' median is not enough: in the sorted sizes, a gap must also lie between the median and the tensor.
+// A tensor's peers have its role and shape in other layers or experts. Sizes may well grow with depth, so
+// being far from the peers' median is not enough: in the sorted sizes, a gap must also lie between the median
+// and the tensor.
 //
 //     sizes   0.018  0.019  0.020  0.020  0.022  0.031        1.27
 //                                  median              [ gap ] outlier
@@ -40,8 +41,10 @@ constexpr Tolerance kOfNorms{.above = 8, .below = kAnyFactor, .gap = 4};
 constexpr Tolerance kWide{.above = 30, .below = kAnyFactor, .gap = 10};
 
 bool isWeightMatrix(const Tensor& tensor) {
-    const auto longSides = std::ranges::count_if(tensor.weights().shape(), [](int64_t side) { return side > 1; });
-    return longSides >= 2 && tensor.name.find("bias") == std::string::npos && !startsAtZeroInLora(tensor.name);
+    const auto longSides =
+        std::ranges::count_if(tensor.weights().shape(), [](int64_t side) { return side > 1; });
+    return longSides >= 2 && tensor.name.find("bias") == std::string::npos &&
+           !startsAtZeroInLora(tensor.name);
 }
 
 Tolerance toleranceOf(const Tensor& tensor) {
@@ -65,12 +68,14 @@ void addThoseApart(std::vector<Peer> peers, const Tolerance& tolerance, std::vec
     bool isPastGap = false;
     for (size_t i = middle + 1; i < peers.size(); ++i) {
         isPastGap = isPastGap || peers[i].size >= peers[i - 1].size * tolerance.gap;
-        if (isPastGap && peers[i].size >= usual * tolerance.above) outliers.push_back({peers[i].tensor, peers[i].size, usual});
+        if (isPastGap && peers[i].size >= usual * tolerance.above)
+            outliers.push_back({peers[i].tensor, peers[i].size, usual});
     }
     isPastGap = false;
     for (size_t i = middle; i-- > 0;) {
         isPastGap = isPastGap || peers[i].size * tolerance.gap <= peers[i + 1].size;
-        if (isPastGap && peers[i].size * tolerance.below <= usual) outliers.push_back({peers[i].tensor, peers[i].size, usual});
+        if (isPastGap && peers[i].size * tolerance.below <= usual)
+            outliers.push_back({peers[i].tensor, peers[i].size, usual});
     }
 }
 
@@ -86,7 +91,8 @@ struct PeerGroups {
                 continue;
             Place place = Place::of(tensor.name);
             if (place.isInLayer()) {
-                byRole[{std::move(place.stack), std::move(place.role), tensor.weights().shape()}].push_back(peer);
+                byRole[{std::move(place.stack), std::move(place.role), tensor.weights().shape()}].push_back(
+                    peer);
                 if (isWeightMatrix(tensor)) matrixSizes.push_back(peer.size);
             } else if (tensor.name.ends_with("lm_head.weight")) {
                 heads.push_back(peer);
@@ -115,7 +121,8 @@ std::vector<Outlier> outliersAmong(const PeerGroups& groups, const Checkpoint& c
             addThoseApart({small, large, isLargeOdd ? small : large}, kOfMatrices, outliers);
         }
     }
-    // A head has no peers. Nor has an embedding, whose size, unlike a head's, varies a hundredfold between models.
+    // A head has no peers. Nor has an embedding, whose size, unlike a head's, varies a hundredfold between
+    // models.
     for (const Peer& head : groups.heads) {
         if (groups.usualMatrixSize && head.size >= *groups.usualMatrixSize * kWide.above)
             outliers.push_back({head.tensor, head.size, *groups.usualMatrixSize, "the layers' matrices"});
@@ -125,11 +132,12 @@ std::vector<Outlier> outliersAmong(const PeerGroups& groups, const Checkpoint& c
 
 Finding findingOfOutlier(const Outlier& outlier, const std::string& name) {
     const bool isLarger = outlier.size > outlier.usual;
-    const std::string message = fmt::format(
-        "{} is {:.0f} times {} than {} (root mean square {:.3g} against {:.3g}). It may have {} in training: compare "
-        "with earlier steps, and export one from before that.",
-        name, outlier.factor(), isLarger ? "larger" : "smaller", outlier.peers, outlier.size, outlier.usual,
-        isLarger ? "blown up" : "collapsed");
+    const std::string message =
+        fmt::format("{} is {:.0f} times {} than {} (root mean square {:.3g} against {:.3g}). It may have {} "
+                    "in training: compare "
+                    "with earlier steps, and export one from before that.",
+                    name, outlier.factor(), isLarger ? "larger" : "smaller", outlier.peers, outlier.size,
+                    outlier.usual, isLarger ? "blown up" : "collapsed");
     return {Code::Outlier, message, {}, {name}};
 }
 

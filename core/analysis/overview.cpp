@@ -15,7 +15,8 @@ namespace {
 class RunSampler {
 public:
     explicit RunSampler(size_t tensors)
-        : runs_(std::clamp<int64_t>(kRunsInAll / std::max<int64_t>(static_cast<int64_t>(tensors), 1), 1, kMostRuns)) {}
+        : runs_(std::clamp<int64_t>(kRunsInAll / std::max<int64_t>(static_cast<int64_t>(tensors), 1), 1,
+                                    kMostRuns)) {}
 
     /// Valid until the next call.
     Elements sampleOf(const Source& source) {
@@ -87,7 +88,8 @@ struct AdamSteps {
     /// Zero is kept for no gradient at all, though an old one may have faded from the first moment.
     double size() const {
         if (!hasGradient) return 0;
-        return std::max(std::sqrt(squares / static_cast<double>(count)), double{std::numeric_limits<float>::min()});
+        return std::max(std::sqrt(squares / static_cast<double>(count)),
+                        double{std::numeric_limits<float>::min()});
     }
 };
 

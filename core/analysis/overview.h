@@ -14,7 +14,8 @@ std::vector<TensorMeasures> sampleTensors(const Checkpoint& checkpoint, Job& job
 /// One pass over the weights.
 std::vector<TensorMeasures> measureTensors(const Checkpoint& checkpoint, Job& job);
 
-/// What follows a pass over the weights: adds the sizes of Adam's updates, and gives each alias its owner's measures.
+/// What follows a pass over the weights: adds the sizes of Adam's updates, and gives each alias its owner's
+/// measures.
 void completeMeasures(const Checkpoint& checkpoint, std::vector<TensorMeasures>& measures, Job& job);
 
 }  // namespace lens

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "core/base/checked.h"
 #include "core/analysis/pooling.h"
+#include "core/base/checked.h"
 #include "core/numeric/kernels.h"
 
 namespace lens {
@@ -32,13 +32,15 @@ double centreOf(std::vector<double>& values) {
 void chooseScale(Picture& picture) {
     std::vector<double> values;
     for (int64_t i = 0; i < std::ssize(picture.values); ++i) {
-        const bool isPadding = picture.firstIndexOf({i / picture.columns, i % picture.columns}) >= picture.matrix.count;
+        const bool isPadding =
+            picture.firstIndexOf({i / picture.columns, i % picture.columns}) >= picture.matrix.count;
         if (!isPadding && std::isfinite(picture.values[i])) values.push_back(picture.values[i]);
     }
     if (values.empty()) return;
     picture.centre = centreOf(values);
     for (double& value : values) value = std::abs(value - picture.centre);
-    for (size_t i = 0; i < Picture::kFractions.size(); ++i) picture.magnitudes[i] = quantileOf(values, Picture::kFractions[i]);
+    for (size_t i = 0; i < Picture::kFractions.size(); ++i)
+        picture.magnitudes[i] = quantileOf(values, Picture::kFractions[i]);
 }
 
 void findExtremeCell(Picture& picture) {
@@ -66,8 +68,7 @@ std::string holderOfFile(const InputFile& input, const Checkpoint* checkpoint) {
     return {};
 }
 
-void findHolders(const Source& source, const Checkpoint* checkpoint, Picture& picture,
-                 const Job& job) {
+void findHolders(const Source& source, const Checkpoint* checkpoint, Picture& picture, const Job& job) {
     std::unordered_map<const InputFile*, int> numbers{{nullptr, 0}};
     for (int64_t row = 0; row < picture.rows; ++row) {
         job.throwIfCancelled();
@@ -119,7 +120,8 @@ Picture pictureOf(const Source& source, const PictureRequest& request, Job& job,
     picture.columnStep = ceilDivide(columns.count, request.mostColumns);
     picture.rows = ceilDivide(rows.count, picture.rowStep);
     picture.columns = ceilDivide(columns.count, picture.columnStep);
-    picture.pooling = picture.isPooled() ? request.pooling.value_or(readablePoolingOf(picture)) : Pooling::Extreme;
+    picture.pooling =
+        picture.isPooled() ? request.pooling.value_or(readablePoolingOf(picture)) : Pooling::Extreme;
     poolCells(source, picture, job);
     chooseScale(picture);
     findExtremeCell(picture);

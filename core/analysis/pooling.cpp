@@ -22,7 +22,8 @@ struct PooledCell {
 
     double valueBy(Pooling pooling) const {
         if (pooling == Pooling::Extreme || count == 0) return extreme;
-        return pooling == Pooling::Mean ? sum / static_cast<double>(count) : std::sqrt(squares / static_cast<double>(count));
+        return pooling == Pooling::Mean ? sum / static_cast<double>(count)
+                                        : std::sqrt(squares / static_cast<double>(count));
     }
 
     void addSquaresOf(const PooledCell& other) {
@@ -31,11 +32,13 @@ struct PooledCell {
     }
 };
 
-/// Pools bands of rows into the cells of one picture row each: first down each column, then across. One per thread.
+/// Pools bands of rows into the cells of one picture row each: first down each column, then across. One per
+/// thread.
 template <class Real>
 class BandPooler {
 public:
-    void pool(const Source& source, Range rows, const Picture& picture, std::span<PooledCell> cells, const Job& job) {
+    void pool(const Source& source, Range rows, const Picture& picture, std::span<PooledCell> cells,
+              const Job& job) {
         const Range all = picture.region.columns;
         for (int64_t done = 0; done < all.count; done += kPooledAtOnce) {
             const Range columns{all.first + done, std::min(kPooledAtOnce, all.count - done)};
@@ -46,7 +49,8 @@ public:
                 addColumnsTo(cells[cell], {at, end - at});
                 // The last row of a wrapped vector is short.
                 const int64_t endInLastRow = (rows.end() - 1) * picture.matrix.columns + columns.first + end;
-                cells[cell].count += rows.count * (end - at) - std::clamp<int64_t>(endInLastRow - picture.matrix.count, 0, end - at);
+                cells[cell].count += rows.count * (end - at) -
+                                     std::clamp<int64_t>(endInLastRow - picture.matrix.count, 0, end - at);
                 at = end;
             }
         }
@@ -61,7 +65,8 @@ private:
         const int64_t rowsAtOnce = kPooledAtOnce / columns.count;
         for (int64_t row = rows.first; row < rows.end(); row += rowsAtOnce) {
             job.throwIfCancelled();
-            const auto values = readBlock(source, matrix, {{row, std::min(rowsAtOnce, rows.end() - row)}, columns});
+            const auto values =
+                readBlock(source, matrix, {{row, std::min(rowsAtOnce, rows.end() - row)}, columns});
             for (size_t at = 0; at < values.size(); at += columns.count) {
                 keepExtremes(values.subspan(at, columns.count), std::span(extremes_));
                 addWithSquares(values.subspan(at, columns.count), sums_, squares_);
@@ -70,10 +75,12 @@ private:
     }
 
     void addColumnsTo(PooledCell& cell, Range columns) const {
-        const double extreme = extremeOf(std::span<const Real>(extremes_).subspan(columns.first, columns.count));
+        const double extreme =
+            extremeOf(std::span<const Real>(extremes_).subspan(columns.first, columns.count));
         keepExtremes(std::span(&extreme, 1), std::span(&cell.extreme, 1));
         cell.sum = std::accumulate(sums_.begin() + columns.first, sums_.begin() + columns.end(), cell.sum);
-        cell.squares = std::accumulate(squares_.begin() + columns.first, squares_.begin() + columns.end(), cell.squares);
+        cell.squares =
+            std::accumulate(squares_.begin() + columns.first, squares_.begin() + columns.end(), cell.squares);
     }
 
     std::span<const Real> readBlock(const Source& source, const MatrixShape& matrix, Region block) {
@@ -129,8 +136,9 @@ std::vector<double> valuesOfCells(const std::vector<PooledCell>& cells, Pooling 
 }  // namespace
 
 void poolCells(const Source& source, Picture& picture, Job& job) {
-    const std::vector<PooledCell> cells = fitsFloat(source.dtype()) ? pooledCellsOf<float>(source, picture, job)
-                                                                    : pooledCellsOf<double>(source, picture, job);
+    const std::vector<PooledCell> cells = fitsFloat(source.dtype())
+                                              ? pooledCellsOf<float>(source, picture, job)
+                                              : pooledCellsOf<double>(source, picture, job);
     std::vector<PooledCell> rows(picture.rows);
     std::vector<PooledCell> columns(picture.columns);
     for (int64_t i = 0; i < std::ssize(cells); ++i) {

@@ -20,9 +20,12 @@ Split splitOf(const Part& part, const Source& tensor) {
 class ShardMapper {
 public:
     explicit ShardMapper(const Checkpoint& checkpoint)
-        : checkpoint_(checkpoint), placeOfInput_(placesOfInputs(checkpoint)), heldByFile_(checkpoint.files.size()) {
+        : checkpoint_(checkpoint),
+          placeOfInput_(placesOfInputs(checkpoint)),
+          heldByFile_(checkpoint.files.size()) {
         int64_t elements = 0;
-        for (const Tensor& tensor : checkpoint.tensors) elements += tensor.isAlias() ? 0 : tensor.weights().count();
+        for (const Tensor& tensor : checkpoint.tensors)
+            elements += tensor.isAlias() ? 0 : tensor.weights().count();
         const int64_t ranks = checkpoint.facts.grid.worldSize();
         const int64_t segmentsInBar = std::clamp<int64_t>(kSegmentsInAll / ranks, 16, 1000);
         smallestSegment_ = elements / ranks / segmentsInBar;
@@ -45,7 +48,8 @@ public:
             const CheckpointFile& file = checkpoint_.files[i];
             const int64_t flat = std::reduce(file.flatGroups.begin(), file.flatGroups.end());
             if (heldByFile_[i] > 0) barOfFile_[i]->padding += std::max<int64_t>(flat - heldByFile_[i], 0);
-            if (const Finding* damage = damageOfFile(findings, file.path)) barOfFile_[i]->trouble = damage->message;
+            if (const Finding* damage = damageOfFile(findings, file.path))
+                barOfFile_[i]->trouble = damage->message;
         }
         for (const CheckpointFile& file : checkpoint_.absentFiles) {
             ShardBar& bar = barOf(file);
@@ -71,10 +75,12 @@ private:
 
     void addParts(int index, const Source& source, bool isReplica) {
         source.visitParts(source.whole(), [&](const Part& part) {
-            const auto place = part.storage != nullptr ? placeOfInput_.find(&part.storage->file()) : placeOfInput_.end();
+            const auto place =
+                part.storage != nullptr ? placeOfInput_.find(&part.storage->file()) : placeOfInput_.end();
             if (place == placeOfInput_.end()) return;
             heldByFile_[place->second] += part.count;
-            addSegment(barOfFile_[place->second]->segments, {index, index, part.count, isReplica ? Split::Replica : splitOf(part, source)});
+            addSegment(barOfFile_[place->second]->segments,
+                       {index, index, part.count, isReplica ? Split::Replica : splitOf(part, source)});
         });
     }
 
@@ -82,7 +88,8 @@ private:
         if (segments.empty()) return segments.push_back(next);
         ShardBar::Segment& last = segments.back();
         const bool isMoreOfIt = last.lastTensor == next.firstTensor && last.split == next.split;
-        if (!isMoreOfIt && std::max(last.elements, next.elements) >= smallestSegment_) return segments.push_back(next);
+        if (!isMoreOfIt && std::max(last.elements, next.elements) >= smallestSegment_)
+            return segments.push_back(next);
         if (next.elements > last.elements) last.split = next.split;
         last.lastTensor = next.lastTensor;
         last.elements += next.elements;

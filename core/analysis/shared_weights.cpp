@@ -127,8 +127,7 @@ Verdict judge(SharedPair::Kind kind, const Source& first, const Source& second, 
     return {Verdict::Kind::Different, comparison, "drifted", "Drifted: " + figures + '.'};
 }
 
-TieFate fateOfTie(const Checkpoint& written, const std::string& alias, const std::string& owner,
-                                Job& job) {
+TieFate fateOfTie(const Checkpoint& written, const std::string& alias, const std::string& owner, Job& job) {
     using enum TieFate::Kind;
     const Tensor* first = written.tensors.find(owner);
     const Tensor* second = written.tensors.find(alias);
@@ -139,7 +138,9 @@ TieFate fateOfTie(const Checkpoint& written, const std::string& alias, const std
             written.ownersOfDropped, [&](const auto& dropped) { return dropped.second == kept; });
         if (!declared)
             return {Lost, fmt::format("The export holds only {}, and nothing there records the tie.", kept)};
-        return {Kept, "The tie survived the export: the tensor is stored once, and config.json ties the head to it."};
+        return {
+            Kept,
+            "The tie survived the export: the tensor is stored once, and config.json ties the head to it."};
     }
     const Verdict verdict = judge(SharedPair::Kind::Tie, first->weights(), second->weights(), job);
     if (verdict.kind == Verdict::Kind::StoredOnce)

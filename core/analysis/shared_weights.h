@@ -16,7 +16,6 @@ PairSurvey surveyPairs(const Checkpoint& checkpoint, Job& job);
 Verdict judge(SharedPair::Kind kind, const Source& first, const Source& second, Job& job);
 
 /// What became of a tie in files that were written.
-TieFate fateOfTie(const Checkpoint& written, const std::string& alias, const std::string& owner,
-                                Job& job);
+TieFate fateOfTie(const Checkpoint& written, const std::string& alias, const std::string& owner, Job& job);
 
 }  // namespace lens

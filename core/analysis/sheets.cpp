@@ -27,7 +27,8 @@ std::span<const Number> rawNumbers(ValueReader& reader, const Source& source, Ra
     return {reinterpret_cast<const Number*>(reader.raw(source, range)), static_cast<size_t>(range.count)};
 }
 
-void addTextsOfRange(ValueReader& reader, const Source& source, Range range, std::vector<std::string>& texts) {
+void addTextsOfRange(ValueReader& reader, const Source& source, Range range,
+                     std::vector<std::string>& texts) {
     if (source.dtype() == DType::I64) return addTexts(rawNumbers<int64_t>(reader, source, range), texts);
     if (source.dtype() == DType::U64) return addTexts(rawNumbers<uint64_t>(reader, source, range), texts);
     if (fitsFloat(source.dtype())) return addTexts(reader.values<float>(source, range), texts);
@@ -37,7 +38,8 @@ void addTextsOfRange(ValueReader& reader, const Source& source, Range range, std
 Range elementsOfSheet(const Source& source, int64_t sheet) {
     const SheetShape shape = SheetShape::of(source.shape());
     if (sheet < 0 || sheet >= shape.sheets())
-        throw Error(Code::BadUsage, "A tensor of the shape {} has no slice {}.", formatShape(source.shape()), sheet);
+        throw Error(Code::BadUsage, "A tensor of the shape {} has no slice {}.", formatShape(source.shape()),
+                    sheet);
     return {sheet * shape.rows * shape.columns, shape.rows * shape.columns};
 }
 
@@ -58,7 +60,8 @@ private:
 };
 
 void writeCsv(const Source& source, int64_t sheet, Appender& out, Job& job) {
-    if (source.dtype() >= DType::C32) throw Error(Code::BadUsage, "CSV cannot hold complex numbers. Save them as .npy.");
+    if (source.dtype() >= DType::C32)
+        throw Error(Code::BadUsage, "CSV cannot hold complex numbers. Save them as .npy.");
     const Range all = elementsOfSheet(source, sheet);
     const int64_t columns = SheetShape::of(source.shape()).columns;
     job.beginPhase("Saving the values", all.count * sizeOf(source.dtype()));
@@ -68,7 +71,8 @@ void writeCsv(const Source& source, int64_t sheet, Appender& out, Job& job) {
         std::vector<std::string> texts;
         addTextsOfRange(reader, source, {all.first + done, std::min(kSavedAtOnce, all.count - done)}, texts);
         std::string lines;
-        for (const std::string& text : texts) lines.append(text).push_back(++done % columns == 0 ? '\n' : ',');
+        for (const std::string& text : texts)
+            lines.append(text).push_back(++done % columns == 0 ? '\n' : ',');
         out.add(lines);
         job.advance(std::ssize(texts) * sizeOf(source.dtype()));
     }
@@ -78,8 +82,9 @@ void writeCsv(const Source& source, int64_t sheet, Appender& out, Job& job) {
 std::string_view numpyNameOf(DType dtype) {
     using enum DType;
     static const std::map<DType, std::string_view> kNames{
-        {F64, "<f8"}, {F32, "<f4"}, {F16, "<f2"}, {I64, "<i8"}, {I32, "<i4"},  {I16, "<i2"}, {I8, "|i1"},   {U64, "<u8"},
-        {U32, "<u4"}, {U16, "<u2"}, {U8, "|u1"},  {F4x2, "|u1"}, {Bool, "|b1"}, {C64, "<c8"}, {C128, "<c16"}};
+        {F64, "<f8"}, {F32, "<f4"},  {F16, "<f2"},  {I64, "<i8"}, {I32, "<i4"},
+        {I16, "<i2"}, {I8, "|i1"},   {U64, "<u8"},  {U32, "<u4"}, {U16, "<u2"},
+        {U8, "|u1"},  {F4x2, "|u1"}, {Bool, "|b1"}, {C64, "<c8"}, {C128, "<c16"}};
     const auto found = kNames.find(dtype);
     return found != kNames.end() ? found->second : "";
 }
@@ -87,12 +92,14 @@ std::string_view numpyNameOf(DType dtype) {
 std::string npyHeaderOf(DType dtype, const Shape& shape) {
     std::string sides;
     for (const int64_t side : shape) sides += fmt::format("{},", side);
-    std::string fields = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({})}}", numpyNameOf(dtype), sides);
+    std::string fields =
+        fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({})}}", numpyNameOf(dtype), sides);
     constexpr int64_t kBeforeFields = 10;
     fields.resize(roundUp(kBeforeFields + std::ssize(fields) + 1, 64) - kBeforeFields, ' ');
     fields.back() = '\n';
     using namespace std::string_literals;
-    return "\x93NUMPY\x01\x00"s + static_cast<char>(fields.size() & 0xff) + static_cast<char>(fields.size() >> 8) + fields;
+    return "\x93NUMPY\x01\x00"s + static_cast<char>(fields.size() & 0xff) +
+           static_cast<char>(fields.size() >> 8) + fields;
 }
 
 void writeNpy(const Source& source, Appender& out, Job& job) {
@@ -105,7 +112,8 @@ void writeNpy(const Source& source, Appender& out, Job& job) {
     for (int64_t first = 0; first < source.count(); first += kSavedAtOnce) {
         job.throwIfCancelled();
         const Range range = clampedTo({first, kSavedAtOnce}, source.count());
-        const void* data = isNumpys ? static_cast<const void*>(reader.raw(source, range)) : reader.values<float>(source, range).data();
+        const void* data = isNumpys ? static_cast<const void*>(reader.raw(source, range))
+                                    : reader.values<float>(source, range).data();
         out.add({static_cast<const char*>(data), static_cast<size_t>(range.count * sizeOf(dtype))});
         job.advance(range.count * sizeOf(source.dtype()));
     }
@@ -128,7 +136,8 @@ std::vector<std::string> textsOfCells(const Source& source, const SheetRegion& r
 void saveValues(const Source& source, int64_t sheet, const fs::path& file, Job& job) {
     const std::string extension = lowerCase(file.extension().native());
     if (extension != ".npy" && extension != ".csv")
-        throw Error(Code::BadUsage, "{} does not end in .npy or .csv. Choose a name that does.", file.string());
+        throw Error(Code::BadUsage, "{} does not end in .npy or .csv. Choose a name that does.",
+                    file.string());
 
     const fs::path draft = fmt::format("{}.{}.part", file.native(), ::gettid());
     try {

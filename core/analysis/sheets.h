@@ -11,8 +11,8 @@ namespace lens {
 /// Row by row, each with the fewest digits that still give back the stored value.
 std::vector<std::string> textsOfCells(const Source& source, const SheetRegion& region);
 
-/// One sheet as CSV, or the whole tensor as .npy, by the file's extension. A dtype that numpy lacks is widened to
-/// fp32. A file of that name is replaced only once the new one is complete.
+/// One sheet as CSV, or the whole tensor as .npy, by the file's extension. A dtype that numpy lacks is
+/// widened to fp32. A file of that name is replaced only once the new one is complete.
 void saveValues(const Source& source, int64_t sheet, const fs::path& file, Job& job);
 
 }  // namespace lens

@@ -38,14 +38,14 @@ Histogram emptyBinsFor(const Moments& finite, DType dtype) {
 }  // namespace
 
 Statistics statisticsOf(const Source& source, Job& job) {
-    return scan<Statistics>(std::array{ScanTarget{&source}}, job,
-                            [&job](const Piece& piece, WorkerBuffers& scratch) {
-                                Statistics statistics;
-                                forEachRunOfValues(piece.elements, scratch[0],
-                                                   [&](auto values) { statistics.merge(takeStatistics(values)); });
-                                job.advance(std::ssize(piece.elements.bytes()));
-                                return statistics;
-                            })[0];
+    return scan<Statistics>(
+        std::array{ScanTarget{&source}}, job, [&job](const Piece& piece, WorkerBuffers& scratch) {
+            Statistics statistics;
+            forEachRunOfValues(piece.elements, scratch[0],
+                               [&](auto values) { statistics.merge(takeStatistics(values)); });
+            job.advance(std::ssize(piece.elements.bytes()));
+            return statistics;
+        })[0];
 }
 
 Histogram histogramOf(const Source& source, const Statistics& statistics, Job& job) {

@@ -33,7 +33,8 @@ public:
             if (tensor.isAlias() || !holdsReadableNumbers(tensor)) continue;
             indices_.push_back(i);
             rowLengths_.push_back(rowLengthOf(tensor));
-            targets_.push_back({&tensor.weights(), hasWitnessOfOtherShape(tensor) ? nullptr : witnessOf(tensor)});
+            targets_.push_back(
+                {&tensor.weights(), hasWitnessOfOtherShape(tensor) ? nullptr : witnessOf(tensor)});
         }
     }
 
@@ -69,13 +70,16 @@ private:
     void read(size_t first, size_t count) {
         const auto checkPiece = [&](const Piece& piece, WorkerBuffers& scratch) {
             job_.advance(std::ssize(piece.elements.bytes()));
-            return CheckedValues{TensorTally::of(piece, rowLengths_[first + piece.target], scratch[0]),
-                                 piece.counterpart.count == 0 || roundsTo(piece.elements, piece.counterpart, scratch)};
+            return CheckedValues{
+                TensorTally::of(piece, rowLengths_[first + piece.target], scratch[0]),
+                piece.counterpart.count == 0 || roundsTo(piece.elements, piece.counterpart, scratch)};
         };
         size_t target = first;
-        for (const CheckedValues& values : scan<CheckedValues>(std::span(targets_).subspan(first, count), job_, checkPiece)) {
+        for (const CheckedValues& values :
+             scan<CheckedValues>(std::span(targets_).subspan(first, count), job_, checkPiece)) {
             overview_.tensors[indices_[target]] = values.tally.measures(rowLengths_[target]);
-            if (!values.roundsToItsCopy || hasWitnessOfOtherShape(tensorOf(target))) mismatched_.push_back(tensorOf(target).name);
+            if (!values.roundsToItsCopy || hasWitnessOfOtherShape(tensorOf(target)))
+                mismatched_.push_back(tensorOf(target).name);
             ++target;
         }
     }
@@ -87,7 +91,8 @@ private:
             try {
                 read(target, 1);
             } catch (const Error& error) {
-                overview_.findings.push_back({Code::DamagedFile, error.what(), error.finding().file, {tensorOf(target).name}});
+                overview_.findings.push_back(
+                    {Code::DamagedFile, error.what(), error.finding().file, {tensorOf(target).name}});
             }
         }
     }

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <system_error>
 #include <thread>
 #include <vector>
-#include <cmath>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -66,7 +66,8 @@ void Job::beginPhase(std::string activity, int64_t totalBytes) {
     const double reached = progress_.share ? progress_.fraction() : 0;
     progress_ = {.activity = std::move(activity), .totalBytes = totalBytes};
     if (laterBytes_) {
-        const double ofRest = static_cast<double>(totalBytes) / static_cast<double>(std::max<int64_t>(totalBytes + *laterBytes_, 1));
+        const double ofRest = static_cast<double>(totalBytes) /
+                              static_cast<double>(std::max<int64_t>(totalBytes + *laterBytes_, 1));
         progress_.share = {reached, std::lerp(reached, 1.0, ofRest)};
     }
     phaseStart_ = Clock::now();

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
-#include <optional>
 
 #include "core/base/thread_pool.h"
 
@@ -46,8 +46,8 @@ public:
     bool isCancelled() const { return stop_.stop_requested(); }
     void throwIfCancelled() const;
 
-    /// Puts the phases from now on onto one bar that never goes back. Each takes its share of what is left of the
-    /// bar, against the `bytes` of work that are expected after it.
+    /// Puts the phases from now on onto one bar that never goes back. Each takes its share of what is left of
+    /// the bar, against the `bytes` of work that are expected after it.
     void expectLater(int64_t bytes);
     void beginPhase(std::string activity, int64_t totalBytes);
     void setActivity(std::string activity);

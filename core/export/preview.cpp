@@ -1,10 +1,44 @@
 #include "core/export/preview.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/export/destination.h"
 #include "core/export/staging.h"
+#include "core/formats/receipt.h"
 
 namespace lens {
+namespace {
+
+int64_t bytesOfPlanAs(const ExportPlan& plan, DType dtype) {
+    int64_t gained = 0;
+    for (const Shard& shard : plan.shards) {
+        for (const ShardEntry& entry : shard.entries) {
+            const Item& item = entry.item;
+            if (item.dtype() == plan.options.dtype && !item.origin->quantized)
+                gained += item.source->count() * (sizeOf(dtype) - sizeOf(item.dtype()));
+        }
+    }
+    return plan.contents().totalBytes() + gained;
+}
+
+void describeReplaced(const fs::path& folder, ExportPreview& preview) {
+    for (const std::string& name : preview.replaced)
+        preview.replacedBytes += FileIdentity::of(folder / name).value_or(FileIdentity()).bytes;
+    for (const Receipt& receipt : usableReceiptsIn(folder)) {
+        if (std::ranges::none_of(preview.replaced, [&receipt](const std::string& name) {
+                return receipt.find(name) != nullptr;
+            }))
+            continue;
+        const Json& step = member(receipt.source, "step");
+        const Json& dtype = member(receipt.options, "dtype");
+        preview.replacedExport = "an export";
+        if (step.is_number_integer())
+            preview.replacedExport += " of step " + formatExact(step.get<int64_t>());
+        if (dtype.is_string()) preview.replacedExport += " in " + dtype.get<std::string>();
+    }
+}
+
+}  // namespace
 
 Findings findingsBeforeExport(const ExportPlan& plan) {
     const bool needsNoFrozen = plan.inputs.base || plan.options.lora == LoraMode::Adapter;
@@ -39,9 +73,11 @@ ExportPreview previewOf(const ExportPlan& plan) {
             }
         }
     }
+    for (const DType dtype : kOutputDTypes) preview.bytesAs[dtype] = bytesOfPlanAs(plan, dtype);
     try {
         const Replacement replacement = planReplacement(plan);
         preview.replaced = replacement.replaced;
+        describeReplaced(plan.target.folder, preview);
         append(preview.findings, replacement.warnings);
         requireFreeSpace(plan.target.folder, preview.contents.totalBytes() - Staging::bytesLeftBehind(plan));
     } catch (const Error& error) {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string>
 #include <functional>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "core/values/sheet.h"
 
@@ -35,7 +35,8 @@ public:
     virtual void addProduct(std::span<float> sum, MatrixView left, MatrixView right, float scale) const = 0;
 
     /// Of a matrix of finite values, in at most `kMostPasses` over it. Nothing without libtorch.
-    virtual std::optional<SingularValues> singularValues(const RowStream& matrix, int64_t columns, int64_t most) const = 0;
+    virtual std::optional<SingularValues> singularValues(const RowStream& matrix, int64_t columns,
+                                                         int64_t most) const = 0;
     static constexpr int kMostPasses = 12;
 };
 

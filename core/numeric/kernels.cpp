@@ -5,8 +5,8 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <vector>
 #include <numeric>
+#include <vector>
 
 #include "core/numeric/vectorize.h"
 
@@ -61,7 +61,8 @@ Bounds<Real> boundsOf(std::span<const Real> block) {
             most = std::max(most, key);
             zeros += value == 0 ? 1 : 0;
         }
-        return Bounds<Real>{std::bit_cast<Real>(flipIfNegative(least)), std::bit_cast<Real>(flipIfNegative(most)), zeros};
+        return Bounds<Real>{std::bit_cast<Real>(flipIfNegative(least)),
+                            std::bit_cast<Real>(flipIfNegative(most)), zeros};
     });
 }
 

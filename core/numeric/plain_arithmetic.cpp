@@ -12,7 +12,8 @@ class PlainArithmetic final : public Arithmetic {
 public:
     std::string name() const override { return "plain loops"; }
 
-    std::optional<SingularValues> singularValues(const RowStream& /*matrix*/, int64_t /*columns*/, int64_t /*most*/) const override {
+    std::optional<SingularValues> singularValues(const RowStream& /*matrix*/, int64_t /*columns*/,
+                                                 int64_t /*most*/) const override {
         return std::nullopt;
     }
 

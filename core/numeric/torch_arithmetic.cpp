@@ -1,5 +1,6 @@
 // A plug-in, so that opening and exporting never wait for libtorch to load.
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Parallel.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/cat.h>
@@ -10,7 +11,6 @@
 #include <ATen/ops/randn.h>
 #include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
-#include <ATen/CPUGeneratorImpl.h>
 #include <c10/core/InferenceMode.h>
 #include <torch/csrc/api/include/torch/version.h>
 
@@ -53,9 +53,10 @@ private:
     c10::InferenceMode noAutograd_;
 };
 
-/// Block Lanczos. The squared singular values of A are the eigenvalues of G = AᵀA, and one pass over A's rows multiplies
-/// a block of vectors by G. Each product, made orthogonal to the blocks before it, is the next block. G, as seen from
-/// within all these blocks, is a small matrix whose eigenvalues soon rise to G's largest.
+/// Block Lanczos. The squared singular values of A are the eigenvalues of G = AᵀA, and one pass over A's rows
+/// multiplies a block of vectors by G. Each product, made orthogonal to the blocks before it, is the next
+/// block. G, as seen from within all these blocks, is a small matrix whose eigenvalues soon rise to G's
+/// largest.
 class SingularValueSearch {
 public:
     SingularValueSearch(const RowStream& matrix, int64_t columns) : matrix_(matrix), columns_(columns) {}
@@ -72,8 +73,9 @@ public:
         for (int pass = 1;; ++pass) {
             const at::Tensor product = timesGram(basis_.slice(1, -width));
             const at::Tensor values = valuesAfter(product).slice(0, 0, most).contiguous();
-            const bool isSettled = width == columns_ ||
-                                   (before.defined() && values.sub(before).max().item<double>() <= 1e-5 * values[0].item<double>());
+            const bool isSettled =
+                width == columns_ || (before.defined() && values.sub(before).max().item<double>() <=
+                                                              1e-5 * values[0].item<double>());
             const bool isOutOfRoom = pass > 1 && basis_.numel() > kMostBasisElements;
             if (isSettled || isOutOfRoom || pass == Arithmetic::kMostPasses) {
                 const double* first = values.data_ptr<double>();
@@ -81,7 +83,8 @@ public:
             }
             before = values;
             // Factoring all columns together gives orthogonal ones even where the product brings nothing new.
-            const at::Tensor next = std::get<0>(at::linalg_qr(at::cat({basis_, product}, 1))).slice(1, -width);
+            const at::Tensor next =
+                std::get<0>(at::linalg_qr(at::cat({basis_, product}, 1))).slice(1, -width);
             basis_ = at::cat({basis_, next}, 1);
         }
     }
@@ -119,7 +122,8 @@ public:
         return "libtorch " C10_STRINGIZE(TORCH_VERSION_MAJOR) "." C10_STRINGIZE(TORCH_VERSION_MINOR);
     }
 
-    std::optional<SingularValues> singularValues(const RowStream& matrix, int64_t columns, int64_t most) const override {
+    std::optional<SingularValues> singularValues(const RowStream& matrix, int64_t columns,
+                                                 int64_t most) const override {
         const SingleThreaded scope;
         return SingularValueSearch(matrix, columns).run(most);
     }

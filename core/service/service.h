@@ -10,12 +10,12 @@
 #include "core/values/export_options.h"
 #include "core/values/export_report.h"
 #include "core/values/host.h"
-#include "core/values/picture.h"
-#include "core/values/shared_pair.h"
-#include "core/values/statistics.h"
 #include "core/values/overview.h"
+#include "core/values/picture.h"
 #include "core/values/shard_map.h"
+#include "core/values/shared_pair.h"
 #include "core/values/sheet.h"
+#include "core/values/statistics.h"
 
 namespace lens {
 
@@ -63,7 +63,8 @@ public:
     virtual Picture picture(const Subject& subject, const PictureRequest& request, Job& job) = 0;
     virtual SingularValues singularValues(const Subject& subject, Job& job) = 0;
     /// Row by row.
-    virtual std::vector<std::string> cellTexts(const Subject& subject, const SheetRegion& region, Job& job) = 0;
+    virtual std::vector<std::string> cellTexts(const Subject& subject, const SheetRegion& region,
+                                               Job& job) = 0;
     /// That sheet as CSV, or the whole tensor as .npy, by the file's extension.
     virtual void saveValues(const Subject& subject, int64_t sheet, const fs::path& file, Job& job) = 0;
     /// Holds the weights to an export's proofs, and returns the warnings.

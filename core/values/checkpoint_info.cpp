@@ -21,8 +21,9 @@ std::string describeBytes(const CheckpointInfo& checkpoint) {
     if (!checkpoint.absentFiles.empty())
         return fmt::format("{}, {} missing", onDisk, plural(std::ssize(checkpoint.absentFiles), "file"));
     if (!checkpoint.facts.isTrainingState || totals.otherBytes() < 0) return onDisk;
-    return fmt::format("{} ({} weights, {} optimizer state, {} other)", onDisk, formatBytes(totals.weightBytes),
-                       formatBytes(totals.momentBytes), formatBytes(totals.otherBytes()));
+    return fmt::format("{} ({} weights, {} optimizer state, {} other)", onDisk,
+                       formatBytes(totals.weightBytes), formatBytes(totals.momentBytes),
+                       formatBytes(totals.otherBytes()));
 }
 
 }  // namespace

@@ -24,7 +24,8 @@ struct Totals {
     std::vector<int64_t> groupElements;
     std::optional<DType> masterDType;
 
-    /// 16-bit copies, replicas, padding and the files' own structure. Negative if files are missing or cut short.
+    /// 16-bit copies, replicas, padding and the files' own structure. Negative if files are missing or cut
+    /// short.
     int64_t otherBytes() const { return diskBytes - weightBytes - momentBytes; }
 };
 

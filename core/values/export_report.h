@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,9 +54,12 @@ struct ExportPreview {
     };
 
     ExportContents contents;
-    std::vector<Name> names;  // file by file
-    Findings findings;        // all that the user should know first
+    std::vector<Name> names;           // file by file
+    Findings findings;                 // all that the user should know first
+    std::map<DType, int64_t> bytesAs;  // about what it would take with each of the output dtypes
     std::vector<std::string> replaced;
+    int64_t replacedBytes = 0;
+    std::string replacedExport;       // "an export of step 2,000 in fp32", if a receipt tells
     std::optional<Finding> obstacle;  // why the destination cannot take it
 };
 

@@ -23,8 +23,8 @@ struct TensorMeasures {
     Basis basis = Basis::Nothing;
     Statistics statistics;
     ZeroRows zeroRows;  // only known of the whole
-    /// The root mean square of Adam's `exp_avg / sqrt(exp_avg_sq)`: its next step, in learning rates. It comes from
-    /// a sample, but in an exact overview it is zero only if all of both moments is.
+    /// The root mean square of Adam's `exp_avg / sqrt(exp_avg_sq)`: its next step, in learning rates. It
+    /// comes from a sample, but in an exact overview it is zero only if all of both moments is.
     std::optional<double> updateSize;
 };
 

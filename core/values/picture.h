@@ -30,8 +30,8 @@ struct MatrixShape {
     size_t rowDimensions = 0;  // how many leading dimensions make the rows; 0 for scalars and vectors
 };
 
-/// What a cell shows of its elements. The extreme, the one farthest from zero, keeps a single outlier visible, but
-/// turns a large matrix into static; the root mean square shows its structure.
+/// What a cell shows of its elements. The extreme, the one farthest from zero, keeps a single outlier
+/// visible, but turns a large matrix into static; the root mean square shows its structure.
 enum class Pooling { Extreme, RootMeanSquare, Mean };
 
 /// A region pooled into cells.
@@ -85,7 +85,7 @@ struct PictureRequest {
     Region region;
     int64_t mostRows = 256;
     int64_t mostColumns = 256;
-    bool mayBeSampled = false;  // reads only some rows of a large region
+    bool mayBeSampled = false;       // reads only some rows of a large region
     std::optional<Pooling> pooling;  // by default the one that is readable at this size
 };
 

@@ -5,8 +5,8 @@
 
 namespace lens {
 
-/// Where a tensor's name puts it in a model. "model.layers.3.mlp.experts.5.up.weight" is in layer 3 of the stack
-/// "model.layers", in expert 5, and has the role "mlp.experts.*.up.weight".
+/// Where a tensor's name puts it in a model. "model.layers.3.mlp.experts.5.up.weight" is in layer 3 of the
+/// stack "model.layers", in expert 5, and has the role "mlp.experts.*.up.weight".
 struct Place {
     static Place of(std::string_view name);
 

@@ -7,8 +7,8 @@
 
 namespace lens {
 
-/// Any tensor as a pile of tables, as numpy prints it: its last two dimensions are each sheet's rows and columns. A
-/// vector is one column.
+/// Any tensor as a pile of tables, as numpy prints it: its last two dimensions are each sheet's rows and
+/// columns. A vector is one column.
 struct SheetShape {
     static SheetShape of(const Shape& shape) {
         const size_t rank = shape.size();

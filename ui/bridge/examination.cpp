@@ -8,7 +8,8 @@ Findings findingsSoFar(const Document& document, const Overview* overview, const
     Findings findings = document.info().findings;
     append(findings, drifts);
     for (Finding finding : overview != nullptr ? overview->findings : Findings()) {
-        if (!overview->isExact) finding.details.push_back(QObject::tr("This was seen in samples.").toStdString());
+        if (!overview->isExact)
+            finding.details.push_back(QObject::tr("This was seen in samples.").toStdString());
         findings.push_back(std::move(finding));
     }
     sortWorstFirst(findings);
@@ -25,7 +26,8 @@ void Examination::begin(DocumentPtr document) {
     checked_.reset();
     changes_.reset();
     drifts_.clear();
-    readings_ = std::make_shared<Readings>(Readings{.document = document_, .findings = document_->info().findings});
+    readings_ =
+        std::make_shared<Readings>(Readings{.document = document_, .findings = document_->info().findings});
     askForOverview(sampler_, Overview::Effort::Quick);
     publish();
     emit changed();
@@ -44,7 +46,8 @@ void Examination::askForOverview(JobRunner& runner, Overview::Effort effort) {
         if (overview_ && overview_->isExact) return publish();
         overview_ = std::move(overview);
         publish();
-        if (!overview_->isExact && !reader_.isBusy() && document_->info().totals.weightBytes <= kCheapBytes) readAllWeights();
+        if (!overview_->isExact && !reader_.isBusy() && document_->info().totals.weightBytes <= kCheapBytes)
+            readAllWeights();
     });
 }
 

@@ -5,8 +5,8 @@
 
 namespace lens::ui {
 
-/// Looks ever deeper into the open checkpoint: samples at once, all weights if that is cheap or wanted, a full check
-/// on request. The pages show its readings.
+/// Looks ever deeper into the open checkpoint: samples at once, all weights if that is cheap or wanted, a
+/// full check on request. The pages show its readings.
 class Examination : public QObject {
     Q_OBJECT
 

@@ -18,8 +18,9 @@ bool blamesItsTensors(const Finding& finding) {
 }  // namespace
 
 QString titleOf(Measure measure) {
-    const QStringList titles{QObject::tr("Deviation"),   QObject::tr("Largest value"),      QObject::tr("Zeros"),
-                             QObject::tr("NaN and Inf"), QObject::tr("Adam's update size"), QObject::tr("Change")};
+    const QStringList titles{
+        QObject::tr("Deviation"),   QObject::tr("Largest value"),      QObject::tr("Zeros"),
+        QObject::tr("NaN and Inf"), QObject::tr("Adam's update size"), QObject::tr("Change")};
     return titles[static_cast<int>(measure)];
 }
 
@@ -30,12 +31,13 @@ QString shortTitleOf(Measure measure) {
 }
 
 QString explanationOf(Measure measure) {
-    const QStringList texts{QObject::tr("The standard deviation of the weights"),
-                            QObject::tr("The weight that is farthest from zero"),
-                            QObject::tr("The share of weights that are exactly zero"),
-                            QObject::tr("The share of weights that are NaN or Inf"),
-                            QObject::tr("Adam's next step in learning rates, from samples"),
-                            QObject::tr("The norm of the change, over that of the side it is measured against")};
+    const QStringList texts{
+        QObject::tr("The standard deviation of the weights"),
+        QObject::tr("The weight that is farthest from zero"),
+        QObject::tr("The share of weights that are exactly zero"),
+        QObject::tr("The share of weights that are NaN or Inf"),
+        QObject::tr("Adam's next step in learning rates, from samples"),
+        QObject::tr("The norm of the change, over that of the side it is measured against")};
     return texts[static_cast<int>(measure)];
 }
 
@@ -45,7 +47,9 @@ QString formatMeasure(Measure measure, double value) {
 }
 
 std::optional<double> Readings::valueOf(int tensor, Measure measure) const {
-    const auto ordered = [](std::optional<double> value) { return value && std::isnan(*value) ? HUGE_VAL : value; };
+    const auto ordered = [](std::optional<double> value) {
+        return value && std::isnan(*value) ? HUGE_VAL : value;
+    };
     if (measure == Measure::Change) return changes ? ordered((*changes)[tensor]) : std::nullopt;
     if (!overview) return std::nullopt;
     const TensorMeasures& measures = overview->tensors[tensor];
@@ -53,11 +57,14 @@ std::optional<double> Readings::valueOf(int tensor, Measure measure) const {
 
     const Statistics& statistics = measures.statistics;
     if (statistics.count == 0) return std::nullopt;
-    const auto shareOf = [&statistics](int64_t some) { return static_cast<double>(some) / static_cast<double>(statistics.count); };
+    const auto shareOf = [&statistics](int64_t some) {
+        return static_cast<double>(some) / static_cast<double>(statistics.count);
+    };
     if (measure == Measure::Zeros) return shareOf(statistics.census.zeros);
     if (measure == Measure::NonFinite) return shareOf(statistics.census.nonFinite());
     if (statistics.finite.count == 0) return std::nullopt;
-    return ordered(measure == Measure::Deviation ? statistics.finite.deviation() : statistics.finite.largest());
+    return ordered(measure == Measure::Deviation ? statistics.finite.deviation()
+                                                 : statistics.finite.largest());
 }
 
 const Finding* Readings::troubleOf(int tensor) const {
@@ -69,7 +76,8 @@ void Readings::findTroubles() {
     for (int place = static_cast<int>(findings.size()) - 1; place >= 0; --place) {
         if (!blamesItsTensors(findings[place])) continue;
         for (const std::string& name : findings[place].tensors) {
-            if (const TensorInfo* tensor = document->find(name)) troubles[document->numberOf(*tensor)] = place;
+            if (const TensorInfo* tensor = document->find(name))
+                troubles[document->numberOf(*tensor)] = place;
         }
     }
     for (const TensorInfo& tensor : document->tensors()) {
@@ -82,14 +90,16 @@ void Readings::findTroubles() {
 Findings Readings::discoveries() const {
     Findings found;
     for (const Finding& finding : findings) {
-        const bool isFromOpening = std::ranges::count(document->info().findings, finding.message, &Finding::message) > 0;
+        const bool isFromOpening =
+            std::ranges::count(document->info().findings, finding.message, &Finding::message) > 0;
         if (finding.severity != Severity::Note && !isFromOpening) found.push_back(finding);
     }
     return found;
 }
 
 QString wordFor(const Finding& finding) {
-    return finding.code == Code::NonFinite ? QObject::tr("NaN or Inf") : toQt(nameOf(finding.code)).replace('-', ' ');
+    return finding.code == Code::NonFinite ? QObject::tr("NaN or Inf")
+                                           : toQt(nameOf(finding.code)).replace('-', ' ');
 }
 
 }  // namespace lens::ui

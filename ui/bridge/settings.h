@@ -7,6 +7,16 @@ namespace lens::ui {
 
 enum class Theme { System, Light, Dark };
 
+/// The choices of the last export that suit any checkpoint. Those that waive a safeguard are never among
+/// them.
+struct ExportHabits {
+    QString dtype;  // empty: as trained
+    QString format;
+    QString shardSize;
+    bool verify = false;
+    bool resume = false;
+};
+
 /// What the app remembers. A plain value, so that only `load` and `save` touch the disk.
 struct Settings {
     static Settings load();
@@ -19,6 +29,7 @@ struct Settings {
     int grouping = 0;
     QByteArray geometry;
     QByteArray splitter;
+    ExportHabits exportHabits;
 };
 
 }  // namespace lens::ui

@@ -42,7 +42,8 @@ OpenCheckpointPtr openNearestIntactStep(const OpenCheckpoint& damaged, Job& job)
             if (OpenCheckpointPtr step = openIfIntact(damaged, location.steps[place].path, job)) return step;
         }
     }
-    throw Error(Code::NotFound, "Every other step of {} is damaged too. Copy the files again.", location.runName());
+    throw Error(Code::NotFound, "Every other step of {} is damaged too. Copy the files again.",
+                location.runName());
 }
 
 }  // namespace lens::ui

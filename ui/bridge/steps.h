@@ -11,8 +11,8 @@ fs::path stepBefore(const Location& location);
 
 bool isStepOfRun(const fs::path& path, const Location& location);
 
-/// The nearest other step that opens without an error; of two as near, the earlier. Throws if there is none. For a
-/// worker.
+/// The nearest other step that opens without an error; of two as near, the earlier. Throws if there is none.
+/// For a worker.
 OpenCheckpointPtr openNearestIntactStep(const OpenCheckpoint& damaged, Job& job);
 
 }  // namespace lens::ui

@@ -25,9 +25,9 @@ std::string pathArgument(const fs::path& path) {
 
 }  // namespace
 
-std::string commandLineFor(const fs::path& checkpoint, const OpenOptions& open,
-                           const ExportOptions& options) {
-    std::vector<std::string> words{"shardlens-cli", "export", pathArgument(checkpoint),
+std::string commandLineFor(const fs::path& checkpoint, const OpenOptions& open, const ExportOptions& options,
+                           const std::string& program) {
+    std::vector<std::string> words{shellQuote(program), "export", pathArgument(checkpoint),
                                    pathArgument(options.destination)};
     const auto add = [&words](const std::string& flag, std::string_view value) {
         words.push_back(flag + (value.starts_with('-') ? '=' : ' ') + shellQuote(value));

@@ -13,8 +13,11 @@ class ExportBar : public QWidget {
 public:
     ExportBar();
 
-    void start(const OpenCheckpointPtr& checkpoint, const ExportOptions& options);
+    void start(const OpenCheckpointPtr& checkpoint, const ExportOptions& options,
+               const Findings& discoveries);
     bool isExporting() const { return exporter_.isBusy(); }
+    /// In a sentence or two.
+    QString costOfStopping() const;
     void cancel() { exporter_.cancel(); }
 
 signals:
@@ -24,12 +27,13 @@ signals:
     void exported(lens::CheckpointId checkpoint, const lens::ExportReport& report);
 
 private:
-    void showReport(const ExportReport& report);
-
+    void showReport(const ExportReport& report, const Findings& discoveries);
     void showEnd(Notice::Tone tone, const QString& headline, const QString& message);
 
+    ExportOptions options_;
+    double fractionDone_ = 0;
     JobRunner exporter_;
-
+    ElidedLabel* route_ = new ElidedLabel(LabelStyle::Muted);
     ProgressStrip* progress_ = new ProgressStrip(exporter_);
     Notice* outcome_ = new Notice;
 };

@@ -12,20 +12,23 @@
 #include "core/base/text.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/command_line.h"
+#include "ui/widgets/identity.h"
 
 namespace lens::ui {
 
-ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string> selection,
-                           const QString& destination, QWidget* parent)
+ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
     : QDialog(parent),
-      checkpoint_(std::move(checkpoint)),
-      form_(new ExportForm(checkpoint_->info(), std::move(selection), destination)),
+      request_(std::move(request)),
+      form_(new ExportForm(request_)),
       notice_(new PlanNotice(*form_)) {
-    setWindowTitle(tr("Export %1").arg(toQt(checkpoint_->info().location.title())));
+    const Location& location = request_.checkpoint->info().location;
+    setWindowTitle(tr("Export %1 / %2").arg(toQt(location.runName()), toQt(location.stepName())));
+    notice_->limitToLines(6);
     purpose_->setObjectName("purpose");
     notice_->setObjectName("planNotice");
     export_->setObjectName("startExport");
-    command_->setObjectName("command");
+    identify(command_, "command", tr("The same on the command line"));
+    command_->setTabChangesFocus(true);
     command_->setReadOnly(true);
     command_->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
     command_->setFixedHeight(fontMetrics().height() * 4);
@@ -58,10 +61,13 @@ ExportDialog::ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string
     layout->addWidget(buttons);
     export_->setDefault(true);
     constexpr QSize kRoomForTheFrame(6, 40);
-    resize(QSize(1100, 640).boundedTo(screen()->availableSize() - kRoomForTheFrame));
+    resize(QSize(1100, 700).boundedTo(screen()->availableSize() - kRoomForTheFrame));
 
     connect(form_, &ExportForm::changed, this, &ExportDialog::askForPreview);
-    connect(&previewer_, &JobRunner::failed, this, &ExportDialog::showFault);
+    connect(&previewer_, &JobRunner::failed, this, [this](const Finding& fault) {
+        form_->showSizes({});
+        showFault(fault);
+    });
     connect(copy, &QPushButton::clicked, this,
             [this] { QApplication::clipboard()->setText(command_->toPlainText()); });
     connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::confirm);
@@ -78,19 +84,38 @@ void ExportDialog::askForPreview() {
         command_->clear();
         return showFault(error.finding());
     }
-    const CheckpointInfo& info = checkpoint_->info();
-    command_->setPlainText(toQt(commandLineFor(info.location.path, info.openedWith, options_)));
-    const auto ask = [checkpoint = checkpoint_, options = options_](Job& job) {
+    showCommand(/*replaces=*/false);
+    const auto ask = [checkpoint = request_.checkpoint, options = options_](Job& job) {
         return ArrangedPreview::of(checkpoint->service().previewExport(checkpoint->id(), options, job));
     };
     previewer_.run(ask, [this](ArrangedPreview arranged) { showPreview(std::move(arranged)); });
 }
 
+void ExportDialog::showCommand(bool replaces) {
+    constexpr size_t kLongestCommand = 100'000;
+    const CheckpointInfo& info = request_.checkpoint->info();
+    ExportOptions options = options_;
+    options.overwrite = replaces;
+    const std::string command =
+        commandLineFor(info.location.path, info.openedWith, options, request_.program);
+    command_->setPlaceholderText(command.size() > kLongestCommand
+                                     ? tr("The selection has too many names for one command.")
+                                     : QString());
+    command_->setPlainText(command.size() > kLongestCommand ? QString() : toQt(command));
+}
+
+void ExportDialog::setDiscoveries(Findings discoveries) {
+    request_.discoveries = std::move(discoveries);
+    if (export_->isEnabled()) notice_->showFindings(pane_->preview(), request_.discoveries);
+}
+
 void ExportDialog::showPreview(ArrangedPreview arranged) {
+    form_->showSizes(arranged.preview.bytesAs);
     if (arranged.preview.obstacle) return showFault(*arranged.preview.obstacle);
     purpose_->setText(toQt(arranged.preview.contents.purpose));
     pane_->showPreview(std::move(arranged));
-    notice_->showFindings(pane_->preview());
+    notice_->showFindings(pane_->preview(), request_.discoveries);
+    showCommand(!pane_->preview().replaced.empty());
     export_->setEnabled(true);
 }
 
@@ -102,19 +127,25 @@ void ExportDialog::showFault(const Finding& fault) {
 
 void ExportDialog::confirm() {
     const auto start = [this] {
-        emit exportWanted(checkpoint_, options_);
+        emit exportWanted(options_);
         accept();
     };
     const ExportPreview& preview = pane_->preview();
     if (preview.replaced.empty()) return start();
-    auto* question =
-        new QMessageBox(QMessageBox::Warning, tr("Replace the earlier export?"),
-                        tr("%1 already holds %2.\n\nThey are removed only once the new export is complete.")
-                            .arg(fromPath(preview.contents.folder), toQt(listNames(preview.replaced))),
-                        QMessageBox::Cancel, this);
+    const QString earlier = preview.replacedExport.empty() ? tr("files") : toQt(preview.replacedExport);
+    const QString text =
+        tr("%1 already holds %2.\n\nYou would lose %3: %4.\nIn their place you get %5 as %6, %7.\n\n"
+           "They are removed only once the new export is complete.")
+            .arg(fromPath(preview.contents.folder), earlier, toQt(formatBytes(preview.replacedBytes)),
+                 toQt(listNames(preview.replaced)), toQt(plural(preview.contents.tensorCount, "tensor")),
+                 toQt(nameOf(preview.contents.dtype)), toQt(formatBytes(preview.contents.totalBytes())));
+    auto* question = new QMessageBox(QMessageBox::Warning, tr("Replace the earlier export?"), text,
+                                     QMessageBox::NoButton, this);
+    question->setDefaultButton(question->addButton(tr("Keep them"), QMessageBox::RejectRole));
     question->setTextFormat(Qt::PlainText);
     question->setAttribute(Qt::WA_DeleteOnClose);
     QPushButton* replace = question->addButton(tr("Replace"), QMessageBox::DestructiveRole);
+    replace->setAutoDefault(false);
     replace->setObjectName("replace");
     connect(replace, &QPushButton::clicked, this, [this, start] {
         options_.overwrite = true;

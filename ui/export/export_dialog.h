@@ -17,19 +17,24 @@ class ExportDialog : public QDialog {
     Q_OBJECT
 
 public:
-    ExportDialog(OpenCheckpointPtr checkpoint, std::vector<std::string> selection, const QString& destination,
-                 QWidget* parent);
+    ExportDialog(ExportRequest request, QWidget* parent);
+
+    const ExportRequest& request() const { return request_; }
+    ExportHabits habits() const { return form_->habits(); }
+    /// For what is found while the dialog is open.
+    void setDiscoveries(Findings discoveries);
 
 signals:
-    void exportWanted(const lens::OpenCheckpointPtr& checkpoint, const lens::ExportOptions& options);
+    void exportWanted(const lens::ExportOptions& options);
 
 private:
     void askForPreview();
     void showPreview(ArrangedPreview arranged);
     void showFault(const Finding& fault);
+    void showCommand(bool replaces);
     void confirm();
 
-    OpenCheckpointPtr checkpoint_;
+    ExportRequest request_;
     ExportOptions options_;  // those of the preview
     ExportForm* form_;
     PlanNotice* notice_;

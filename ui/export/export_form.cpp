@@ -1,8 +1,10 @@
 #include "ui/export/export_form.h"
 
+#include <QDir>
 #include <QToolButton>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/service/formats.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/preselection.h"
@@ -51,27 +53,27 @@ std::vector<FormatInfo> formatsFor(const ExportChoices& choices) {
     return formats;
 }
 
+/// So that the shown command means the same in any folder.
+fs::path anchored(const fs::path& path) {
+    return path.empty() ? path : toPath(QDir::currentPath()) / path;
+}
+
 bool isOn(const QCheckBox* box) {
     return box->isEnabled() && box->isChecked();
 }
 
 }  // namespace
 
-ExportForm::ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string> selection,
-                       const QString& destination)
-    : selection_(std::move(selection)),
-      choices_(checkpoint.choices),
+ExportForm::ExportForm(const ExportRequest& request)
+    : request_(request),
+      selection_(request.selection),
+      choices_(request.checkpoint->info().choices),
       formats_(formatsFor(choices_)),
       model_(new ModelBox(selection_.empty() ? choices_.models : std::vector<ModelInfo>())) {
-    destination_->edit().setText(destination);
-    addMainRows(checkpoint.facts);
+    destination_->edit().setText(fromPath(request.destination));
+    addMainRows();
     addRareRows();
-    preselect(usualOptions(checkpoint, !selection_.empty()));
-
-    // So that the two forms line up.
-    for (QWidget* label : {main_->labelForField(dtype_), rare_->labelForField(include_)}) {
-        label->setMinimumWidth(fontMetrics().horizontalAdvance(tr("Model folder")) + 6);
-    }
+    preselect(usualOptions(request.checkpoint->info(), !selection_.empty()));
 
     auto* rare = new QWidget;
     rare->setLayout(rare_);
@@ -114,6 +116,8 @@ void ExportForm::connectControls() {
         {naming_, "naming"},
         {allowDamage_, "allowDamage"},
         {include_, "include"},
+        {state_, "exportState"},
+        {ties_, "ties"},
         {stripPrefix_, "stripPrefix"}};
     for (const auto& [control, name] : names) control->setObjectName(name);
 
@@ -126,42 +130,81 @@ void ExportForm::connectControls() {
         connect(box, &QCheckBox::toggled, this, &ExportForm::showWhatApplies);
 }
 
-void ExportForm::addMainRows(const RunFacts& facts) {
+void ExportForm::addMainRows() {
     addChoice(lora_, tr("Merged into a full model"), LoraMode::Merge);
     addChoice(lora_, tr("The adapter alone"), LoraMode::Adapter);
     addChoice(lora_, tr("Every tensor, as trained"), LoraMode::None);
     loraAlpha_->setPlaceholderText(tr("The lora_alpha of the run's LoraConfig"));
 
-    for (const DType dtype : kOutputDTypes) {
-        const bool isAsTrained = facts.isTrainingState && dtype == facts.precision;
-        addChoice(dtype_, toQt(nameOf(dtype)) + (isAsTrained ? tr(", as trained") : QString()), dtype);
-    }
+    for (const DType dtype : kOutputDTypes) addChoice(dtype_, {}, dtype);
+    showSizes({});
     for (const FormatInfo& format : formats_) format_->addItem(toQt(format.title));
     shardSize_->setEditable(true);
     shardSize_->addItems({"5GB", "2GB", "10GB", "50GB", "none"});
 
     if (!selection_.empty())
-        main_->addRow(tr("Tensors"),
-                      plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
-    main_->addRow(tr("&Destination"), destination_);
-    main_->addRow(tr("&Format"), format_);
-    main_->addRow(tr("&Model"), model_);
-    main_->addRow(tr("&LoRA"), lora_);
-    main_->addRow(tr("LoRA &alpha"), loraAlpha_);
-    main_->addRow(tr("Model folder"), modelFolder_);
-    main_->addRow(tr("&Base model"), base_);
-    main_->addRow(tr("D&type"), dtype_);
-    main_->addRow(tr("&Shard size"), shardSize_);
-    main_->addRow(QString(), verify_);
+        main_->addOption(tr("Tensors"),
+                         plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
+    main_->addOption(tr("&Destination"), destination_);
+    main_->addOption(tr("&Format"), format_);
+    main_->addOption(tr("&Model"), model_);
+    main_->addOption(tr("&LoRA"), lora_);
+    main_->addOption(tr("LoRA &alpha"), loraAlpha_);
+    main_->addOption(tr("Model folder"), modelFolder_);
+    main_->addOption(tr("&Base model"), base_);
+    main_->addOption(tr("D&type"), dtype_);
+    main_->addOption(tr("&Shard size"), shardSize_);
+    main_->addOption(QString(), verify_);
 }
 
 void ExportForm::preselect(const ExportOptions& usual) {
-    choose(dtype_, usual.dtype);
+    const ExportHabits& habits = request_.habits;
+    choose(dtype_, findDType(&DTypeInfo::name, habits.dtype.toStdString()).value_or(usual.dtype));
     choose(lora_, usual.lora);
     modelFolder_->setChecked(usual.modelFolder);
-    const auto format = std::ranges::find(formats_, usual.format, &FormatInfo::name);
+    const std::string formatName = usual.format.empty() ? habits.format.toStdString() : usual.format;
+    const auto format = std::ranges::find(formats_, formatName, &FormatInfo::name);
     if (format != formats_.end()) format_->setCurrentIndex(static_cast<int>(format - formats_.begin()));
+    if (!habits.shardSize.isEmpty()) shardSize_->setCurrentText(habits.shardSize);
+    verify_->setChecked(habits.verify);
+    resume_->setChecked(habits.resume);
     fitDestinationToFormat();
+}
+
+ExportHabits ExportForm::habits() const {
+    const auto dtype = choiceIn<DType>(dtype_);
+    const bool isAsTrained = dtype == usualOptions(request_.checkpoint->info(), !selection_.empty()).dtype;
+    const FormatInfo& format = formats_[format_->currentIndex()];
+    return {isAsTrained ? QString() : toQt(nameOf(dtype)),
+            format.name == kLightningFormat ? request_.habits.format : toQt(format.name),
+            shardSize_->isEnabled() ? shardSize_->currentText() : request_.habits.shardSize,
+            verify_->isChecked(), resume_->isChecked()};
+}
+
+void ExportForm::showSizes(const std::map<DType, int64_t>& bytesAs) {
+    const RunFacts& facts = request_.checkpoint->info().facts;
+    for (int item = 0; item < dtype_->count(); ++item) {
+        const DType dtype = kOutputDTypes[item];
+        QString text = toQt(nameOf(dtype));
+        if (facts.isTrainingState && dtype == facts.precision) text += tr(", as trained");
+        if (bytesAs.contains(dtype)) text += " · " + toQt(formatBytes(bytesAs.at(dtype)));
+        dtype_->setItemText(item, text);
+    }
+}
+
+fs::path ExportForm::usualPath() const {
+    const fs::path folder = request_.destination.native() + suffix_;
+    const QString& extension = destination_->fileExtension();
+    return extension.isEmpty() ? folder : folder / toPath("model" + extension);
+}
+
+/// The destination changes with what is exported, unless the user has chosen another.
+void ExportForm::followUsualDestination() {
+    const bool wasUsual = destination_->path() == usualPath();
+    const std::string earlier =
+        std::exchange(suffix_, suffixFor(chosenOptions(), request_.checkpoint->info(), !selection_.empty()));
+    const QSignalBlocker quiet(destination_->edit());
+    if (wasUsual && suffix_ != earlier) destination_->edit().setText(fromPath(usualPath()));
 }
 
 /// A format that is always one file gets one in the destination's folder, and gives the folder back.
@@ -214,48 +257,63 @@ void ExportForm::addRareRows() {
     exclude_->setPlaceholderText(tr("Such as *.bias"));
     stripPrefix_->setPlaceholderText(tr("Such as model."));
 
-    rare_->addRow(tr("Names"), naming_);
-    rare_->addRow(tr("State"), state_);
-    rare_->addRow(tr("Tied names"), ties_);
-    rare_->addRow(tr("Include"), include_);
-    rare_->addRow(tr("Exclude"), exclude_);
-    rare_->addRow(tr("Strip prefix"), stripPrefix_);
+    rare_->addOption(tr("Names"), naming_);
+    rare_->addOption(tr("State"), state_);
+    rare_->addOption(tr("Tied names"), ties_);
+    rare_->addOption(tr("Include"), include_);
+    rare_->addOption(tr("Exclude"), exclude_);
+    rare_->addOption(tr("Strip prefix"), stripPrefix_);
     for (QCheckBox* box : {excludeFrozen_, allowOverflow_, allowDamage_, resume_})
-        rare_->addRow(QString(), box);
+        rare_->addOption(QString(), box);
 }
 
-void ExportForm::offer(QWidget* control, bool applies) {
-    (main_->indexOf(control) >= 0 ? main_ : rare_)->setRowVisible(control, applies);
-    control->setEnabled(applies);  // which is how `options` knows to ignore it
+void ExportForm::offerUnless(QWidget* control, Reasons reasons) {
+    const auto* holding = std::ranges::find(reasons, true, &std::pair<bool, QString>::first);
+    (main_->has(control) ? main_ : rare_)
+        ->withhold(control, holding != reasons.end() ? holding->second : QString());
 }
 
 void ExportForm::showWhatApplies() {
     const FormatInfo format = chosenFormat();
     const bool isNamedAsFile = formatByName().has_value();
-    const bool isFolder = !isNamedAsFile && format.fileExtension.empty();
-    const bool isForLightning = format.name == kLightningFormat;  // which takes the module as it was trained
-    offer(lora_, choices_.hasLora && !isForLightning);
+    const std::pair isOneFile(isNamedAsFile || !format.fileExtension.empty(), tr("The export is one file"));
+    const std::pair isForLightning(format.name == kLightningFormat,
+                                   tr("Lightning takes the module as it was trained"));
+    const std::pair hasNoLora(!choices_.hasLora, tr("The checkpoint has no LoRA"));
+    offerUnless(lora_, {hasNoLora, isForLightning});
     const bool isLoraExport = loraMode() != LoraMode::None;
-    const bool isWholeModel = !isForLightning && choiceIn<State>(state_) <= State::Module &&
-                              (!choices_.hasLora || loraMode() == LoraMode::Merge);
+    const std::pair isOfMoments(choiceIn<State>(state_) > State::Module, tr("Adam's state is no model"));
+    const std::pair isUnmerged(choices_.hasLora && loraMode() != LoraMode::Merge,
+                               tr("Only with LoRA merged into a full model"));
 
-    offer(model_, model_->hasSeveral());
-    offer(loraAlpha_, isLoraExport && !choices_.hasAdapterConfig);
-    offer(modelFolder_, isFolder && isWholeModel);
+    offerUnless(model_, {{!selection_.empty(), tr("The selection decides")},
+                         {!model_->hasSeveral(), tr("The checkpoint holds one model")}});
+    offerUnless(loraAlpha_, {hasNoLora,
+                             {!isLoraExport, tr("Only for a merge or an adapter")},
+                             {choices_.hasAdapterConfig, tr("Taken from adapter_config.json")}});
+    offerUnless(modelFolder_, {isForLightning, isOneFile, isOfMoments, isUnmerged});
     followUsualNaming();
-    offer(naming_, isWholeModel && (isOn(modelFolder_) || choices_.hasModelConfig));
+    offerUnless(naming_, {isForLightning,
+                          isOfMoments,
+                          isUnmerged,
+                          {!isOn(modelFolder_) && !choices_.hasModelConfig,
+                           tr("As trained; others need a model folder")}});
     const bool publishes = naming_->isEnabled() && choiceIn<Naming>(naming_) == Naming::Published;
     const bool makesModel = isLoraExport || isOn(modelFolder_) || publishes;
     model_->setMakesModel(makesModel);
-    offer(base_, makesModel);
+    offerUnless(base_, {{!makesModel, tr("Only for a model folder or LoRA")}});
     base_->edit().setPlaceholderText(hintForBase());
-    offer(format_, !isNamedAsFile);
-    offer(shardSize_, isFolder && loraMode() != LoraMode::Adapter);
-    offer(state_, state_->count() > 1);
-    offer(ties_, choices_.hasTies && !format.canTie);
-    offer(include_, selection_.empty());
-    offer(excludeFrozen_, choices_.hasFrozen && !isLoraExport);
-    offer(allowOverflow_, choiceIn<DType>(dtype_) == DType::F16);
+    offerUnless(format_, {{isNamedAsFile, tr("%1, by the destination's name").arg(toQt(format.title))}});
+    offerUnless(shardSize_, {isOneFile, {loraMode() == LoraMode::Adapter, tr("An adapter is one file")}});
+    offerUnless(state_, {{state_->count() == 1, tr("Only the weights were saved")}});
+    offerUnless(ties_, {{!choices_.hasTies, tr("Nothing is tied")},
+                        {format.canTie, tr("This format keeps them tied")}});
+    offerUnless(include_, {{!selection_.empty(), tr("The selection decides")}});
+    offerUnless(excludeFrozen_, {{!choices_.hasFrozen, tr("No frozen parameters to leave out")},
+                                 {isLoraExport, tr("LoRA decides which frozen parameters are written")}});
+    offerUnless(allowOverflow_,
+                {{choiceIn<DType>(dtype_) != DType::F16, tr("Only fp16 has overflow to allow")}});
+    followUsualDestination();
     emit changed();
 }
 
@@ -295,10 +353,16 @@ std::optional<ExportForm::Shortcut> ExportForm::shortcutTo(Remedy remedy) const 
 }
 
 ExportOptions ExportForm::options() const {
-    ExportOptions options{.destination = destination_->path(), .dtype = choiceIn<DType>(dtype_)};
-    if (format_->isEnabled()) options.format = chosenFormat().name;
+    ExportOptions options = chosenOptions();
     if (shardSize_->isEnabled())
         options.maxShardBytes = parseShardSize(shardSize_->currentText().toStdString());
+    if (loraAlpha_->isEnabled()) options.loraAlpha = alphaIn(loraAlpha_);
+    return options;
+}
+
+ExportOptions ExportForm::chosenOptions() const {
+    ExportOptions options{.destination = anchored(destination_->path()), .dtype = choiceIn<DType>(dtype_)};
+    if (format_->isEnabled()) options.format = chosenFormat().name;
     if (ties_->isEnabled()) options.ties = choiceIn<TiePolicy>(ties_);
     options.state = choiceIn<State>(state_);
     options.names = {isOn(excludeFrozen_), wordsIn(include_), wordsIn(exclude_), wordsIn(stripPrefix_)};
@@ -308,8 +372,7 @@ ExportOptions ExportForm::options() const {
         options.naming = choiceIn<Naming>(naming_);
     options.modelFolder = isOn(modelFolder_);
     options.lora = loraMode();
-    if (loraAlpha_->isEnabled()) options.loraAlpha = alphaIn(loraAlpha_);
-    if (base_->isEnabled()) options.base = base_->path();
+    if (base_->isEnabled()) options.base = anchored(base_->path());
     options.overflow = isOn(allowOverflow_) ? OverflowPolicy::Warn : OverflowPolicy::Fail;
     options.verify = isOn(verify_);
     options.allowDamage = isOn(allowDamage_);

@@ -2,29 +2,32 @@
 
 #include <QCheckBox>
 #include <QComboBox>
-#include <QFormLayout>
 #include <QLineEdit>
 #include <functional>
 
 #include "core/values/checkpoint_info.h"
 #include "core/values/export_options.h"
 #include "core/values/export_report.h"
+#include "ui/export/export_request.h"
 #include "ui/export/model_box.h"
+#include "ui/export/option_rows.h"
 #include "ui/widgets/path_field.h"
 
 namespace lens::ui {
 
-/// The export's options as controls: only those that apply to the checkpoint, the rare ones folded away.
+/// The export's options as controls: the rare ones folded away, and a reason for each that does not apply.
 class ExportForm : public QWidget {
     Q_OBJECT
 
 public:
-    /// With a selection, only those names are exported.
-    ExportForm(const CheckpointInfo& checkpoint, std::vector<std::string> selection,
-               const QString& destination);
+    /// The request must outlive it.
+    explicit ExportForm(const ExportRequest& request);
 
     /// Throws for a malformed size or number.
     ExportOptions options() const;
+    ExportHabits habits() const;
+    /// Beside each dtype; none removes them.
+    void showSizes(const std::map<DType, int64_t>& bytesAs);
 
     /// A remedy that is one of the controls.
     struct Shortcut {
@@ -38,25 +41,33 @@ signals:
     void changed();
 
 private:
-    void addMainRows(const RunFacts& facts);
+    void addMainRows();
     void addRareRows();
     void preselect(const ExportOptions& usual);
     void connectControls();
     void fitDestinationToFormat();
     void followUsualNaming();
     void showWhatApplies();
-    void offer(QWidget* control, bool applies);
+    void followUsualDestination();
+    /// The first reason that holds withholds the control.
+    using Reasons = std::initializer_list<std::pair<bool, QString>>;
+    void offerUnless(QWidget* control, Reasons reasons);
+    /// All but the typed numbers, which may be malformed.
+    ExportOptions chosenOptions() const;
+    fs::path usualPath() const;
     QString hintForBase() const;
     std::optional<FormatInfo> formatByName() const;
     FormatInfo chosenFormat() const;
     LoraMode loraMode() const;
 
-    std::vector<std::string> selection_;
-    ExportChoices choices_;
+    const ExportRequest& request_;
+    const std::vector<std::string>& selection_;
+    const ExportChoices& choices_;
+    std::string suffix_;               // of the usual destination
     std::vector<FormatInfo> formats_;  // those in the box
     Naming usualNaming_ = Naming::Live;
-    QFormLayout* main_ = new QFormLayout;
-    QFormLayout* rare_ = new QFormLayout;
+    OptionRows* main_ = new OptionRows;
+    OptionRows* rare_ = new OptionRows;
     PathField* destination_ = new PathField(tr("Export to"));
     ModelBox* model_;
     QComboBox* lora_ = new QComboBox;

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "ui/bridge/remedies.h"
+#include "ui/bridge/report.h"
 #include "ui/bridge/strings.h"
 
 namespace lens::ui {
@@ -14,13 +15,14 @@ QString wordingOf(const Finding& finding, std::vector<Remedy> onButtons) {
 
 }  // namespace
 
-void PlanNotice::showFindings(const ExportPreview& preview) {
-    constexpr qsizetype kMostShown = 6;  // a damaged run may have one for each rank
+void PlanNotice::showFindings(const ExportPreview& preview, const Findings& discoveries) {
+    constexpr qsizetype kMostShown = 100;  // a damaged run may have one for each rank
     const std::vector<Remedy> onButtons = withShortcuts(preview.findings);
     QStringList warnings;
     QStringList notes;
     if (!preview.replaced.empty())
         warnings << tr("This replaces %1.").arg(toQt(listNames(preview.replaced, 3)));
+    if (!discoveries.empty()) warnings << mentionOf(discoveries);
     for (const Finding& finding : preview.findings) {
         QStringList& list = finding.severity == Severity::Note ? notes : warnings;
         list << wordingOf(finding, onButtons).replace('\n', ' ');
@@ -28,8 +30,7 @@ void PlanNotice::showFindings(const ExportPreview& preview) {
     QStringList lines = warnings + notes;
     if (lines.empty()) return hide();
     if (lines.size() > kMostShown + 1) {
-        const QString rest =
-            tr("And %1 more, which the command below prints with --dry-run.").arg(lines.size() - kMostShown);
+        const QString rest = tr("And %1 more.").arg(lines.size() - kMostShown);
         lines = lines.first(kMostShown) << rest;
     }
     present(warnings.empty() ? Tone::Note : Tone::Warning,

@@ -13,7 +13,7 @@ public:
     explicit PlanNotice(const ExportForm& form) : form_(form) {}
 
     /// Hides if there is nothing to tell.
-    void showFindings(const ExportPreview& preview);
+    void showFindings(const ExportPreview& preview, const Findings& discoveries);
     void showFault(const Finding& fault);
 
 private:

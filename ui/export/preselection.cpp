@@ -1,5 +1,8 @@
 #include "ui/export/preselection.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "core/service/formats.h"
 
 namespace lens::ui {
@@ -29,6 +32,28 @@ fs::path usualDestination(const CheckpointInfo& checkpoint) {
     // mmengine calls a folder iter_500.pth, which as a destination would mean one file.
     if (formatOfDestination(name) || isLightningSave(name)) name.replace_extension();
     return step.parent_path() / name;
+}
+
+std::string suffixFor(const ExportOptions& options, const CheckpointInfo& checkpoint, bool isSelection) {
+    std::string suffix;
+    const auto addIf = [&suffix](bool applies, std::string_view word) {
+        if (!applies) return;
+        suffix += '-';
+        // A model's name comes from a file, and must become neither a path nor an extension.
+        for (const char letter : word)
+            suffix += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
+    };
+    const auto isUsualModel = [&options](const ModelInfo& model) {
+        return model.isUsual && model.name == options.model;
+    };
+    addIf(!options.model.empty() && std::ranges::none_of(checkpoint.choices.models, isUsualModel),
+          options.model);
+    addIf(options.lora == LoraMode::Adapter, "adapter");
+    addIf(options.lora == LoraMode::Merge, "merged");
+    addIf(options.names.leavesSomeOut(), isSelection ? "selection" : "part");
+    addIf(options.state != State::Weights, options.state == State::Module ? "16bit" : nameOf(options.state));
+    addIf(options.dtype != usualOptions(checkpoint, isSelection).dtype, nameOf(options.dtype));
+    return suffix;
 }
 
 }  // namespace lens::ui

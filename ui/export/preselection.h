@@ -12,4 +12,8 @@ ExportOptions usualOptions(const CheckpointInfo& checkpoint, bool isSelection);
 /// A folder beside the step's, under a name that no trainer takes for one of its own.
 fs::path usualDestination(const CheckpointInfo& checkpoint);
 
+/// What is added to that folder's name, so that different things never share one: "-adapter",
+/// "-selection-fp32".
+std::string suffixFor(const ExportOptions& options, const CheckpointInfo& checkpoint, bool isSelection);
+
 }  // namespace lens::ui

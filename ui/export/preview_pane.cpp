@@ -1,5 +1,6 @@
 #include "ui/export/preview_pane.h"
 
+#include <QTabBar>
 #include <QVBoxLayout>
 #include <functional>
 #include <unordered_map>
@@ -37,8 +38,14 @@ PreviewPane::PreviewPane()
       total_(plainLabel(LabelStyle::Muted)) {
     files_->setObjectName("plannedFiles");
     names_->setObjectName("plannedNames");
-    tabs_->addTab(tableView(*files_), tr("Files"));
-    tabs_->addTab(tableView(*names_), tr("Names"));
+    for (const auto& [model, title] :
+         {std::pair(files_.get(), tr("Files")), std::pair(names_.get(), tr("Names"))}) {
+        QTreeView* table = tableView(*model);
+        table->setAccessibleName(title);
+        tabs_->addTab(table, title);
+    }
+    tabs_->tabBar()->setAccessibleName(tr("Preview"));
+    tabs_->setAccessibleName(tr("Preview"));
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, 0, 0, 0);
     layout->addWidget(tabs_, 1);
@@ -67,7 +74,7 @@ void PreviewPane::showPreview(ArrangedPreview arranged) {
 TableModel::Cell PreviewPane::fileCellAt(int row, int column) const {
     const ExportContents::File& file = preview().contents.files[row];
     if (column == 0) return {toQt(file.name)};
-    return {toQt(formatBytes(file.bytes)), static_cast<qlonglong>(file.bytes)};
+    return {toQt(formatBytes(file.bytes)), true};
 }
 
 TableModel::Cell PreviewPane::nameCellAt(int row, int column) const {

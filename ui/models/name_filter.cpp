@@ -12,8 +12,10 @@ NameFilter::NameFilter(const QString& text) {
             words_ << word;
             continue;
         }
-        const QString glob = QRegularExpression::wildcardToRegularExpression(word.remove(kOuterDots), QRegularExpression::UnanchoredWildcardConversion);
-        const QRegularExpression pattern(R"((^|\.))" + glob + R"(($|\.))", QRegularExpression::CaseInsensitiveOption);
+        const QString glob = QRegularExpression::wildcardToRegularExpression(
+            word.remove(kOuterDots), QRegularExpression::UnanchoredWildcardConversion);
+        const QRegularExpression pattern(R"((^|\.))" + glob + R"(($|\.))",
+                                         QRegularExpression::CaseInsensitiveOption);
         if (pattern.isValid()) {
             globs_ << pattern;
         } else {
@@ -27,7 +29,8 @@ bool NameFilter::passes(const QString& name, const QString& marks) const {
         return name.contains(word, Qt::CaseInsensitive) || marks.contains(word, Qt::CaseInsensitive);
     };
     return std::ranges::all_of(words_, hasWord) &&
-           std::ranges::all_of(globs_, [&name](const QRegularExpression& glob) { return name.contains(glob); });
+           std::ranges::all_of(globs_,
+                               [&name](const QRegularExpression& glob) { return name.contains(glob); });
 }
 
 }  // namespace lens::ui

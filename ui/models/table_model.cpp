@@ -23,16 +23,14 @@ void TableModel::grow(size_t count) {
 
 QVariant TableModel::data(const QModelIndex& index, int role) const {
     const bool isKnownRole = role == Qt::DisplayRole || role == Qt::ToolTipRole ||
-                             role == Qt::ForegroundRole || role == Qt::TextAlignmentRole || role == kSortRole;
+                             role == Qt::ForegroundRole || role == Qt::TextAlignmentRole;
     if (!index.isValid() || !isKnownRole) return {};
     const Cell cell = cellAt_(index.row(), index.column());
     switch (role) {
         case Qt::ToolTipRole: return asTooltip(cell.text);
         case Qt::ForegroundRole: return cell.color.isValid() ? cell.color : QVariant();
         case Qt::TextAlignmentRole:
-            return static_cast<int>((cell.sortKey.isValid() ? Qt::AlignRight : Qt::AlignLeft) |
-                                    Qt::AlignVCenter);
-        case kSortRole: return cell.sortKey.isValid() ? cell.sortKey : cell.text;
+            return static_cast<int>((cell.isNumber ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
         default: return cell.text;
     }
 }

@@ -12,11 +12,10 @@ class TableModel : public QAbstractTableModel {
 public:
     struct Cell {
         QString text;
-        QVariant sortKey;  // a number is also right-aligned; by default the text
+        bool isNumber = false;  // and so right-aligned
         QColor color;
     };
     using CellAt = std::function<Cell(int row, int column)>;
-    static constexpr int kSortRole = Qt::UserRole;
 
     TableModel(QStringList titles, CellAt cellAt, QObject* parent)
         : QAbstractTableModel(parent), titles_(std::move(titles)), cellAt_(std::move(cellAt)) {}

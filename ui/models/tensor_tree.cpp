@@ -6,8 +6,8 @@
 #include <set>
 
 #include "core/base/text.h"
-#include "ui/bridge/strings.h"
 #include "core/values/place.h"
+#include "ui/bridge/strings.h"
 #include "ui/models/name_filter.h"
 
 namespace lens::ui {
@@ -45,7 +45,9 @@ TensorTree TensorTree::build(const ReadingsPtr& readings, TreeQuery query, Job& 
     const NameFilter filter(tree.query_.filter);
     const std::vector<TensorInfo>& tensors = tree.document_->tensors();
     for (int number = 0; number < std::ssize(tensors); ++number) {
-        if (filter.isEmpty() || filter.passes(toQt(tensors[number].name), marksOf(*readings, tensors[number]))) tree.shown_.push_back(number);
+        if (filter.isEmpty() ||
+            filter.passes(toQt(tensors[number].name), marksOf(*readings, tensors[number])))
+            tree.shown_.push_back(number);
     }
     job.throwIfCancelled();
     switch (tree.query_.grouping) {
@@ -111,17 +113,20 @@ void TensorTree::addFolded(int branch, const std::vector<const TensorInfo*>& ten
     };
     for (const TensorInfo* tensor : tensors) {
         const Place place = Place::of(tensor->name);
-        const size_t layers = place.isInLayer() && !place.role.empty() ? layersOfStack[place.stack].size() : 0;
+        const size_t layers =
+            place.isInLayer() && !place.role.empty() ? layersOfStack[place.stack].size() : 0;
         if (layers < kFewestFolded) {
             addTensor(branch, *tensor, 0);
             continue;
         }
-        const int stack = branchUnder(branch, place.stack.empty() ? QCoreApplication::translate("Tree", "layers") : toQt(place.stack));
+        const int stack = branchUnder(
+            branch, place.stack.empty() ? QCoreApplication::translate("Tree", "layers") : toQt(place.stack));
         nodes_[stack].layers = static_cast<int>(layers);
         int parent = branchUnder(stack, QString::number(place.layer));
         std::string_view label = place.role;
         if (const size_t star = label.rfind("*."); place.expert >= 0 && star != std::string_view::npos) {
-            parent = branchUnder(branchUnder(parent, toQt(label.substr(0, star - 1))), QString::number(place.expert));
+            parent = branchUnder(branchUnder(parent, toQt(label.substr(0, star - 1))),
+                                 QString::number(place.expert));
             label.remove_prefix(star + 2);
         }
         addTensor(parent, *tensor, tensor->name.size() - label.size());
@@ -150,7 +155,8 @@ void TensorTree::groupByModule() {
 void TensorTree::groupByFile(Job& job) {
     const CheckpointInfo& info = document_->info();
     shares_ = document_->service().fileShares(info.id, shown_, job);
-    for (const CheckpointFile& file : info.absentFiles) add(kRoot, {.branchLabel = labelOfFile(file, info), .file = &file, .isAbsent = true});
+    for (const CheckpointFile& file : info.absentFiles)
+        add(kRoot, {.branchLabel = labelOfFile(file, info), .file = &file, .isAbsent = true});
     for (size_t number = 0; number < info.files.size(); ++number) {
         const CheckpointFile& file = info.files[number];
         const int64_t elements = shares_[number].elements;
@@ -201,7 +207,9 @@ void TensorTree::sortChildren(int parent) {
                 break;
             case kShape: key.text = child.tensor != nullptr ? formatShape(child.tensor->shape) : ""; break;
             case kDType: key.text = child.tensor != nullptr ? nameOf(child.tensor->dtype()) : ""; break;
-            default: key.number = notes_.valueAt(*this, id, kMeasures[query_.sortColumn - kFirstMeasure]).value_or(-1);
+            default:
+                key.number =
+                    notes_.valueAt(*this, id, kMeasures[query_.sortColumn - kFirstMeasure]).value_or(-1);
         }
     }
     const auto isBefore = [](const Keyed& a, const Keyed& b) {

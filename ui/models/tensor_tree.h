@@ -18,7 +18,9 @@ struct TreeQuery {
     bool descending = false;
 
     /// Whether new readings may change which rows there are, or their order.
-    bool dependsOnReadings() const { return !filter.isEmpty() || sortColumn == kMarks || sortColumn >= kFirstMeasure; }
+    bool dependsOnReadings() const {
+        return !filter.isEmpty() || sortColumn == kMarks || sortColumn >= kFirstMeasure;
+    }
 };
 
 /// The rows of the tree, filtered and sorted on a worker so that the model only has to show them.

@@ -119,7 +119,8 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const {
         case Qt::FontRole: {
             QFont bold;
             bold.setBold(true);
-            const bool isGroup = node.parent == TensorTree::kRoot && tree_.query().grouping == Grouping::Groups;
+            const bool isGroup =
+                node.parent == TensorTree::kRoot && tree_.query().grouping == Grouping::Groups;
             return isGroup && index.column() == kName ? bold : QVariant();
         }
         case Qt::ForegroundRole: return cellColor(tree_, idOf(index), index.column());

@@ -16,13 +16,15 @@ QString marksOf(const Readings& readings, const TensorInfo& tensor) {
 }
 
 void TreeNotes::Summary::merge(const Summary& other) {
-    std::ranges::transform(largest, other.largest, largest.begin(), [](auto a, auto b) { return std::max(a, b); });
+    std::ranges::transform(largest, other.largest, largest.begin(),
+                           [](auto a, auto b) { return std::max(a, b); });
     tensors += other.tensors;
     frozen += other.frozen;
     lost += other.lost;
     troubled += other.troubled;
     if (other.worst == nullptr) return;
-    hasSeveralTroubles = hasSeveralTroubles || other.hasSeveralTroubles || (worst != nullptr && worst->code != other.worst->code);
+    hasSeveralTroubles = hasSeveralTroubles || other.hasSeveralTroubles ||
+                         (worst != nullptr && worst->code != other.worst->code);
     if (worst == nullptr || other.worst->severity > worst->severity) worst = other.worst;
 }
 
@@ -45,7 +47,8 @@ TreeNotes::Summary TreeNotes::summaryOf(const TensorTree& tree, int node) const 
                     .lost = tensor->isLost() ? 1 : 0,
                     .worst = tensor->isLost() ? nullptr : readings_->troubleOf(number)};
     summary.troubled = summary.worst != nullptr ? 1 : 0;
-    for (const Measure measure : kMeasures) summary.largest[static_cast<size_t>(measure)] = readings_->valueOf(number, measure);
+    for (const Measure measure : kMeasures)
+        summary.largest[static_cast<size_t>(measure)] = readings_->valueOf(number, measure);
     return summary;
 }
 
@@ -70,7 +73,9 @@ QString TreeNotes::marksAt(const TensorTree& tree, int node) const {
 
 std::optional<Severity> TreeNotes::severityAt(const TensorTree& tree, int node) const {
     const TensorTree::Node& row = tree.node(node);
-    if (row.file != nullptr) return row.isAbsent || troubleAt(tree, node) != nullptr ? std::optional(Severity::Error) : std::nullopt;
+    if (row.file != nullptr)
+        return row.isAbsent || troubleAt(tree, node) != nullptr ? std::optional(Severity::Error)
+                                                                : std::nullopt;
     const Summary summary = summaryOf(tree, node);
     if (summary.lost > 0) return Severity::Error;
     return summary.worst != nullptr ? std::optional(summary.worst->severity) : std::nullopt;

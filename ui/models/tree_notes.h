@@ -11,7 +11,8 @@ class TensorTree;
 /// "lost, frozen", "outlier".
 QString marksOf(const Readings& readings, const TensorInfo& tensor);
 
-/// What the readings say of each row of a tree. A branch has the marks and the largest measures of what is under it.
+/// What the readings say of each row of a tree. A branch has the marks and the largest measures of what is
+/// under it.
 class TreeNotes {
 public:
     TreeNotes() = default;

@@ -1,9 +1,9 @@
 #include "ui/overview/breakdown.h"
 
+#include <QCoreApplication>
 #include <QMouseEvent>
 #include <QPainter>
 #include <algorithm>
-#include <QCoreApplication>
 
 #include "core/base/text.h"
 #include "ui/bridge/strings.h"
@@ -34,10 +34,13 @@ const std::vector<ModuleKind>& moduleKinds() {
 
 std::vector<Portion> portionsOfParameters(const Document& document) {
     std::vector<Portion> portions;
-    for (const ModuleKind& kind : moduleKinds()) portions.push_back({QCoreApplication::translate("Breakdown", kind.label)});
+    for (const ModuleKind& kind : moduleKinds())
+        portions.push_back({QCoreApplication::translate("Breakdown", kind.label)});
     for (const TensorInfo& tensor : document.tensors()) {
         if (tensor.isAlias() || tensor.kind == TensorKind::Buffer) continue;
-        const auto isInName = [name = lowerCase(tensor.name)](std::string_view word) { return name.find(word) != std::string::npos; };
+        const auto isInName = [name = lowerCase(tensor.name)](std::string_view word) {
+            return name.find(word) != std::string::npos;
+        };
         size_t kind = 0;
         while (std::ranges::none_of(moduleKinds()[kind].words, std::cref(isInName))) ++kind;
         Portion& portion = portions[kind];
@@ -51,10 +54,12 @@ std::vector<Portion> portionsOfParameters(const Document& document) {
 
 std::vector<Portion> portionsOfBytes(const CheckpointInfo& checkpoint) {
     const Totals& totals = checkpoint.totals;
-    if (totals.otherBytes() < 0 || !checkpoint.absentFiles.empty()) return {{Breakdown::tr("The files found"), totals.diskBytes}};
+    if (totals.otherBytes() < 0 || !checkpoint.absentFiles.empty())
+        return {{Breakdown::tr("The files found"), totals.diskBytes}};
     return {{Breakdown::tr("Weights"), totals.weightBytes},
             {Breakdown::tr("Optimizer state"), totals.momentBytes},
-            {checkpoint.facts.isTrainingState ? Breakdown::tr("Copies, other") : Breakdown::tr("Other"), totals.otherBytes()}};
+            {checkpoint.facts.isTrainingState ? Breakdown::tr("Copies, other") : Breakdown::tr("Other"),
+             totals.otherBytes()}};
 }
 
 Breakdown::Breakdown(Format format) : format_(format) {
@@ -79,7 +84,8 @@ void Breakdown::showPortions(const QString& title, std::vector<Portion> portions
 }
 
 QSize Breakdown::sizeHint() const {
-    return {fontMetrics().horizontalAdvance("Embeddings, head    000 MB"), rowHeight() * static_cast<int>(portions_.size() + 1)};
+    return {fontMetrics().horizontalAdvance("Embeddings, head    000 MB"),
+            rowHeight() * static_cast<int>(portions_.size() + 1)};
 }
 
 void Breakdown::paintEvent(QPaintEvent* /*event*/) {
@@ -96,7 +102,8 @@ void Breakdown::paintEvent(QPaintEvent* /*event*/) {
         row.translate(0, rowHeight());
         const double share = static_cast<double>(portion.amount) / static_cast<double>(total_);
         painter.fillRect(row, base);
-        painter.fillRect(row.x(), row.y(), std::max(qRound(share * row.width()), 1), row.height(), blend(base, Colors::current().accent, 0.3F));
+        painter.fillRect(row.x(), row.y(), std::max(qRound(share * row.width()), 1), row.height(),
+                         blend(base, Colors::current().accent, 0.3F));
         const QRect inside = row.adjusted(5, 0, -5, 0);
         painter.drawText(inside, Qt::AlignVCenter, portion.label);
         painter.drawText(inside, Qt::AlignVCenter | Qt::AlignRight, toQt(format_(portion.amount)));

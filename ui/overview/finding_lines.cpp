@@ -37,7 +37,8 @@ void FindingLines::showReadings(ReadingsPtr readings) {
     const Colors colors = Colors::current();
     for (size_t i = 0; i < lines_.size(); ++i) {
         Line& line = lines_[i];
-        for (QWidget* part : std::initializer_list<QWidget*>{line.dot, line.text, line.button}) part->setVisible(i < grave);
+        for (QWidget* part : std::initializer_list<QWidget*>{line.dot, line.text, line.button})
+            part->setVisible(i < grave);
         if (i >= grave) continue;
         const Finding& finding = findings[i];
         if (i + 1 == lines_.size() && grave > lines_.size()) {
@@ -45,7 +46,8 @@ void FindingLines::showReadings(ReadingsPtr readings) {
             continue;
         }
         // What is wrong with a file is mended on the page of findings.
-        const bool isOfTensor = finding.file.empty() && !finding.tensors.empty() && readings_->document->find(finding.tensors[0]) != nullptr;
+        const bool isOfTensor = finding.file.empty() && !finding.tensors.empty() &&
+                                readings_->document->find(finding.tensors[0]) != nullptr;
         fill(line, colors.of(finding.severity), toQt(finding.message), isOfTensor ? finding.tensors[0] : "");
     }
     setHidden(grave == 0);

@@ -21,11 +21,13 @@ Block blockOfStack(const ModelGrid::Stack& stack, int width, const QFontMetrics&
     for (const ModelGrid::Role& role : stack.roles) weights += weightOf(role);
 
     double left = GridLayout::kMargin + font.horizontalAdvance(QString::number(stack.layers.back()) + "  ");
-    const int overhang = std::min(font.horizontalAdvance(stack.roles.back().label), GridLayout::kWidestLabel) * 3 / 4;
+    const int overhang =
+        std::min(font.horizontalAdvance(stack.roles.back().label), GridLayout::kWidestLabel) * 3 / 4;
     const double unit = std::clamp((width - left - overhang) / weights, kNarrowestRole, kWidestRole);
     Block block{.stack = &stack, .rows = static_cast<int>(stack.layers.size())};
     for (const ModelGrid::Role& role : stack.roles) {
-        const double slotWidth = std::max((unit * weightOf(role) - kRoleGap) / role.slotCount, kNarrowestExpert);
+        const double slotWidth =
+            std::max((unit * weightOf(role) - kRoleGap) / role.slotCount, kNarrowestExpert);
         const double gap = role.slotCount > 1 && slotWidth > 5 ? 1 : 0;
         for (int slot = 0; slot < role.slotCount; ++slot, left += slotWidth)
             block.columns.push_back({std::round(left), std::round(left + slotWidth) - gap});
@@ -39,7 +41,8 @@ Block blockOfOthers(const std::vector<int>& others, int width, const QFontMetric
     Block block{.others = &others, .hasNamesInCells = others.size() <= kMostNamed};
     const int narrowest = block.hasNamesInCells ? font.horizontalAdvance("embed_tokens.weight") : 14;
     const int usable = std::max(width - GridLayout::kMargin, narrowest);
-    const int cellWidth = std::min(usable / std::min(usable / narrowest, static_cast<int>(others.size())), 2 * narrowest);
+    const int cellWidth =
+        std::min(usable / std::min(usable / narrowest, static_cast<int>(others.size())), 2 * narrowest);
     for (int left = GridLayout::kMargin; left + cellWidth <= GridLayout::kMargin + usable; left += cellWidth)
         block.columns.push_back({static_cast<double>(left), left + cellWidth - 2.0});
     block.rows = static_cast<int>(ceilDivide(std::ssize(others), block.slotCount()));
@@ -51,8 +54,12 @@ int heightOfHeading(const Block& block, const QFontMetrics& font) {
     const int title = GridLayout::kMargin + font.height() + 4;
     if (block.stack == nullptr) return title;
     int widest = 0;
-    for (const ModelGrid::Role& role : block.stack->roles) widest = std::max(widest, font.horizontalAdvance(role.label));
-    return title + qCeil(std::min(widest, GridLayout::kWidestLabel) * qSin(qDegreesToRadians(GridLayout::kLabelAngle))) + 6;
+    for (const ModelGrid::Role& role : block.stack->roles)
+        widest = std::max(widest, font.horizontalAdvance(role.label));
+    return title +
+           qCeil(std::min(widest, GridLayout::kWidestLabel) *
+                 qSin(qDegreesToRadians(GridLayout::kLabelAngle))) +
+           6;
 }
 
 }  // namespace
@@ -65,11 +72,13 @@ int GridLayout::Block::tensorAt(int row, int slot) const {
 
 QRectF GridLayout::Block::boxAt(int row, int slot) const {
     const int gap = rowHeight > 10 ? 2 : 1;
-    return {columns[slot].left, static_cast<double>(top + row * rowHeight), columns[slot].right - columns[slot].left, static_cast<double>(rowHeight - gap)};
+    return {columns[slot].left, static_cast<double>(top + row * rowHeight),
+            columns[slot].right - columns[slot].left, static_cast<double>(rowHeight - gap)};
 }
 
 GridLayout::GridLayout(const ModelGrid& grid, QSize room, const QFontMetrics& font) {
-    for (const ModelGrid::Stack& stack : grid.stacks) blocks_.push_back(blockOfStack(stack, room.width(), font));
+    for (const ModelGrid::Stack& stack : grid.stacks)
+        blocks_.push_back(blockOfStack(stack, room.width(), font));
     if (!grid.others.empty()) blocks_.push_back(blockOfOthers(grid.others, room.width(), font));
 
     int spare = room.height();
@@ -99,9 +108,12 @@ void GridLayout::forEachCellIn(const QRect& area, const std::function<void(const
         const Block& block = blocks_[number];
         if (area.bottom() < block.top) return;
         const int lastRow = std::min((area.bottom() - block.top) / block.rowHeight, block.rows - 1);
-        const auto firstSlot = static_cast<int>(std::ranges::upper_bound(block.columns, area.left(), {}, &Block::Column::right) - block.columns.begin());
+        const auto firstSlot =
+            static_cast<int>(std::ranges::upper_bound(block.columns, area.left(), {}, &Block::Column::right) -
+                             block.columns.begin());
         for (int row = std::max((area.top() - block.top) / block.rowHeight, 0); row <= lastRow; ++row) {
-            for (int slot = firstSlot; slot < block.slotCount() && block.columns[slot].left <= area.right(); ++slot) {
+            for (int slot = firstSlot; slot < block.slotCount() && block.columns[slot].left <= area.right();
+                 ++slot) {
                 if (block.tensorAt(row, slot) >= 0) visit({number, row, slot});
             }
         }
@@ -119,7 +131,8 @@ std::optional<GridLayout::Cell> GridLayout::cellOf(int tensor) const {
         const Block& block = blocks_[number];
         const std::vector<int>& tensors = block.stack != nullptr ? block.stack->tensors : *block.others;
         const auto place = static_cast<int>(std::ranges::find(tensors, tensor) - tensors.begin());
-        if (place < std::ssize(tensors)) return Cell{number, place / block.slotCount(), place % block.slotCount()};
+        if (place < std::ssize(tensors))
+            return Cell{number, place / block.slotCount(), place % block.slotCount()};
     }
     return std::nullopt;
 }

@@ -51,7 +51,8 @@ QSize GridView::layOut(QSize room) {
 
 void GridView::paint(QPainter& painter, const QRect& shown) {
     for (const GridLayout::Block& block : layout_.blocks()) {
-        if (block.titleTop <= shown.bottom() && block.top + block.rows * block.rowHeight >= shown.top()) paintHeading(painter, block, shown);
+        if (block.titleTop <= shown.bottom() && block.top + block.rows * block.rowHeight >= shown.top())
+            paintHeading(painter, block, shown);
     }
     const Colors colors = Colors::current();
     std::vector<std::pair<QRectF, QColor>> marks;
@@ -64,7 +65,8 @@ void GridView::paint(QPainter& painter, const QRect& shown) {
         if (layout_.blocks()[cell.block].hasNamesInCells) box.setLeft(box.right() - box.height());
         marks.emplace_back(box, trouble->severity == Severity::Error ? QColor(0xe5484d) : QColor(0xffb224));
     });
-    if (const auto cell = layout_.cellOf(selected_)) drawChoiceFrame(painter, layout_.boxOf(*cell), palette());
+    if (const auto cell = layout_.cellOf(selected_))
+        drawChoiceFrame(painter, layout_.boxOf(*cell), palette());
 
     constexpr size_t kMostDrawnInFull = 200;
     for (const auto& [box, color] : marks) {
@@ -80,13 +82,17 @@ void GridView::paintHeading(QPainter& painter, const GridLayout::Block& block, c
     const QFontMetrics metrics = fontMetrics();
     const QString ofOthers = grid_.stacks.empty() ? tr("Tensors") : tr("Outside the layers");
     painter.setPen(palette().text().color());
-    painter.drawText(GridLayout::kMargin, block.titleTop + metrics.ascent(), block.stack != nullptr ? block.stack->title : ofOthers);
+    painter.drawText(GridLayout::kMargin, block.titleTop + metrics.ascent(),
+                     block.stack != nullptr ? block.stack->title : ofOthers);
     if (block.stack == nullptr) return;
 
     painter.setPen(palette().placeholderText().color());
     for (const ModelGrid::Role& role : block.stack->roles) {
-        const double middle = (block.columns[role.firstSlot].left + block.columns[role.firstSlot + role.slotCount - 1].right) / 2;
-        if (middle < shown.left() - GridLayout::kWidestLabel || middle > shown.right() + metrics.height()) continue;
+        const double middle =
+            (block.columns[role.firstSlot].left + block.columns[role.firstSlot + role.slotCount - 1].right) /
+            2;
+        if (middle < shown.left() - GridLayout::kWidestLabel || middle > shown.right() + metrics.height())
+            continue;
         painter.save();
         painter.translate(middle - 4, block.top - 4);
         painter.rotate(-GridLayout::kLabelAngle);
@@ -94,10 +100,12 @@ void GridView::paintHeading(QPainter& painter, const GridLayout::Block& block, c
         painter.restore();
     }
     const auto every = static_cast<int>(ceilDivide(metrics.ascent(), block.rowHeight));
-    for (int row = std::max((shown.top() - block.top) / block.rowHeight / every, 0) * every; row < block.rows; row += every) {
+    for (int row = std::max((shown.top() - block.top) / block.rowHeight / every, 0) * every; row < block.rows;
+         row += every) {
         const QRectF first = block.boxAt(row, 0);
         if (first.top() > shown.bottom() + metrics.height()) break;
-        painter.drawText(QRectF(0, first.top(), first.left() - 5, first.height()), Qt::AlignRight | Qt::AlignVCenter | Qt::TextDontClip,
+        painter.drawText(QRectF(0, first.top(), first.left() - 5, first.height()),
+                         Qt::AlignRight | Qt::AlignVCenter | Qt::TextDontClip,
                          QString::number(block.stack->layers[row]));
     }
 }
@@ -113,10 +121,13 @@ void GridView::paintCell(QPainter& painter, const GridLayout::Cell& cell, const 
     painter.fillRect(box, fill);
 
     const bool isNamed = layout_.blocks()[cell.block].hasNamesInCells;
-    const bool saysWhyEmpty = !value && box.height() >= fontMetrics().ascent() && box.width() > fontMetrics().height();
+    const bool saysWhyEmpty =
+        !value && box.height() >= fontMetrics().ascent() && box.width() > fontMetrics().height();
     if (!isNamed && !saysWhyEmpty) return;
     QString text = tensor.isLost() ? "×" : "–";
-    if (isNamed) text = fontMetrics().elidedText(toQt(tensor.name).remove(".weight"), Qt::ElideLeft, static_cast<int>(box.width()) - 10);
+    if (isNamed)
+        text = fontMetrics().elidedText(toQt(tensor.name).remove(".weight"), Qt::ElideLeft,
+                                        static_cast<int>(box.width()) - 10);
     painter.setPen(qGray(fill.rgb()) > 140 ? QColor(0x1c2430) : QColor(Qt::white));
     painter.drawText(box, Qt::AlignCenter, text);
 }
@@ -145,7 +156,8 @@ void GridView::chooseAt(QPoint point) {
 
 void GridView::moveChoice(int across, int down) {
     const auto cell = layout_.cellOf(selected_);
-    if (const auto next = cell ? layout_.neighbourOf(*cell, across, down) : std::nullopt) emit tensorChosen(layout_.tensorAt(*next));
+    if (const auto next = cell ? layout_.neighbourOf(*cell, across, down) : std::nullopt)
+        emit tensorChosen(layout_.tensorAt(*next));
 }
 
 }  // namespace lens::ui

@@ -59,7 +59,8 @@ void ScaleLegend::paintEvent(QPaintEvent* /*event*/) {
     const int left = fontMetrics().horizontalAdvance(low) + kGap;
     const int length = width() - left - fontMetrics().horizontalAdvance(high) - kGap;
     for (int x = 0; x < length; ++x) {
-        const QColor color = isYesOrNo ? scale_.colorOf(2 * x < length ? 0 : 1) : rampColor(static_cast<double>(x) / length);
+        const QColor color =
+            isYesOrNo ? scale_.colorOf(2 * x < length ? 0 : 1) : rampColor(static_cast<double>(x) / length);
         painter.fillRect(left + x, (height() - kBarHeight) / 2, 1, kBarHeight, color);
     }
 }

@@ -17,7 +17,8 @@ QStringList shortLabelsOf(const std::vector<std::string>& roles) {
     QHash<QString, int> endings;
     for (const std::string& role : roles) {
         QStringList words = toQt(role).split('.');
-        words.removeIf([](const QString& word) { return word == "*" || word == "default" || word == "base_layer"; });
+        words.removeIf(
+            [](const QString& word) { return word == "*" || word == "default" || word == "base_layer"; });
         if (words.size() > 1 && words.last() == "weight") words.removeLast();
         for (qsizetype count = 1; count <= words.size(); ++count) ++endings[words.last(count).join('.')];
         wordsOfRoles.push_back(words);
@@ -47,7 +48,8 @@ public:
         members_.push_back({tensor, place.layer, place.expert, role->second});
     }
 
-    /// Tensors that find no cell go to `others`: all of them, if its layers have too little in common for a table.
+    /// Tensors that find no cell go to `others`: all of them, if its layers have too little in common for a
+    /// table.
     std::optional<ModelGrid::Stack> build(std::vector<int>& others) {
         ModelGrid::Stack stack{name_.empty() ? QObject::tr("Layers") : toQt(name_)};
         for (auto& [layer, row] : rowOfLayer_) {
@@ -58,7 +60,9 @@ public:
         for (size_t role = 0; role < roles_.size(); ++role) {
             const int experts = static_cast<int>(slotOfExpert_[role].size());
             const QString& label = labels[static_cast<qsizetype>(role)];
-            stack.roles.push_back({experts > 1 ? QObject::tr("%1 × %2 experts").arg(label).arg(experts) : label, stack.slotCount, experts});
+            stack.roles.push_back(
+                {experts > 1 ? QObject::tr("%1 × %2 experts").arg(label).arg(experts) : label,
+                 stack.slotCount, experts});
             for (auto& [expert, slot] : slotOfExpert_[role]) slot = stack.slotCount++;
         }
 
@@ -67,7 +71,8 @@ public:
         const bool isTable = cells <= kMostCellsPerTensor * members_.size();
         stack.tensors.assign(isTable ? cells : 0, -1);
         for (const Member& member : members_) {
-            const size_t cell = static_cast<size_t>(rowOfLayer_[member.layer]) * stack.slotCount + slotOfExpert_[member.role][member.expert];
+            const size_t cell = static_cast<size_t>(rowOfLayer_[member.layer]) * stack.slotCount +
+                                slotOfExpert_[member.role][member.expert];
             if (isTable && stack.tensors[cell] < 0) {
                 stack.tensors[cell] = member.tensor;
             } else {

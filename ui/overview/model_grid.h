@@ -6,7 +6,8 @@
 
 namespace lens::ui {
 
-/// A model's tensors as tables: one of layers by roles for each stack of layers, and a list of all the others.
+/// A model's tensors as tables: one of layers by roles for each stack of layers, and a list of all the
+/// others.
 struct ModelGrid {
     struct Role {
         QString label;

@@ -50,7 +50,8 @@ OverviewPage::OverviewPage(Examination& examination)
     connect(grid_, &Canvas::tensorChosen, this, &OverviewPage::choose);
     connect(grid_, &Canvas::tensorActivated, this, &OverviewPage::tensorActivated);
     connect(grid_, &Canvas::hovered, this, &OverviewPage::showUnderGrid);
-    connect(parameters_, &Breakdown::clicked, this, [this](const Portion& portion) { choose(portion.largestTensor); });
+    connect(parameters_, &Breakdown::clicked, this,
+            [this](const Portion& portion) { choose(portion.largestTensor); });
     connect(bytes_, &Breakdown::clicked, this, &OverviewPage::shardsWanted);
     connect(findings_, &FindingLines::allFindingsWanted, this, &OverviewPage::findingsWanted);
     connect(findings_, &FindingLines::tensorWanted, this, [this](const std::string& name) {
@@ -119,11 +120,14 @@ void OverviewPage::showReadings() {
 
 void OverviewPage::arrange() {
     bytes_->showPortions(tr("%1 on disk"), portionsOfBytes(document_->info()));
-    arranger_.run([document = document_](Job& /*job*/) { return std::pair(ModelGrid::of(*document), portionsOfParameters(*document)); },
-                  [this](std::pair<ModelGrid, std::vector<Portion>> arranged) {
-                      grid_->showGrid(std::move(arranged.first));
-                      parameters_->showPortions(tr("%1 parameters"), std::move(arranged.second));
-                  });
+    arranger_.run(
+        [document = document_](Job& /*job*/) {
+            return std::pair(ModelGrid::of(*document), portionsOfParameters(*document));
+        },
+        [this](std::pair<ModelGrid, std::vector<Portion>> arranged) {
+            grid_->showGrid(std::move(arranged.first));
+            parameters_->showPortions(tr("%1 parameters"), std::move(arranged.second));
+        });
 }
 
 void OverviewPage::showMeasure() {
@@ -145,11 +149,14 @@ void OverviewPage::showBasis() {
     if (!isReading) progress_->hide();
     readAll_->setText(tr("Read all %1").arg(toQt(formatBytes(document_->info().totals.weightBytes))));
     readAll_->setVisible(!isExact && !isReading && (readings.overview || !fault_.isEmpty()));
-    compare_->setText(stepBefore(document_->info().location).empty() ? tr("Compare with…") : tr("Compare with the step before"));
+    compare_->setText(stepBefore(document_->info().location).empty() ? tr("Compare with…")
+                                                                     : tr("Compare with the step before"));
     compare_->setVisible(lacksComparison);
 
     QString basis = isExact ? tr("Exact") : tr("From samples");
-    if (measure() == Measure::UpdateSize) basis = legend_->isHidden() ? tr("Adam's state was not saved") : tr("In learning rates, from samples");
+    if (measure() == Measure::UpdateSize)
+        basis =
+            legend_->isHidden() ? tr("Adam's state was not saved") : tr("In learning rates, from samples");
     if (!readings.overview) basis = tr("Sampling…");
     if (measure() == Measure::Change) basis = lacksComparison ? tr("Nothing is compared yet") : comparedWith_;
     basis_->setText(fault_.isEmpty() ? basis : tr("Cannot be read: %1").arg(fault_));
@@ -157,7 +164,8 @@ void OverviewPage::showBasis() {
 }
 
 void OverviewPage::showUnderGrid(const QString& hover) {
-    const QString selected = selected_ < 0 ? QString() : grid_->describe(selected_) + tr(" · double-click to open");
+    const QString selected =
+        selected_ < 0 ? QString() : grid_->describe(selected_) + tr(" · double-click to open");
     underGrid_->setText(hover.isEmpty() ? selected : hover);
 }
 

@@ -1,21 +1,32 @@
 #pragma once
 
-#include <QPlainTextEdit>
+#include <QLabel>
+#include <QLineEdit>
+#include <QTreeWidget>
 
-#include "core/values/run.h"
+#include "ui/bridge/document.h"
+#include "ui/bridge/job_runner.h"
 
 namespace lens::ui {
 
-/// The DeepSpeed config and the client state that were saved with the checkpoint.
+/// The model's config, DeepSpeed's, and what the trainer saved beside the weights, as one tree to search.
 class ConfigPage : public QWidget {
 public:
     ConfigPage();
 
-    void showFacts(const RunFacts& facts);
+    void showDocument(DocumentPtr document);
+
+protected:
+    void showEvent(QShowEvent* event) override;
 
 private:
-    QPlainTextEdit* config_ = new QPlainTextEdit;
-    QPlainTextEdit* clientState_ = new QPlainTextEdit;
+    void rebuild();
+
+    DocumentPtr document_;
+    bool isStale_ = false;
+    QLineEdit* search_ = new QLineEdit;
+    QTreeWidget* tree_ = new QTreeWidget;
+    JobRunner builder_;
 };
 
 }  // namespace lens::ui

@@ -1,13 +1,13 @@
 #include "ui/pages/tree_panel.h"
 
+#include <QAction>
 #include <QHBoxLayout>
 #include <QHeaderView>
 #include <map>
 #include <unordered_set>
-#include <QAction>
 
-#include "ui/widgets/roomy_delegate.h"
 #include "ui/widgets/identity.h"
+#include "ui/widgets/roomy_delegate.h"
 
 namespace lens::ui {
 namespace {
@@ -86,7 +86,8 @@ void TreePanel::setUpHeader() {
     header.setMinimumSectionSize(44);
     header.setContextMenuPolicy(Qt::ActionsContextMenu);
     for (int column = kMarks; column < kTreeColumnCount; ++column) {
-        auto* action = new QAction(model_->headerData(column, Qt::Horizontal, Qt::DisplayRole).toString(), this);
+        auto* action =
+            new QAction(model_->headerData(column, Qt::Horizontal, Qt::DisplayRole).toString(), this);
         action->setCheckable(true);
         action->setChecked(true);
         connect(action, &QAction::toggled, this, [this, column](bool isShown) {
@@ -101,7 +102,8 @@ void TreePanel::setUpHeader() {
 
 void TreePanel::sortBy(int column) {
     if (column > kName) showsColumn_[column]->setChecked(true);
-    view_->header()->setSortIndicator(column, column >= kElements || column == kMarks ? Qt::DescendingOrder : Qt::AscendingOrder);
+    view_->header()->setSortIndicator(
+        column, column >= kElements || column == kMarks ? Qt::DescendingOrder : Qt::AscendingOrder);
 }
 
 void TreePanel::showReadings(ReadingsPtr readings) {
@@ -130,7 +132,8 @@ void TreePanel::revealTensor(const std::string& name) {
     const TensorInfo* wanted = document_->find(name);
     if (wanted == nullptr) return;
     if (std::exchange(chosen_, wanted) != wanted) emit tensorChosen(wanted);
-    const QModelIndex shown = model_->find([wanted](const TensorTree::Node& node) { return node.tensor == wanted; });
+    const QModelIndex shown =
+        model_->find([wanted](const TensorTree::Node& node) { return node.tensor == wanted; });
     if (shown.isValid()) return makeCurrent(shown);
     filter_->clear();
     if (grouping() == static_cast<int>(Grouping::Files)) setGrouping(static_cast<int>(Grouping::Groups));
@@ -138,7 +141,8 @@ void TreePanel::revealTensor(const std::string& name) {
 }
 
 void TreePanel::makeCurrent(const QModelIndex& index) {
-    view_->selectionModel()->setCurrentIndex(index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
+    view_->selectionModel()->setCurrentIndex(index,
+                                             QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
     view_->scrollTo(index);
 }
 
@@ -250,7 +254,8 @@ void TreePanel::showTree(TensorTree tree) {
     }
     noMatch_->setText(tr("No tensor matches “%1”.").arg(tree.query().filter));
     noMatch_->setVisible(tree.shown().empty() && !tree.query().filter.isEmpty());
-    if (tree.query().grouping == Grouping::Files && model_->tree().query().grouping != Grouping::Files) showsColumn_[kSize]->setChecked(true);
+    if (tree.query().grouping == Grouping::Files && model_->tree().query().grouping != Grouping::Files)
+        showsColumn_[kSize]->setChecked(true);
     setTree(std::move(tree));
     expandSensibly();
     const fs::path file = std::exchange(fileToReveal_, {});

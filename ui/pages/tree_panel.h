@@ -1,10 +1,10 @@
 #pragma once
 
 #include <QComboBox>
+#include <QHeaderView>
 #include <QLineEdit>
 #include <QTreeView>
 #include <set>
-#include <QHeaderView>
 
 #include "ui/bridge/job_runner.h"
 #include "ui/models/tensor_tree_model.h"
@@ -27,11 +27,11 @@ public:
     QList<QAction*> columnActions() const { return view_->header()->actions(); }
     /// With -1, back to the model's own order.
     void sortBy(int column);
-    QString filter() const { return filter_->text(); }
 
     void revealTensor(const std::string& name);
     void revealFile(const fs::path& path);
     void focusFilter();
+    void focusTree() { view_->setFocus(); }
     void setContextActions(const QList<QAction*>& actions);
 
     int grouping() const { return grouping_->currentIndex(); }

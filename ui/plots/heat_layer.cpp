@@ -15,11 +15,25 @@ void HeatLayer::setPicture(Picture picture) {
     detail_ = {std::move(picture)};
 }
 
-void HeatLayer::setColors(const QCPColorGradient& gradient, double limit) {
+void HeatLayer::setColors(const QCPColorGradient& gradient, ColorSpan span) {
     gradient_ = gradient;
-    limit_ = limit;
+    span_ = span;
     colorize(overview_);
     colorize(detail_);
+}
+
+void HeatLayer::ringOnly(std::optional<int64_t> element) {
+    ringsExtreme_ = false;
+    ringed_ = element;
+}
+
+std::optional<Picture::Cell> HeatLayer::ringedCell() const {
+    const Picture& shown = picture();
+    // Of values that lie around another centre, the one farthest from zero is nothing special.
+    if (ringsExtreme_)
+        return shown.centre == 0 && shown.pooling == Pooling::Extreme ? shown.extremeCell : std::nullopt;
+    if (!ringed_ || shown.values.empty()) return std::nullopt;
+    return shown.cellAt(*ringed_ / shown.matrix.columns, *ringed_ % shown.matrix.columns);
 }
 
 void HeatLayer::colorize(Painted& painted) {
@@ -29,7 +43,8 @@ void HeatLayer::colorize(Painted& painted) {
     const auto colorOf = [&](Picture::Cell cell) {
         if (picture.firstIndexOf(cell) >= picture.matrix.count) return padding;
         if (qIsNaN(picture.at(cell))) return notANumber;
-        return gradient_.color(std::clamp(picture.at(cell) / limit_, -1.0, 1.0), {-1, 1});
+        return gradient_.color(std::clamp((picture.at(cell) - span_.centre) / span_.limit, -1.0, 1.0),
+                               {-1, 1});
     };
     painted.image =
         QImage(static_cast<int>(picture.columns), static_cast<int>(picture.rows), QImage::Format_RGB32);
@@ -101,15 +116,21 @@ void HeatLayer::drawMarks(QCPPainter& painter) const {
             painter.fillRect(line.adjusted(-1, -1, 1, 1) & reach, ink);
         }
     }
-    if (!detail_.picture.extremeCell) return;
+    const std::optional<Picture::Cell> ringed = ringedCell();
+    if (!ringed) return;
     constexpr double kRadius = 9;
-    const QRectF cell = pixelsOf(detail_.picture.elementsOf(*detail_.picture.extremeCell));
-    if (std::min(cell.width(), cell.height()) > 2 * kRadius || !reach.contains(cell.center())) return;
+    const QRectF cell = pixelsOf(detail_.picture.elementsOf(*ringed));
+    const bool isLarge = std::min(cell.width(), cell.height()) > 2 * kRadius;
+    if ((isLarge && ringsExtreme_) || !reach.contains(cell.center())) return;
     painter.setAntialiasing(true);
     painter.setBrush(Qt::NoBrush);
     for (const QPen& pen : {QPen(mParentPlot->palette().base(), 4), QPen(ink, 1.6)}) {
         painter.setPen(pen);
-        painter.drawEllipse(cell.center(), kRadius, kRadius);
+        if (isLarge) {
+            painter.drawRect(cell);
+        } else {
+            painter.drawEllipse(cell.center(), kRadius, kRadius);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 #include <qcustomplot.h>
 
 #include "core/values/picture.h"
+#include "ui/plots/color_span.h"
 
 namespace lens::ui {
 
@@ -16,7 +17,10 @@ public:
     void setPicture(Picture picture);
     const Picture& picture() const { return detail_.picture; }
 
-    void setColors(const QCPColorGradient& gradient, double limit);
+    void setColors(const QCPColorGradient& gradient, ColorSpan span);
+    /// Rings that flat index, or with nothing no element, in place of the extreme.
+    void ringOnly(std::optional<int64_t> element);
+    std::optional<Picture::Cell> ringedCell() const;
     void showRankEdges(bool shown) { showsRankEdges_ = shown; }
 
     QRectF pixelsOf(const Region& region) const;
@@ -41,7 +45,9 @@ private:
     Painted detail_;
 
     QCPColorGradient gradient_;
-    double limit_ = 1;
+    ColorSpan span_{0, 1};
+    bool ringsExtreme_ = true;
+    std::optional<int64_t> ringed_;
     bool showsRankEdges_ = false;
 };
 

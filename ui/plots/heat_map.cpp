@@ -27,31 +27,38 @@ QString whyNothingIsShown(const std::optional<TensorHandle>& tensor,
                           const std::optional<TensorHandle>& minus) {
     if (!tensor) return " ";
     if (minus && minus->form.shape != tensor->form.shape) return HeatMap::tr("The shapes differ");
-    if (tensor->form.isLost || (minus && minus->form.isLost))
-        return HeatMap::tr("Its data is lost; see Findings");
+    if (tensor->form.isLost || (minus && minus->form.isLost)) return HeatMap::tr("Its data is lost");
     if (tensor->form.count() == 0) return HeatMap::tr("It has no elements");
     return {};
 }
 
+QString wordsForPooling(Pooling pooling) {
+    const QStringList words{HeatMap::tr("most extreme"), HeatMap::tr("root mean square"),
+                            HeatMap::tr("mean")};
+    return words[static_cast<int>(pooling)];
+}
+
 }  // namespace
 
-HeatMap::HeatMap() {
+HeatMap::HeatMap(Setting setting) {
+    setFocusPolicy(Qt::StrongFocus);
+    setAccessibleDescription(tr("Plus and minus zoom, the arrow keys move, and Home shows all."));
     setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
     yAxis->setRangeReversed(true);
     xAxis->setTicker(wholeNumberTicker());
     yAxis->setTicker(wholeNumberTicker());
     xAxis->ticker()->setTickCount(4);
 
-    plotLayout()->addElement(0, 1, colorBar_);
-    plotLayout()->setColumnSpacing(0);
+    if (setting == Setting::Alone) {
+        layOutAlone();
+    } else {
+        layOutAsOneOfSeveral();
+    }
     colorBar_->setBarWidth(10);
     colorBar_->setRangeDrag(false);
     colorBar_->setRangeZoom(false);
     colorBar_->axis()->setSubTicks(false);
     colorBar_->axis()->setNumberFormat("g");
-    auto* margins = new QCPMarginGroup(this);
-    axisRect()->setMarginGroup(QCP::msTop | QCP::msBottom, margins);
-    colorBar_->setMarginGroup(QCP::msTop | QCP::msBottom, margins);
 
     rereadDelay_.setSingleShot(true);
     rereadDelay_.setInterval(60);
@@ -68,6 +75,33 @@ HeatMap::HeatMap() {
     showTensor({});
 }
 
+void HeatMap::layOutAlone() {
+    auto* level = new QCPMarginGroup(this);
+    axisRect()->setMarginGroup(QCP::msTop | QCP::msBottom, level);
+    axisRect()->setMinimumMargins({15, 12, 6, 15});
+    profiles_.emplace(*this, level);
+    plotLayout()->addElement(0, 2, colorBar_);
+    plotLayout()->setColumnSpacing(4);
+    colorBar_->setMarginGroup(QCP::msTop | QCP::msBottom, level);
+}
+
+/// With margins that do not depend on the labels.
+void HeatMap::layOutAsOneOfSeveral() {
+    const int left = fontMetrics().horizontalAdvance("000,000") + 6;
+    constexpr int kRight = 14;
+    layer_->ringOnly(std::nullopt);
+    xAxis->ticker()->setTickCount(2);
+    axisRect()->setAutoMargins(QCP::msBottom);
+    axisRect()->setMargins({left, 8, kRight, 0});
+    colorBar_->setType(QCPAxis::atBottom);
+    colorBar_->setAutoMargins(QCP::msNone);
+    colorBar_->setMargins({left, 0, kRight, 0});
+    colorBar_->axis()->ticker()->setTickCount(2);
+    colorBar_->axis()->setNumberPrecision(3);
+    plotLayout()->addElement(1, 0, colorBar_);
+    plotLayout()->setRowSpacing(2);
+}
+
 void HeatMap::showTensor(std::optional<TensorHandle> tensor, std::optional<TensorHandle> minus) {
     reader_.abandon();
     tensor_ = std::move(tensor);
@@ -76,11 +110,13 @@ void HeatMap::showTensor(std::optional<TensorHandle> tensor, std::optional<Tenso
     if (!obstacle.isEmpty()) tensor_.reset();
 
     matrix_ = tensor_ ? MatrixShape::of(tensor_->form.shape) : MatrixShape();
-    layer_->setPicture({});
-    ownLimit_ = 0;
-    colorBar_->setVisible(tensor_ && hasColorBar_);
+    takePicture({});
+    ownSpan_ = {};
+    colorBar_->setVisible(tensor_.has_value());
     setMessage(obstacle);
     if (tensor_) {
+        setOrigin(Origin::of({*tensor_, minus_}));
+        if (profiles_) profiles_->setShown(matrix_.rowDimensions > 0);
         labelAxes();
         resetZoom();
         read(true);
@@ -146,31 +182,47 @@ void HeatMap::read(bool mayBeSampled) {
     const PictureRequest request{{elementsIn(yAxis->range()), elementsIn(xAxis->range())},
                                  cells.height(),
                                  cells.width(),
-                                 mayBeSampled};
-    const auto ask = [tensor = *tensor_, minus = minus_, request](Job& job) {
-        Subject subject{tensor.ref()};
-        if (minus) subject.minus = minus->ref();
-        return tensor.checkpoint->service().picture(subject, request, job);
+                                 mayBeSampled,
+                                 pooling_};
+    const auto ask = [shown = ShownTensor{*tensor_, minus_}, request](Job& job) {
+        return shown.service().picture(shown.subject(), request, job);
     };
     reader_.run(ask, [this](Picture picture) {
         if (picture.isSampled) read(false);
-        layer_->setPicture(std::move(picture));
+        takePicture(std::move(picture));
         setSpan(span_);
     });
+}
+
+void HeatMap::takePicture(Picture picture) {
+    const bool isAllZero = !picture.values.empty() && !picture.isSampled && !picture.extremeCell &&
+                           picture.pooling != Pooling::Mean;
+    QString remark = minus_ ? tr("No difference") : tr("All zero");
+    if (picture.region != picture.matrix.whole()) remark += tr(" in this part");
+    remark_->setText(isAllZero ? remark : QString());
+    if (profiles_) profiles_->showPicture(picture);
+    layer_->setPicture(std::move(picture));
 }
 
 void HeatMap::setSpan(int span) {
     span_ = span;
     const auto& magnitudes = picture().magnitudes;
-    ownLimit_ = magnitudes[span] > 0 ? magnitudes[span] : magnitudes[0];
+    ownSpan_ = {picture().centre, magnitudes[span] > 0 ? magnitudes[span] : magnitudes[0]};
     applyColors();
     emit pictureChanged();
 }
 
-void HeatMap::setLeastLimit(double limit) {
-    if (leastLimit_ == limit) return;
-    leastLimit_ = limit;
-    applyColors();
+void HeatMap::setSharedSpan(std::optional<ColorSpan> span) {
+    if (std::exchange(sharedSpan_, span) != span) applyColors();
+}
+
+void HeatMap::setPooling(std::optional<Pooling> pooling) {
+    if (std::exchange(pooling_, pooling) != pooling) read(true);
+}
+
+void HeatMap::ring(std::optional<int64_t> element) {
+    layer_->ringOnly(element);
+    redraw();
 }
 
 void HeatMap::showRankEdges(bool shown) {
@@ -178,23 +230,25 @@ void HeatMap::showRankEdges(bool shown) {
     redraw();
 }
 
-void HeatMap::removeColorBar() {
-    hasColorBar_ = false;
-    plotLayout()->take(colorBar_);
-    plotLayout()->simplify();
-    colorBar_->setParent(this);
-}
-
 void HeatMap::applyColors() {
     const Colors colors = Colors::current();
     QCPColorGradient gradient;
     gradient.setLevelCount(255);  // odd, so that zero has a level of its own
     gradient.setColorStops({{0, colors.negative}, {0.5, colors.zero}, {1, colors.positive}});
-    const double widest = std::max(ownLimit_, leastLimit_);
-    const double limit = widest > 0 ? widest : 1;
-    layer_->setColors(gradient, limit);
+    ColorSpan span = sharedSpan_.value_or(ownSpan_);
+    if (span.limit == 0) span.limit = span.centre != 0 ? std::abs(span.centre) : 1;
+    layer_->setColors(gradient, span);
+
+    // A root mean square is never negative, so the bar leaves that part out.
+    const bool isCut = picture().pooling == Pooling::RootMeanSquare && span.centre < span.limit;
+    if (isCut) {
+        const QColor ofZero =
+            blend(colors.zero, colors.negative, static_cast<float>(span.centre / span.limit));
+        gradient.setColorStops(
+            {{0, ofZero}, {span.centre / (span.centre + span.limit), colors.zero}, {1, colors.positive}});
+    }
     colorBar_->setGradient(gradient);
-    colorBar_->setDataRange({-limit, limit});
+    colorBar_->setDataRange({isCut ? 0 : span.centre - span.limit, span.centre + span.limit});
     redraw();
 }
 
@@ -203,8 +257,9 @@ QString HeatMap::status() const {
     if (picture().values.empty()) return tr("Reading…");
     if (picture().isSampled) return tr("Sampled; the exact picture follows");
     QString text = tr("Exact");
-    if (picture().rowStep > 1 || picture().columnStep > 1) {
-        text += tr(" · each cell is the most extreme of %1 × %2 elements")
+    if (picture().isPooled()) {
+        text += tr(" · each cell is the %1 of %2 × %3 elements")
+                    .arg(wordsForPooling(picture().pooling))
                     .arg(picture().rowStep)
                     .arg(picture().columnStep);
     }
@@ -220,11 +275,13 @@ QString HeatMap::describeAt(QPoint pixel) const {
     const auto cell = picture().cellAt(row, column);
     if (!cell) return {};
     const int64_t index = std::min(row * matrix_.columns + column, matrix_.count - 1);
-    const bool isOneElement = picture().rowStep == 1 && picture().columnStep == 1 && !picture().isSampled;
+    const bool isOneElement = !picture().isPooled() && !picture().isSampled;
     const QString position = toQt(formatPosition(index, tensor_->form.shape));
     const QString value =
         formatValue(picture().at(*cell), minus_ || isFloating(tensor_->form.dtype) ? 9 : 17);
-    QString text = (isOneElement ? tr("%1 = %2") : tr("around %1, most extreme: %2")).arg(position, value);
+    QString text = isOneElement
+                       ? tr("%1 = %2").arg(position, value)
+                       : tr("around %1, %2: %3").arg(position, wordsForPooling(picture().pooling), value);
     const std::string& holder = picture().holderOf(*cell);
     if (!holder.empty()) text += tr(" · stored in %1").arg(toQt(holder));
     return text;
@@ -233,12 +290,35 @@ QString HeatMap::describeAt(QPoint pixel) const {
 void HeatMap::recolor() {
     Plot::recolor();
     for (QCPAxis* side : colorBar_->axis()->axisRect()->axes()) recolorAxis(*side);
+    if (profiles_) profiles_->recolor(Colors::current().accent, palette().placeholderText().color());
     applyColors();
 }
 
 void HeatMap::resizeEvent(QResizeEvent* event) {
     Plot::resizeEvent(event);
     if (tensor_) rereadDelay_.start();
+}
+
+void HeatMap::keyPressEvent(QKeyEvent* event) {
+    if (!tensor_) return Plot::keyPressEvent(event);
+    const auto zoom = [this](double factor) {
+        for (QCPAxis* axis : {xAxis, yAxis}) axis->scaleRange(factor);
+    };
+    const auto pan = [](QCPAxis* axis, int direction) {
+        axis->moveRange(direction * axis->range().size() / 4);
+    };
+    switch (event->key()) {
+        case Qt::Key_Plus:
+        case Qt::Key_Equal: zoom(0.5); break;
+        case Qt::Key_Minus: zoom(2); break;
+        case Qt::Key_Left: pan(xAxis, -1); break;
+        case Qt::Key_Right: pan(xAxis, 1); break;
+        case Qt::Key_Up: pan(yAxis, -1); break;
+        case Qt::Key_Down: pan(yAxis, 1); break;
+        case Qt::Key_Home: resetZoom(); break;
+        default: return Plot::keyPressEvent(event);
+    }
+    redraw();
 }
 
 void HeatMap::mouseMoveEvent(QMouseEvent* event) {

@@ -5,6 +5,7 @@
 #include "ui/bridge/document.h"
 #include "ui/plots/heat_layer.h"
 #include "ui/plots/plot.h"
+#include "ui/plots/profile_strips.h"
 
 namespace lens::ui {
 
@@ -13,7 +14,11 @@ class HeatMap : public Plot {
     Q_OBJECT
 
 public:
-    HeatMap();
+    /// Alone, it has profiles along its edges. As one of several, its picture is as large as its neighbours',
+    /// and it rings only what it is told to.
+    enum class Setting { Alone, OneOfSeveral };
+
+    explicit HeatMap(Setting setting);
 
     /// With `minus`, which has the same shape, it shows their difference. Nothing clears the map.
     void showTensor(std::optional<TensorHandle> tensor, std::optional<TensorHandle> minus = {});
@@ -24,12 +29,16 @@ public:
 
     /// The colours span that fraction of the cells' magnitudes, as an index into `Picture::kFractions`.
     void setSpan(int span);
-    /// Widens the colours to at least this, so that two maps can share a scale.
-    void setLeastLimit(double limit);
-    double ownLimit() const { return ownLimit_; }
+    /// In place of its own, so that two maps can share a scale.
+    void setSharedSpan(std::optional<ColorSpan> span);
+    ColorSpan ownSpan() const { return ownSpan_; }
+    /// With nothing, the one that is readable at each zoom.
+    void setPooling(std::optional<Pooling> pooling);
     void showRankEdges(bool shown);
-    /// For a map that shares its neighbour's scale.
-    void removeColorBar();
+    void ring(std::optional<int64_t> element);
+    std::optional<Picture::Cell> ringedCell() const { return layer_->ringedCell(); }
+    /// "No difference", written across a picture that is blank for that reason.
+    QString remark() const { return remark_->text(); }
 
     const MatrixShape& matrix() const { return matrix_; }
     const Picture& picture() const { return layer_->picture(); }
@@ -50,11 +59,15 @@ signals:
 protected:
     void recolor() override;
     void resizeEvent(QResizeEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseDoubleClickEvent(QMouseEvent* event) override;
     void leaveEvent(QEvent* event) override;
 
 private:
+    void layOutAlone();
+    void layOutAsOneOfSeveral();
+    void takePicture(Picture picture);
     void keepInside(QCPAxis& axis, int64_t size);
     void labelAxes();
     void read(bool mayBeSampled);
@@ -65,10 +78,12 @@ private:
     MatrixShape matrix_;
     HeatLayer* layer_ = new HeatLayer(this);
     QCPColorScale* colorBar_ = new QCPColorScale(this);
-    bool hasColorBar_ = true;
+    std::optional<ProfileStrips> profiles_;
+    QCPItemText* remark_ = addCaption(Qt::AlignCenter, {0.55, 0.4});
+    std::optional<Pooling> pooling_;
     int span_ = 0;
-    double ownLimit_ = 0;
-    double leastLimit_ = 0;
+    ColorSpan ownSpan_;
+    std::optional<ColorSpan> sharedSpan_;
     QTimer rereadDelay_;
     JobRunner reader_;
 };

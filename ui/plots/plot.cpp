@@ -3,6 +3,7 @@
 #include <QFileDialog>
 #include <QMenu>
 #include <QMessageBox>
+#include <QRegularExpression>
 #include <QSaveFile>
 
 #include "core/base/error.h"
@@ -29,7 +30,8 @@ protected:
 
 Plot::Plot() {
     message_ = addCaption(Qt::AlignCenter, {0.5, 0.5});
-    setMinimumSize(160, 130);
+    setMinimumSize(140, 100);
+    setFocusPolicy(Qt::NoFocus);
     setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
     for (QCPAxis* axis : {xAxis, yAxis}) {
         axis->grid()->setVisible(false);
@@ -47,15 +49,63 @@ void Plot::setMessage(const QString& message) {
     redraw();
 }
 
+Plot::Origin Plot::Origin::of(const ShownTensor& shown) {
+    const auto stepOf = [](const TensorHandle& handle) {
+        return toQt(handle.checkpoint->info().location.stepName());
+    };
+    const auto runOf = [](const TensorHandle& handle) {
+        return toQt(handle.checkpoint->info().location.runName());
+    };
+    const auto nameOfKey = [](const TensorHandle& handle) {
+        const TensorKey& key = handle.key;
+        return key.state == State::Weights ? toQt(key.name)
+                                           : toQt(key.name) + " (" + toQt(nameOf(key.state)) + ')';
+    };
+    const auto ofBoth = [&shown](const auto& textOf) {
+        const QString own = textOf(shown.tensor);
+        return !shown.minus || textOf(*shown.minus) == own ? own : own + " − " + textOf(*shown.minus);
+    };
+    return {ofBoth(nameOfKey), ofBoth(runOf), ofBoth(stepOf)};
+}
+
 void Plot::askToSave() {
+    static const QRegularExpression kOddCharacters(R"([^\w.]+)");
+    const QString name = QString("%1 %2 %3")
+                             .arg(origin_.run, origin_.step, origin_.tensor)
+                             .trimmed()
+                             .replace(kOddCharacters, "-");
     const QString path =
-        QFileDialog::getSaveFileName(this, tr("Save the plot"), "plot.png", tr("PNG image (*.png)"));
+        QFileDialog::getSaveFileName(this, tr("Save the plot"), name + ".png", tr("PNG image (*.png)"));
     if (!path.isEmpty()) saveAs(path);
+}
+
+QImage Plot::captionedImage() {
+    constexpr int kSharpness = 2;
+    constexpr int kMargin = 8;
+    constexpr int kFlags = Qt::TextWrapAnywhere;
+    const QString caption = QString("%1\n%2 · %3").arg(origin_.tensor, origin_.run, origin_.step);
+    const QRect text =
+        fontMetrics().boundingRect({kMargin, kMargin, width() - 2 * kMargin, 0}, kFlags, caption);
+    const QRect plot(0, text.bottom() + 1, width(), height());
+
+    QImage image(QSize(width(), plot.bottom() + 1) * kSharpness, QImage::Format_RGB32);
+    image.fill(palette().base().color());
+    QPainter painter(&image);
+    painter.scale(kSharpness, kSharpness);
+    painter.setFont(font());
+    painter.setPen(palette().text().color());
+    painter.drawText(QRect(text.topLeft(), QSize(width() - 2 * kMargin, text.height())), kFlags, caption);
+    painter.drawPixmap(plot, toPixmap(0, 0, kSharpness));
+    painter.end();
+    image.setText("Title", origin_.tensor);
+    image.setText("Run", origin_.run);
+    image.setText("Step", origin_.step);
+    return image;
 }
 
 void Plot::saveAs(const QString& path) {
     saver_.run(
-        [path, image = toPixmap(0, 0, 2).toImage()](Job& /*job*/) {
+        [path, image = captionedImage()](Job& /*job*/) {
             QSaveFile file(path);
             if (!file.open(QIODevice::WriteOnly) || !image.save(&file, "PNG") || !file.commit())
                 throw Error(Code::System, "Cannot write {}. Choose another folder.", path.toStdString());

@@ -2,6 +2,7 @@
 
 #include <qcustomplot.h>
 
+#include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
 
 namespace lens::ui {
@@ -14,6 +15,16 @@ public:
     /// Empty to show the axes again.
     void setMessage(const QString& message);
     QString message() const { return message_->text(); }
+
+    /// What it shows. A saved picture has this in its caption, its metadata and its suggested name.
+    struct Origin {
+        static Origin of(const ShownTensor& shown);
+
+        QString tensor;
+        QString run;
+        QString step;
+    };
+    void setOrigin(Origin origin) { origin_ = std::move(origin); }
 
     void askToSave();
     void saveAs(const QString& path);
@@ -29,6 +40,9 @@ protected:
     void redraw() { replot(rpQueuedReplot); }
 
 private:
+    QImage captionedImage();
+
+    Origin origin_;
     QCPItemText* message_;
     JobRunner saver_;
 };

@@ -4,8 +4,8 @@
 
 namespace lens::ui {
 
-/// A scrolling picture of things that stand for tensors: one can be pointed at, chosen by click or arrow key, and
-/// opened. A subclass lays itself out and paints, in the coordinates of the whole picture.
+/// A scrolling picture of things that stand for tensors: one can be pointed at, chosen by click or arrow key,
+/// and opened. A subclass lays itself out and paints, in the coordinates of the whole picture.
 class Canvas : public QAbstractScrollArea {
     Q_OBJECT
 

@@ -2,8 +2,8 @@
 
 #include <QPainter>
 #include <QPainterPath>
-#include <array>
 #include <QScrollArea>
+#include <array>
 
 #include "ui/widgets/labels.h"
 #include "ui/widgets/theme.h"
@@ -27,7 +27,9 @@ public:
     }
 
     bool hasHeightForWidth() const override { return true; }
-    int heightForWidth(int width) const override { return std::min(widget()->heightForWidth(width), mostHeight_); }
+    int heightForWidth(int width) const override {
+        return std::min(widget()->heightForWidth(width), mostHeight_);
+    }
     QSize minimumSizeHint() const override { return {1, fontMetrics().height()}; }
 
 private:

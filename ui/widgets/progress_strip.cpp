@@ -34,6 +34,11 @@ void ProgressStrip::begin(const QString& activity) {
     show();
 }
 
+void ProgressStrip::finish() {
+    bar_->setValue(bar_->maximum());
+    hide();
+}
+
 void ProgressStrip::showProgress(const Progress& progress) {
     constexpr int kSteps = 1000;  // a byte count would overflow the bar's int
     activity_->setText(toQt(progress.activity));

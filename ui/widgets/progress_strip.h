@@ -16,6 +16,8 @@ public:
 
     /// Shows the strip; the caller hides it when its result arrives.
     void begin(const QString& activity);
+    /// Fills the bar, and hides the strip.
+    void finish();
 
 private:
     void showProgress(const Progress& progress);

@@ -4,8 +4,8 @@
 #include <QPainter>
 #include <QProxyStyle>
 #include <QStyleOption>
-#include <array>
 #include <algorithm>
+#include <array>
 
 namespace lens::ui {
 namespace {
@@ -38,12 +38,14 @@ class StyleWithVisibleBoxes : public QProxyStyle {
 public:
     StyleWithVisibleBoxes() : QProxyStyle("Fusion") {}
 
-    void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter, const QWidget* widget) const override {
+    void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
+                       const QWidget* widget) const override {
         QProxyStyle::drawPrimitive(element, option, painter, widget);
         if (element != PE_IndicatorCheckBox || !isDark(option->palette)) return;
         painter->save();
-        painter->setPen(option->state.testFlag(State_HasFocus) ? option->palette.link().color()
-                                                               : blend(option->palette.base().color(), option->palette.text().color(), 0.6F));
+        painter->setPen(option->state.testFlag(State_HasFocus)
+                            ? option->palette.link().color()
+                            : blend(option->palette.base().color(), option->palette.text().color(), 0.6F));
         painter->setBrush(Qt::NoBrush);
         painter->drawRect(option->rect.adjusted(0, 0, -1, -1));
         painter->restore();
@@ -83,7 +85,8 @@ QColor rampColor(double place) {
 }
 
 QColor categoryColor(int category) {
-    constexpr std::array<QRgb, 8> kColors{0x4c8fd1, 0xe0a93b, 0x4fae8a, 0x9a7bd0, 0x62c0d6, 0xa5b84c, 0xc98fb8, 0x8a7a66};
+    constexpr std::array<QRgb, 8> kColors{0x4c8fd1, 0xe0a93b, 0x4fae8a, 0x9a7bd0,
+                                          0x62c0d6, 0xa5b84c, 0xc98fb8, 0x8a7a66};
     return kColors[static_cast<size_t>(category) % kColors.size()];
 }
 

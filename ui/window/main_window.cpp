@@ -11,22 +11,25 @@
 #include <QStackedWidget>
 
 #include "ui/bridge/remedies.h"
+#include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
+#include "ui/compare/shared_page.h"
 #include "ui/export/export_bar.h"
 #include "ui/export/export_dialog.h"
 #include "ui/export/preselection.h"
 #include "ui/pages/findings_page.h"
-#include "ui/pages/shared_page.h"
 #include "ui/pages/tree_panel.h"
 #include "ui/pages/welcome_page.h"
+#include "ui/widgets/identity.h"
 #include "ui/window/workspace.h"
 
 namespace lens::ui {
 
-MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample)
+MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, std::string program)
     : service_(std::move(service)),
       settings_(std::move(settings)),
       sample_(std::move(sample)),
+      program_(std::move(program)),
       steps_(new QComboBox),
       fault_(new Notice),
       opening_(new ProgressStrip(opener_)),
@@ -38,6 +41,7 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample)
     setWindowIcon(QIcon(":/icons/shardlens.png"));
     setAcceptDrops(true);
     fault_->setObjectName("openFault");
+    fault_->limitToLines(4);
     buildMenus();
 
     stack_->addWidget(welcome_);
@@ -60,6 +64,10 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample)
             [this] { askForNodeFolder(requestOfDocument()); });
     connect(&workspace_->findingsPage(), &FindingsPage::rulesWanted, this,
             [this] { askForRules(requestOfDocument()); });
+    connect(workspace_, &Workspace::comparisonWanted, this, &MainWindow::askForComparison);
+    connect(workspace_, &Workspace::intactStepWanted, this, [this] {
+        load([damaged = document_->checkpoint()](Job& job) { return openNearestIntactStep(*damaged, job); });
+    });
     connect(exportBar_, &ExportBar::started, this, &MainWindow::updateActions);
     connect(exportBar_, &ExportBar::ended, this, [this] {
         updateActions();
@@ -71,8 +79,8 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample)
             });
 
     constexpr QSize kRoomForTheFrame(6, 40);
-    if (!restoreGeometry(settings_.geometry))
-        resize(QSize(1360, 820).boundedTo(screen()->availableSize() - kRoomForTheFrame));
+    const QSize wanted = restoreGeometry(settings_.geometry) ? size() : QSize(1500, 900);
+    resize(wanted.boundedTo(screen()->availableSize() - kRoomForTheFrame));
     workspace_->splitter().restoreState(settings_.splitter);
     workspace_->tree().setGrouping(settings_.grouping);
     showRecent();
@@ -91,7 +99,7 @@ QLayout* MainWindow::buildHeader() {
     exportButton->setDefault(true);
     exportButton->setMinimumWidth(120);
 
-    steps_->setObjectName("steps");
+    identify(steps_, "steps", tr("Step"));
     steps_->setToolTip(tr("The steps of this run"));
     steps_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     steps_->setMaximumWidth(600);
@@ -110,12 +118,16 @@ QLayout* MainWindow::buildHeader() {
 
 void MainWindow::open(const fs::path& path, const OpenOptions& options) {
     latestRequest_ = {path, options};
+    load([service = service_, path, options](Job& job) {
+        return OpenCheckpoint::open(service, path, options, job);
+    });
+}
+
+void MainWindow::load(const std::function<OpenCheckpointPtr(Job&)>& opening) {
     fault_->hide();
     opening_->begin(tr("Opening"));
-    const auto load = [service = service_, path, options](Job& job) {
-        return Document::load(OpenCheckpoint::open(service, path, options, job), job);
-    };
-    opener_.run(load, [this](DocumentPtr document) {
+    const auto work = [opening](Job& job) { return Document::load(opening(job), job); };
+    opener_.run(work, [this](DocumentPtr document) {
         if (opener_.wasAskedToStop()) {  // the click came after the worker's last look
             opening_->hide();
             return showOpenStep();
@@ -146,11 +158,15 @@ void MainWindow::compareWith(const fs::path& other) {
     workspace_->compareWith(other);
 }
 
+void MainWindow::askForComparison() {
+    askForFolder(tr("Compare with"), [this](const fs::path& path) { compareWith(path); });
+}
+
 void MainWindow::showDocument(DocumentPtr document) {
     document_ = std::move(document);
     const Location& location = document_->info().location;
     opening_->hide();
-    setWindowTitle(tr("%1 — Shardlens").arg(toQt(location.title())));
+    setWindowTitle(tr("%1 / %2 — Shardlens").arg(toQt(location.runName()), toQt(location.stepName())));
 
     steps_->clear();
     for (const Location::Step& step : location.steps) {
@@ -197,22 +213,37 @@ void MainWindow::updateActions() {
     const size_t selected = workspace_->tree().countSelected();
     exportAction_->setEnabled(document_ && !opener_.isBusy() && !exportBar_->isExporting());
     exportSelectionAction_->setEnabled(exportAction_->isEnabled() && selected > 0);
+    compareBeforeAction_->setEnabled(document_ && !stepBefore(document_->info().location).empty());
     compareSelectedAction_->setEnabled(selected == 2);
 }
 
 void MainWindow::showExportDialog(const std::vector<const TensorInfo*>& selection) {
     std::vector<std::string> names(selection.size());
     std::ranges::transform(selection, names.begin(), &TensorInfo::name);
-    auto* dialog = new ExportDialog(document_->checkpoint(), std::move(names), suggestedDestination(), this);
+    auto* dialog = new ExportDialog({.checkpoint = document_->checkpoint(),
+                                     .selection = std::move(names),
+                                     .destination = suggestedDestination(),
+                                     .habits = settings_.exportHabits,
+                                     .discoveries = workspace_->readings()->discoveries(),
+                                     .program = program_},
+                                    this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
-    connect(dialog, &ExportDialog::exportWanted, exportBar_, &ExportBar::start);
+    connect(dialog, &ExportDialog::exportWanted, this, [this, dialog](const ExportOptions& options) {
+        settings_.exportHabits = dialog->habits();
+        exportBar_->start(dialog->request().checkpoint, options, dialog->request().discoveries);
+    });
+    connect(workspace_, &Workspace::readingsChanged, dialog, [this, dialog] {
+        const Readings& readings = *workspace_->readings();
+        if (readings.document->checkpoint() == dialog->request().checkpoint)
+            dialog->setDiscoveries(readings.discoveries());
+    });
     dialog->open();
 }
 
-QString MainWindow::suggestedDestination() const {
+fs::path MainWindow::suggestedDestination() const {
     const fs::path usual = usualDestination(document_->info());
     const bool isSample = document_->info().location.folder == sample_;
-    return fromPath(isSample ? toPath(QDir::homePath()) / usual.filename() : usual);
+    return isSample ? toPath(QDir::homePath()) / usual.filename() : usual;
 }
 
 void MainWindow::askForFolder(const QString& title, const std::function<void(const fs::path&)>& use) {
@@ -247,11 +278,13 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     if (!exportBar_->isExporting()) return event->accept();
     event->ignore();
     auto* question = new QMessageBox(QMessageBox::Question, tr("An export is running"),
-                                     tr("Stop it and quit? The destination stays as it was."),
+                                     tr("Stop it and quit? %1").arg(exportBar_->costOfStopping()),
                                      QMessageBox::NoButton, this);
     question->setAttribute(Qt::WA_DeleteOnClose);
-    question->addButton(tr("Keep exporting"), QMessageBox::RejectRole);
+    question->setTextFormat(Qt::PlainText);
+    question->setDefaultButton(question->addButton(tr("Keep exporting"), QMessageBox::RejectRole));
     QPushButton* stop = question->addButton(tr("Stop and quit"), QMessageBox::DestructiveRole);
+    stop->setAutoDefault(false);
     stop->setObjectName("stopAndQuit");
     connect(stop, &QPushButton::clicked, this, [this] {
         closesAfterExport_ = true;

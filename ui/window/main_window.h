@@ -19,7 +19,8 @@ class Workspace;
 
 class MainWindow : public QMainWindow {
 public:
-    MainWindow(ServicePtr service, Settings settings, fs::path sample);
+    /// `program` is how a shell reaches the command line.
+    MainWindow(ServicePtr service, Settings settings, fs::path sample, std::string program = "shardlens-cli");
 
     void open(const fs::path& path, const OpenOptions& options = {});
     void compareWith(const fs::path& other);
@@ -45,11 +46,15 @@ private:
 
     void buildMenus();
     void buildFileMenu();
+    void buildTensorMenu();
     void buildViewMenu();
+    void buildHelpMenu();
     QLayout* buildHeader();
     QAction* addCheckpointAction(QMenu& menu, const QString& text, const QKeySequence& shortcut,
                                  const std::function<void()>& run);
 
+    void load(const std::function<OpenCheckpointPtr(Job&)>& opening);
+    void askForComparison();
     void showDocument(DocumentPtr document);
     void showOpenFault(const Finding& fault);
     void showOpenStep();
@@ -57,7 +62,7 @@ private:
     void updateActions();
     /// With no selection, for every tensor.
     void showExportDialog(const std::vector<const TensorInfo*>& selection);
-    QString suggestedDestination() const;
+    fs::path suggestedDestination() const;
 
     /// These ask with a dialog, and call `use` unless it is cancelled.
     void askForFolder(const QString& title, const std::function<void(const fs::path&)>& use);
@@ -69,6 +74,7 @@ private:
     ServicePtr service_;
     Settings settings_;
     fs::path sample_;
+    std::string program_;
     DocumentPtr document_;
     OpenRequest latestRequest_;
 
@@ -87,6 +93,7 @@ private:
     QAction* openAction_ = nullptr;
     QAction* exportAction_ = nullptr;
     QAction* exportSelectionAction_ = nullptr;
+    QAction* compareBeforeAction_ = nullptr;
     QAction* compareSelectedAction_ = nullptr;
     QList<QAction*> checkpointActions_;
 };

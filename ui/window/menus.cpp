@@ -5,11 +5,15 @@
 #include <QClipboard>
 #include <QMenuBar>
 #include <QMessageBox>
+#include <QTabBar>
 
+#include "ui/bridge/report.h"
+#include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
 #include "ui/pages/tree_panel.h"
 #include "ui/widgets/theme.h"
 #include "ui/window/main_window.h"
+#include "ui/window/manual_window.h"
 #include "ui/window/workspace.h"
 
 namespace lens::ui {
@@ -25,7 +29,12 @@ void copyNamesOf(const std::vector<const TensorInfo*>& tensors) {
 
 void MainWindow::buildMenus() {
     buildFileMenu();
+    buildTensorMenu();
+    buildViewMenu();
+    buildHelpMenu();
+}
 
+void MainWindow::buildTensorMenu() {
     QMenu& tensor = *menuBar()->addMenu(tr("&Tensor"));
     addCheckpointAction(tensor, tr("&Find"), QKeySequence::Find,
                         [this] { workspace_->tree().focusFilter(); });
@@ -38,9 +47,22 @@ void MainWindow::buildMenus() {
     tensor.addAction(exportSelectionAction_);
     workspace_->tree().setContextActions({copyNames, compareSelectedAction_, exportSelectionAction_});
 
-    buildViewMenu();
+    tensor.addSeparator();
+    addCheckpointAction(tensor, tr("&Go to the tree"), tr("Ctrl+T"),
+                        [this] { workspace_->tree().focusTree(); });
+    tensor.addMenu(tr("C&olumns"))->addActions(workspace_->tree().columnActions());
+    QMenu& sort = *tensor.addMenu(tr("&Sort by"));
+    sort.addAction(tr("The model's own order"), this, [this] { workspace_->tree().sortBy(-1); });
+    sort.addAction(tr("Name"), this, [this] { workspace_->tree().sortBy(kName); });
+    int column = kMarks;
+    for (const QAction* shown : workspace_->tree().columnActions())
+        sort.addAction(shown->text(), this, [this, column = column++] { workspace_->tree().sortBy(column); });
+}
 
+void MainWindow::buildHelpMenu() {
     QMenu& help = *menuBar()->addMenu(tr("&Help"));
+    help.addAction(tr("&Manual"), Qt::Key_F1, this, [this] { (new ManualWindow(this))->show(); })
+        ->setObjectName("showManual");
     help.addAction(tr("Open the &sample"), this, [this] { open(sample_); });
     help.addAction(tr("&About Shardlens"), this, [this] {
         QMessageBox::about(this, tr("About Shardlens"),
@@ -71,10 +93,15 @@ void MainWindow::buildFileMenu() {
     addCheckpointAction(file, tr("C&heck everything"), tr("Ctrl+K"), [this] { workspace_->runCheck(); });
     QMenu& compare = *file.addMenu(tr("&Compare with"));
     const auto comparePath = [this](const fs::path& path) { compareWith(path); };
-    addCheckpointAction(compare, tr("A &folder…"), tr("Ctrl+D"),
-                        [this, comparePath] { askForFolder(tr("Compare with"), comparePath); });
+    compareBeforeAction_ = compare.addAction(tr("The step &before"), tr("Ctrl+B"), this,
+                                             [this] { compareWith(stepBefore(document_->info().location)); });
+    compareBeforeAction_->setObjectName("compareBefore");
+    addCheckpointAction(compare, tr("A &folder…"), tr("Ctrl+D"), [this] { askForComparison(); });
     addCheckpointAction(compare, tr("A f&ile…"), {},
                         [this, comparePath] { askForFile(tr("Compare with"), comparePath); });
+    addCheckpointAction(file, tr("Co&py report"), tr("Ctrl+Shift+R"), [this] {
+        QApplication::clipboard()->setText(reportOf(*workspace_->readings()));
+    })->setObjectName("copyReport");
     file.addSeparator();
 
     exportAction_ = file.addAction(tr("&Export…"), tr("Ctrl+E"), this, [this] { showExportDialog({}); });
@@ -88,10 +115,14 @@ void MainWindow::buildFileMenu() {
 
 void MainWindow::buildViewMenu() {
     QMenu& view = *menuBar()->addMenu(tr("&View"));
-    constexpr int kPermanentPages = 4;
-    for (int page = 0; page < kPermanentPages; ++page) {
-        addCheckpointAction(view, workspace_->pages().tabText(page), tr("Ctrl+%1").arg(page + 1),
-                            [this, page] { workspace_->pages().setCurrentIndex(page); });
+    QTabWidget* pages = &workspace_->pages();
+    for (int page = 0; page < pages->count(); ++page) {
+        addCheckpointAction(view, pages->tabText(page), tr("Ctrl+%1").arg(page + 1), [this, pages, page] {
+            if (!pages->isTabVisible(page))
+                return askForComparison();  // the one page that waits for a choice
+            pages->setCurrentIndex(page);
+            pages->tabBar()->setFocus();
+        });
     }
     view.addSeparator();
     auto* themes = new QActionGroup(this);

@@ -3,7 +3,7 @@
 #include <QSplitter>
 #include <QTabWidget>
 
-#include "ui/bridge/document.h"
+#include "ui/bridge/examination.h"
 
 class QLabel;
 class QPushButton;
@@ -13,12 +13,17 @@ namespace lens::ui {
 class ComparePage;
 class ConfigPage;
 class FindingsPage;
+class HealthBadge;
+class OverviewPage;
+class ShardsPage;
 class SharedPage;
 class TensorPage;
 class TreePanel;
 
-/// An open checkpoint: the summary line, the tree, and the pages beside it.
+/// An open checkpoint: the summary line, the tree, and the pages beside it, which share one selection.
 class Workspace : public QWidget {
+    Q_OBJECT
+
 public:
     Workspace();
 
@@ -27,21 +32,37 @@ public:
     void compareSelected();
     void runCheck();
 
+    /// Null while nothing is open.
+    const ReadingsPtr& readings() const { return examination_->readings(); }
     TreePanel& tree() { return *tree_; }
     SharedPage& sharedPage() { return *shared_; }
     FindingsPage& findingsPage() { return *findings_; }
     QSplitter& splitter() { return *splitter_; }
     QTabWidget& pages() { return *pages_; }
 
+signals:
+    void readingsChanged();
+    void intactStepWanted();
+    /// With something that the user must choose.
+    void comparisonWanted();
+
 private:
-    void showHealth(const Findings& findings);
+    void layOutWorkspace();
+    void shareSelection();
+    void connectComparison();
+    void showReadings();
 
     DocumentPtr document_;
+    bool returnsToOverview_ = false;
+    Examination* examination_ = new Examination;
     QLabel* summary_;
-    QPushButton* health_;
+    HealthBadge* health_;
+    QPushButton* intactStep_;
     TreePanel* tree_;
+    OverviewPage* overview_;
     TensorPage* tensor_;
     SharedPage* shared_;
+    ShardsPage* shards_;
     FindingsPage* findings_;
     ConfigPage* config_;
     ComparePage* compare_;

@@ -7,8 +7,8 @@
 #include "core/base/error.h"
 #include "core/formats/container.h"
 #include "core/formats/zip_reader.h"
-#include "core/layouts/deepspeed/origins.h"
 #include "core/io/folder.h"
+#include "core/layouts/deepspeed/origins.h"
 
 namespace lens::deepspeed {
 namespace {

@@ -39,7 +39,9 @@ Tie tieOf(const Claim& claim) {
     tie.evidence.emplace_back(claim.inSharedParams ? "DeepSpeed lists the two as shared."
                                                    : "DeepSpeed does not list the two as shared.");
     if (claim.inOneStorage) tie.evidence.emplace_back("The model file stores one tensor under both names.");
-    if (claim.isClone) tie.evidence.emplace_back("Both names have equal values in the model file, and the optimizer trains only one.");
+    if (claim.isClone)
+        tie.evidence.emplace_back(
+            "Both names have equal values in the model file, and the optimizer trains only one.");
     return tie;
 }
 

@@ -4,9 +4,14 @@
 
 #include "core/analysis/check.h"
 #include "core/analysis/diff.h"
+#include "core/analysis/health.h"
 #include "core/analysis/holdings.h"
+#include "core/analysis/overview.h"
 #include "core/analysis/picture.h"
+#include "core/analysis/shard_map.h"
 #include "core/analysis/shared_weights.h"
+#include "core/analysis/sheets.h"
+#include "core/analysis/singular_values.h"
 #include "core/analysis/statistics.h"
 #include "core/base/error.h"
 #include "core/export/exporter.h"
@@ -14,15 +19,10 @@
 #include "core/layouts/open.h"
 #include "core/model/derived.h"
 #include "core/service/local/describe.h"
+#include "core/service/local/measure_cache.h"
 #include "core/service/local/read_values.h"
 #include "core/service/service.h"
 #include "core/transform/counterparts.h"
-#include "core/analysis/health.h"
-#include "core/analysis/overview.h"
-#include "core/service/local/measure_cache.h"
-#include "core/analysis/shard_map.h"
-#include "core/analysis/sheets.h"
-#include "core/analysis/singular_values.h"
 
 namespace lens {
 namespace {
@@ -98,9 +98,12 @@ public:
         return pictureOf(*sourceOf(subject), request, job, holder.get());
     }
 
-    SingularValues singularValues(const Subject& subject, Job& job) override { return singularValuesOf(*sourceOf(subject), job); }
+    SingularValues singularValues(const Subject& subject, Job& job) override {
+        return singularValuesOf(*sourceOf(subject), job);
+    }
 
-    std::vector<std::string> cellTexts(const Subject& subject, const SheetRegion& region, Job& /*job*/) override {
+    std::vector<std::string> cellTexts(const Subject& subject, const SheetRegion& region,
+                                       Job& /*job*/) override {
         return textsOfCells(*sourceOf(subject), region);
     }
 
@@ -119,12 +122,14 @@ public:
     PairSurvey surveyPairs(CheckpointId id, Job& job) override { return lens::surveyPairs(*find(id), job); }
 
     Verdict judge(CheckpointId id, const SharedPair& pair, Job& job) override {
-        return lens::judge(pair.kind, *sourceOf(TensorRef{id, pair.first.key}), *sourceOf(TensorRef{id, pair.second.key}), job);
+        return lens::judge(pair.kind, *sourceOf(TensorRef{id, pair.first.key}),
+                           *sourceOf(TensorRef{id, pair.second.key}), job);
     }
 
     Findings check(CheckpointId id, Job& job) override {
         const CheckpointPtr checkpoint = find(id);
-        return lens::check(*checkpoint, job, [&](const auto& measures) { cache_.keep(*checkpoint, measures); });
+        return lens::check(*checkpoint, job,
+                           [&](const auto& measures) { cache_.keep(*checkpoint, measures); });
     }
 
     Diff diff(CheckpointId first, CheckpointId second, Job& job) override {

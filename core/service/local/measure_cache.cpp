@@ -1,5 +1,5 @@
-// An entry, in version 1, is a Record for each tensor and then the CRC-32 of them all. Its name has the version and a
-// digest of all that the measures depend on.
+// An entry, in version 1, is a Record for each tensor and then the CRC-32 of them all. Its name has the
+// version and a digest of all that the measures depend on.
 
 #include "core/service/local/measure_cache.h"
 
@@ -36,14 +36,17 @@ uint64_t identityOf(const Checkpoint& checkpoint) {
     std::vector<std::string> files;  // sorted, as threads open them in any order
     for (const InputFilePtr& input : checkpoint.inputs) {
         const FileIdentity& file = input->identity();
-        files.push_back(fmt::format("{} {} {} {} {}\n", input->path().native(), file.inode, file.bytes, file.modifiedNs, file.changedNs));
+        files.push_back(fmt::format("{} {} {} {} {}\n", input->path().native(), file.inode, file.bytes,
+                                    file.modifiedNs, file.changedNs));
     }
     std::ranges::sort(files);
     uint64_t digest = digestOf(fmt::format("{}\n{}", SHARDLENS_VERSION, fmt::join(files, "")));
     for (const Tensor& tensor : checkpoint.tensors) {
         const Source& weights = tensor.weights();
-        digest = digestOf(fmt::format("{} {} {} {} {}\n", tensor.name, tensor.owner, fmt::join(weights.shape(), ","),
-                                      nameOf(weights.dtype()), tensor.quantized), digest);
+        digest =
+            digestOf(fmt::format("{} {} {} {} {}\n", tensor.name, tensor.owner,
+                                 fmt::join(weights.shape(), ","), nameOf(weights.dtype()), tensor.quantized),
+                     digest);
         // The same files give other tensors under other rules for joining their slices.
         if (checkpoint.facts.grid.tensor == 1) continue;
         weights.visitParts(weights.whole(), [&digest](const Part& part) {
@@ -75,7 +78,8 @@ std::optional<std::vector<TensorMeasures>> decodeEntry(std::string_view bytes, s
     for (size_t i = 0; i < tensors; ++i) {
         Record record;
         std::memcpy(&record, bytes.data() + i * sizeof record, sizeof record);
-        if (record.isRead != 0) measures[i] = {TensorMeasures::Basis::Whole, record.statistics, record.zeroRows};
+        if (record.isRead != 0)
+            measures[i] = {TensorMeasures::Basis::Whole, record.statistics, record.zeroRows};
         if (record.hasUpdateSize != 0) measures[i].updateSize = record.updateSize;
     }
     return measures;
@@ -118,7 +122,8 @@ void MeasureCache::shrinkToLimit() const {
     std::multimap<int64_t, std::pair<fs::path, int64_t>, std::greater<>> newestFirst;
     for (const std::string& name : listFolder(folder_)) {
         const std::optional<FileIdentity> file = FileIdentity::of(folder_ / name);
-        if (file && name.starts_with(kEntryPrefix)) newestFirst.emplace(file->modifiedNs, std::pair(folder_ / name, file->bytes));
+        if (file && name.starts_with(kEntryPrefix))
+            newestFirst.emplace(file->modifiedNs, std::pair(folder_ / name, file->bytes));
     }
     int64_t bytes = 0;
     for (const auto& [used, entry] : newestFirst) {

@@ -8,14 +8,15 @@
 
 namespace lens {
 
-/// Exact measures on disk, one file for each checkpoint, found by the identity of the checkpoint's files. It only saves
-/// time: an entry that cannot be written, read or trusted is as good as absent.
+/// Exact measures on disk, one file for each checkpoint, found by the identity of the checkpoint's files. It
+/// only saves time: an entry that cannot be written, read or trusted is as good as absent.
 class MeasureCache {
 public:
     static constexpr int64_t kUsualLimit = 64'000'000;
 
     /// With no folder, it keeps nothing.
-    explicit MeasureCache(fs::path folder, int64_t mostBytes = kUsualLimit) : folder_(std::move(folder)), mostBytes_(mostBytes) {}
+    explicit MeasureCache(fs::path folder, int64_t mostBytes = kUsualLimit)
+        : folder_(std::move(folder)), mostBytes_(mostBytes) {}
 
     std::optional<std::vector<TensorMeasures>> find(const Checkpoint& checkpoint) const;
     /// Makes room by removing the entries that were used longest ago.

@@ -18,15 +18,21 @@ public:
     PairView();
 
     void showPair(const Side& first, const Side& second);
-    /// Offers a button that zooms to this flat index.
-    void offerZoomTo(int64_t position);
+    /// Rings the largest difference in all three pictures, and offers to zoom there.
+    void markDifference(const Comparison& comparison);
 
 private:
+    void shareScale();
+    void showHover(const QString& text);
+    void examineDifference();
+
     std::array<ElidedLabel*, 3> titles_{};
     std::array<HeatMap*, 3> maps_{};
     ElidedLabel* hover_ = new ElidedLabel(LabelStyle::Muted);
     QPushButton* zoom_ = new QPushButton(tr("Zoom to the largest difference"));
+    QPushButton* examine_ = new QPushButton(tr("Examine…"));
 
+    std::optional<ShownTensor> difference_;
     int64_t position_ = 0;
 };
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "ui/compare/pair_view.h"
 #include "ui/models/table_model.h"
-#include "ui/pages/pair_view.h"
 #include "ui/widgets/notice.h"
 
 namespace lens::ui {
@@ -27,6 +27,8 @@ protected:
 
 private:
     TableModel::Cell cellAt(int row, int column) const;
+    /// Null unless it is a tie, and an export was examined.
+    const TieFate* fateOf(const SharedPair& pair) const;
     void survey();
     void showSurvey(PairSurvey survey);
     void examineExport();
@@ -36,7 +38,7 @@ private:
     DocumentPtr document_;
     std::vector<SharedPair> rows_;
     std::optional<ExportReport> unexamined_;
-    std::map<std::string, std::string> fates_;  // by alias
+    std::map<std::string, TieFate> fates_;  // by alias
     bool hasStarted_ = false;
     std::unique_ptr<TableModel> model_;
     QTreeView* table_;

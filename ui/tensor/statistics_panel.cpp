@@ -1,6 +1,6 @@
-#include "ui/pages/statistics_panel.h"
+#include "ui/tensor/statistics_panel.h"
 
-#include <QFormLayout>
+#include <QGridLayout>
 
 #include "core/base/text.h"
 #include "ui/bridge/strings.h"
@@ -9,22 +9,32 @@
 namespace lens::ui {
 
 StatisticsPanel::StatisticsPanel() : status_(plainLabel(LabelStyle::Strong)) {
-    auto* form = new QFormLayout(this);
-    form->setContentsMargins(8, 2, 0, 0);
-    form->setVerticalSpacing(4);
-    form->addRow(status_);
+    constexpr int kRows = 4;
+    auto* grid = new QGridLayout(this);
+    grid->setContentsMargins(8, 2, 0, 0);
+    grid->setVerticalSpacing(4);
+    grid->setHorizontalSpacing(8);
+    grid->addWidget(status_, 0, 0, 1, 5);
     status_->setObjectName("statisticsStatus");
     for (const QString& name :
          {tr("Min"), tr("Max"), tr("Mean"), tr("Deviation"), tr("Norm"), tr("Zeros"), tr("NaN"), tr("Inf")}) {
         QLabel* title = plainLabel(LabelStyle::Muted, name);
         title->setWordWrap(false);
         title->setMinimumWidth(0);
-        values_.push_back(plainLabel());
-        values_.back()->setObjectName(name);
-        values_.back()->setAlignment(Qt::AlignRight);
-        form->addRow(title, values_.back());
+        const int row = 1 + static_cast<int>(values_.size()) % kRows;
+        const int column = 3 * (static_cast<int>(values_.size()) / kRows);
+        QLabel* value = values_.emplace_back(plainLabel());
+        value->setObjectName(name);
+        value->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+        value->setWordWrap(false);
+        value->setFixedWidth(
+            fontMetrics().horizontalAdvance(column == 0 ? "-0.000000e-00 " : "000,000,000 "));
+        grid->addWidget(title, row, column);
+        grid->addWidget(value, row, column + 1);
     }
-    setFixedWidth(fontMetrics().horizontalAdvance("Deviation      -0.000000000e-00"));
+    grid->setColumnMinimumWidth(2, 8);
+    grid->setRowStretch(kRows + 1, 1);
+    setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
 }
 
 void StatisticsPanel::showStatus(const QString& status) {

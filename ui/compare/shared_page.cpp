@@ -1,19 +1,22 @@
-#include "ui/pages/shared_page.h"
+#include "ui/compare/shared_page.h"
 
 #include <QVBoxLayout>
 
 #include "core/base/text.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
+#include "ui/widgets/identity.h"
 
 namespace lens::ui {
 namespace {
 
-Notice::Tone toneOfVerdict(const SharedPair& pair, const Verdict& verdict) {
+Notice::Tone toneOfVerdict(const SharedPair& pair, const Verdict& verdict, const TieFate* fate) {
     if (verdict.kind == Verdict::Kind::Incomparable || pair.hasConflict) return Notice::Tone::Warning;
     if (pair.kind == SharedPair::Kind::Chosen || pair.kind == SharedPair::Kind::Twins)
         return Notice::Tone::Note;
-    return verdict.kind == Verdict::Kind::Different ? Notice::Tone::Error : Notice::Tone::Good;
+    if (verdict.kind == Verdict::Kind::Different) return Notice::Tone::Error;
+    if (fate == nullptr || fate->kind == TieFate::Kind::Kept) return Notice::Tone::Good;
+    return fate->kind == TieFate::Kind::Lost ? Notice::Tone::Warning : Notice::Tone::Note;
 }
 
 }  // namespace
@@ -23,9 +26,10 @@ SharedPage::SharedPage()
           {tr("Tensor"), tr("Same as"), tr("Why"), tr("Verdict")},
           [this](int row, int column) { return cellAt(row, column); }, this)),
       table_(tableView(*model_, 2)) {
-    table_->setObjectName("pairs");
-    table_->setMaximumHeight(fontMetrics().height() * 9);
+    identify(table_, "pairs", tr("Pairs of tensors"));
+    table_->setMaximumHeight(fontMetrics().height() * 7);
     verdict_->setObjectName("verdict");
+    verdict_->limitToLines(5);
     auto* layout = new QVBoxLayout(this);
     layout->addWidget(table_);
     layout->addWidget(verdict_);
@@ -77,14 +81,15 @@ void SharedPage::showExport(ExportReport report) {
 
 void SharedPage::examineExport() {
     const auto ask = [document = document_, report = *unexamined_](Job& job) {
-        const std::vector<std::string> sentences = document->service().examineTies(report, job);
-        std::map<std::string, std::string> fates;
-        for (size_t i = 0; i < sentences.size(); ++i) fates[report.ties[i].aliasInCheckpoint] = sentences[i];
+        const std::vector<TieFate> found = document->service().examineTies(report, job);
+        std::map<std::string, TieFate> fates;
+        for (size_t i = 0; i < found.size(); ++i) fates[report.ties[i].aliasInCheckpoint] = found[i];
         return fates;
     };
     unexamined_.reset();
-    examiner_.run(ask, [this](std::map<std::string, std::string> fates) {
+    examiner_.run(ask, [this](std::map<std::string, TieFate> fates) {
         fates_ = std::move(fates);
+        model_->grow(rows_.size());
         showVerdict();
     });
 }
@@ -103,7 +108,16 @@ TableModel::Cell SharedPage::cellAt(int row, int column) const {
     if (column == 2)
         return {reasons[static_cast<int>(pair.kind)] + (pair.hasConflict ? tr(", in conflict") : QString())};
     if (!verdict) return {tr("comparing…")};
-    return {toQt(verdict->word), {}, Notice::colorOf(toneOfVerdict(pair, *verdict))};
+    const TieFate* fate = fateOf(pair);
+    const bool isUntied = fate != nullptr && fate->kind != TieFate::Kind::Kept;
+    return {toQt(verdict->word) + (isUntied ? tr("; not tied in the export") : QString()),
+            {},
+            Notice::colorOf(toneOfVerdict(pair, *verdict, fate))};
+}
+
+const TieFate* SharedPage::fateOf(const SharedPair& pair) const {
+    const auto found = fates_.find(pair.second.title);
+    return pair.kind == SharedPair::Kind::Tie && found != fates_.end() ? &found->second : nullptr;
 }
 
 void SharedPage::survey() {
@@ -165,13 +179,12 @@ void SharedPage::showVerdict() {
     const SharedPair& pair = rows_[table_->currentIndex().row()];
     const std::optional<Verdict>& verdict = pair.verdict;
     std::vector<std::string> evidence = pair.evidence;
-    if (pair.kind == SharedPair::Kind::Tie && fates_.contains(pair.second.title))
-        evidence.push_back(fates_.at(pair.second.title));
-    verdict_->present(verdict ? toneOfVerdict(pair, *verdict) : Notice::Tone::Note,
+    const TieFate* fate = fateOf(pair);
+    if (fate != nullptr) evidence.push_back(fate->sentence);
+    verdict_->present(verdict ? toneOfVerdict(pair, *verdict, fate) : Notice::Tone::Note,
                       verdict ? toQt(verdict->sentence) : tr("Comparing…"),
                       toQt(separatedBy(evidence, "\n")));
-    if (verdict && verdict->kind == Verdict::Kind::Different)
-        pictures_->offerZoomTo(verdict->comparison.position);
+    if (verdict) pictures_->markDifference(verdict->comparison);
 }
 
 }  // namespace lens::ui
