@@ -142,7 +142,7 @@ Findings findNeverUpdated(const std::vector<Measured>& all, const RunFacts& fact
     if (names.empty()) return {};
     const bool isOne = names.size() == 1;
     const std::string message = fmt::format(
-        "{0} never got a gradient: the optimizer holds {1}, but Adam's averages for {1} are all zero. Look "
+        "{0} never got a gradient. The optimizer holds {1}, but Adam's averages for {1} are all zero. Look "
         "for a "
         "detached or unused branch, or an expert that gets no tokens; or freeze {1} if that is meant.",
         isOne ? names[0] : plural(std::ssize(names), "tensor"), isOne ? "it" : "them");

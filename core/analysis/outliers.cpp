@@ -56,7 +56,7 @@ struct Outlier {
     size_t tensor = 0;
     double size = 0;
     double usual = 0;
-    std::string_view peers = "the same tensor in other layers";
+    std::string_view peers = "its peers in other layers";
 
     double factor() const { return std::max(size / usual, usual / size); }
 };

@@ -10,11 +10,13 @@
 namespace lens {
 namespace {
 
-Split splitOf(const Part& part, const Source& tensor) {
+Split splitOf(const Part& part, const Source& tensor, const RunFacts& facts) {
     if (part.count == tensor.count()) return Split::Whole;
     if (part.count <= part.last - part.first) return Split::Columns;
-    const int64_t row = tensor.shape().size() > 1 ? flatStride(tensor.shape(), 0) : 0;
-    return row > 0 && part.first % row == 0 && part.count % row == 0 ? Split::Rows : Split::Flat;
+    // ZeRO's cuts fall between rows only by chance.
+    if (facts.zeroStage && facts.grid.tensor == 1) return Split::Flat;
+    const int64_t row = tensor.shape().size() > 1 ? flatStride(tensor.shape(), 0) : 1;
+    return part.first % row == 0 && part.count % row == 0 ? Split::Rows : Split::Flat;
 }
 
 class ShardMapper {
@@ -80,7 +82,8 @@ private:
             if (place == placeOfInput_.end()) return;
             heldByFile_[place->second] += part.count;
             addSegment(barOfFile_[place->second]->segments,
-                       {index, index, part.count, isReplica ? Split::Replica : splitOf(part, source)});
+                       {index, index, part.count,
+                        isReplica ? Split::Replica : splitOf(part, source, checkpoint_.facts)});
         });
     }
 

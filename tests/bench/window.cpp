@@ -1,5 +1,6 @@
-// Times the real window on a checkpoint's first matrix, its tree, and an export.
-//   bench-window CHECKPOINT OUT
+// Times the real window on a checkpoint's Overview, its first matrix, its other pages, its tree, and an
+// export.
+//   bench-window CHECKPOINT OUT CACHE
 
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -11,12 +12,15 @@
 #include <QLineEdit>
 #include <QPushButton>
 #include <QScrollBar>
+#include <QTabBar>
+#include <QTabWidget>
 #include <QTreeView>
 
 #include "app/process/setup.h"
 #include "core/analysis/scan.h"
 #include "core/layouts/open.h"
-#include "core/numeric/arithmetic.h"
+#include "ui/models/tensor_tree.h"
+#include "ui/overview/grid_view.h"
 #include "ui/plots/heat_map.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/theme.h"
@@ -28,22 +32,67 @@ using namespace lens;
 
 class WindowBench {
 public:
-    WindowBench() {
+    explicit WindowBench(const Host& host) : window_(makeLocalService(host), {}, {}) {
         QObject::connect(&heartbeat_, &QTimer::timeout,
                          [this] { longestPause_ = std::max(longestPause_, sinceBeat_.restart()); });
         heartbeat_.setTimerType(Qt::PreciseTimer);
         heartbeat_.start(1);
         sinceBeat_.start();
+        window_.resize(1360, 820);
         window_.show();
         settle();
     }
 
-    void measureTensor(const fs::path& path) {
+    void measureOverview(const fs::path& path) {
+        const auto isColoured = [this](const QString& basis) {
+            return window_.document() && !get<ui::GridView>("grid").boxOf(0).isEmpty() &&
+                   get<QLabel>("basis").text() == basis;
+        };
+        time(
+            "open, up to the sampled Overview", [&] { window_.open(path); },
+            [&] { return isColoured("From samples"); });
+        time(
+            "from there to the exact Overview", [] {}, [&] { return isColoured("Exact"); });
+        settle();
+        const std::weak_ptr<const ui::Document> first = window_.document();
+        time(
+            "open again, up to the exact Overview from the cache", [&] { window_.open(path); },
+            [&] { return window_.document() != first.lock() && isColoured("Exact"); });
+        waitFor([this] { return get<QTreeView>("tree").currentIndex().isValid(); });
+        time(
+            "colour by another measure", [&] { get<QComboBox>("measure").setCurrentIndex(1); },
+            [] { return true; });
+    }
+
+    void measureOtherPages(const fs::path& path) {
+        time(
+            "Shards", [&] { showPage(3); },
+            [&] { return get<QLabel>("shardSummary").text().startsWith("Elements"); });
+        time(
+            "compare with itself", [&] { window_.compareWith(path); },
+            [&] { return get<ui::Notice>("diffSummary").isVisible(); });
+        waitFor([this] { return get<ui::HeatMap>("differenceMap").isSettled(); });
+        time(
+            "back to the Overview", [&] { showPage(0); }, [] { return true; });
+    }
+
+    void measureSingularValues() {
+        get<QComboBox>("grouping").setCurrentIndex(0);
+        get<QLineEdit>("filter").setText("layers.0.mlp.up_proj");
+        waitFor([this] { return get<QLabel>("tensorName").text().contains("up_proj"); });
+        showPage(1);
+        time(
+            "singular values of an MLP's matrix, loading libtorch",
+            [&] { get<QTabBar>("views").setCurrentIndex(2); },
+            [&] { return !get<QLabel>("spectrumSummary").text().isEmpty(); });
+    }
+
+    void measureTensor() {
         auto& map = get<ui::HeatMap>("heatMap");
         QElapsedTimer clock;
         clock.start();
         time(
-            "open, up to the first picture", [&] { window_.open(path); },
+            "the first matrix, up to its first picture", [&] { showPage(1); },
             [&] { return !map.picture().values.empty(); });
         waitFor([&] { return map.isSettled() && get<QLabel>("statisticsStatus").text() == "Exact"; });
         fmt::print("exact picture, statistics and histogram: {} ms; longest pause {} ms\n", clock.elapsed(),
@@ -72,6 +121,9 @@ public:
             "scroll to the end", [&] { tree.scrollToBottom(); }, [] { return true; });
         time(
             "sort", [&] { tree.header()->setSortIndicator(0, Qt::DescendingOrder); }, rebuilt);
+        time(
+            "sort by deviation",
+            [&] { tree.header()->setSortIndicator(ui::kFirstMeasure, Qt::DescendingOrder); }, rebuilt);
         time(
             "filter", [&] { get<QLineEdit>("filter").setText("q_proj"); }, rebuilt);
         time(
@@ -104,6 +156,8 @@ private:
         return dynamic_cast<Widget&>(*window_.findChild<QObject*>(name));
     }
 
+    void showPage(int page) { get<QTabWidget>("pages").setCurrentIndex(page); }
+
     static void waitFor(const std::function<bool()>& isDone) {
         while (!isDone()) QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
     }
@@ -125,25 +179,34 @@ private:
                    std::max(std::exchange(longestPause_, 0), sinceBeat_.restart()));
     }
 
-    ui::MainWindow window_{makeLocalService(setUpProcess()), {}, {}};
+    ui::MainWindow window_;
     QTimer heartbeat_;
     QElapsedTimer sinceBeat_;
     qint64 longestPause_ = 0;
 };
 
+int64_t peakMegabytes() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss * 1024 / 1'000'000;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-    if (argc != 3) return 2;
+    if (argc != 4) return 2;
     const QApplication application(argc, argv);
     ui::applyTheme(ui::Theme::Light);
-    chosenArithmetic();
-    WindowBench bench;
-    bench.measureTensor(argv[1]);
+    Host host = setUpProcess();
+    host.cacheFolder = argv[3];
+    WindowBench bench(host);
+    bench.measureOverview(argv[1]);
+    bench.measureTensor();
+    bench.measureOtherPages(argv[1]);
     bench.measureTree();
     bench.measureExport(argv[2]);
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    fmt::print("peak memory: {} MB\n", usage.ru_maxrss * 1024 / 1'000'000);
-    WindowBench::measurePlainRead(argv[1]);  // last, as it opens the checkpoint a second time
+    fmt::print("peak memory: {} MB\n", peakMegabytes());
+    bench.measureSingularValues();
+    fmt::print("peak memory with libtorch: {} MB\n", peakMegabytes());
+    WindowBench::measurePlainRead(argv[1]);  // last, as it opens the checkpoint once more
 }

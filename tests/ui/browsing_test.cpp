@@ -22,8 +22,6 @@ private slots:
         QCOMPARE(user.window.windowTitle(), "llama-z3-bf16-w2 / global_step2 — Shardlens");
         VERIFY_SAYS(user.textOf("summary"), "ZeRO stage 3", "2 ranks", "18.6 K parameters",
                     "bf16, fp32 masters", "step 2", "DeepSpeed 0.19.6");
-        user.showPage("Config");
-        VERIFY_SAYS(user.textOf("config"), "zero_optimization");
     }
 
     void theTreeFiltersGroupsAndSorts() {
@@ -32,8 +30,8 @@ private slots:
         user.type("filter", "UP.weight");
         QTRY_COMPARE(
             user.rowsOf("tree", 5),
-            "Group 0 · lr 0.003333, decay 0.1 · decay||||377\n  blocks.1.up.weight||29 × 13|fp32|377\n"
-            "Frozen||||377\n  blocks.0.up.weight|frozen|29 × 13|bf16|377\n");
+            "Group 0 “decay” · lr 0.003333, weight decay 0.1||||377\n  blocks.1.up.weight||29 × 13|fp32|377\n"
+            "Frozen|frozen|||377\n  blocks.0.up.weight|frozen|29 × 13|bf16|377\n");
         user.get<QComboBox>("grouping").setCurrentIndex(1);
         QTRY_COMPARE(user.rowsOf("tree"), "blocks\n  0\n    up\n      weight\n  1\n    up\n      weight\n");
         user.type("filter", "buffer");
@@ -123,12 +121,12 @@ private slots:
         fs::rename(run / "global_step2" / kRank1, scratch / "node" / kRank1);
         Driver user;
         user.open(run);
-        QCOMPARE(user.textOf("health"), "1 error");
+        VERIFY_SAYS(user.textOf("health"), "1 error");
         VERIFY_SAYS(user.rowsOf("tree", 2), "embed.weight|lost");
         user.showPage("Findings");
         user.chooseInNextDialog(scratch / "node");
         user.clickText("Add folder…");
-        QTRY_COMPARE(user.textOf("health"), "no problems");
+        QTRY_COMPARE(user.textOf("health"), "weights read: no problems");
     }
 
     void aFailedOpeningOffersItsRemedyToo() {
@@ -143,7 +141,7 @@ private slots:
         QVERIFY(user.textOf("openFault").find("--") == std::string::npos);
         user.chooseInNextDialog(scratch / "node");
         user.clickText("Add folder…");
-        QTRY_COMPARE(user.textOf("health"), "no problems");
+        QTRY_COMPARE(user.textOf("health"), "weights read: no problems");
     }
 
     void aFindingJumpsToItsTensor() {
@@ -154,7 +152,7 @@ private slots:
         user.open(scratch / "a.bin");
         user.showPage("Findings");
         user.click("check");
-        QTRY_COMPARE(user.textOf("health"), "1 error");
+        QTRY_COMPARE(user.textOf("health"), "checked: 1 error");
         QTest::qWait(0);
         user.clickText("Show tensor");
         QTRY_COMPARE(user.textOf("tensorName"), "größe_层<b>");

@@ -9,6 +9,7 @@
 #include <QTreeView>
 
 #include "ui/bridge/strings.h"
+#include "ui/overview/grid_view.h"
 #include "ui/widgets/theme.h"
 
 namespace lens::testing {
@@ -27,7 +28,9 @@ void appendRows(const QAbstractItemModel& model, const QModelIndex& parent, int 
 
 }  // namespace
 
-Driver::Driver() : window(makeLocalService(), {}, realCheckpoint("llama-z3-bf16-w2")) {
+Driver::Driver()
+    : window(makeLocalService({.cacheFolder = cache / "measures"}), {}, realCheckpoint("llama-z3-bf16-w2")) {
+    window.resize(1366, 728);
     window.show();
     testModels();
 }
@@ -43,7 +46,7 @@ void Driver::testModels() {
     for (QAbstractItemModel* model : window.findChildren<QAbstractItemModel*>()) {
         const bool isQts = QByteArray(model->metaObject()->className()) == "QStandardItemModel" ||
                            model->inherits("QCompletionModel") || model->inherits("QListModel") ||
-                           model->inherits("QFileSystemModel");
+                           model->inherits("QTreeModel") || model->inherits("QFileSystemModel");
         if (!isQts && model->findChild<QAbstractItemModelTester*>() == nullptr) {
             new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::QtTest,
                                          model);
@@ -75,6 +78,22 @@ void Driver::chooseTensor(const QString& name, Qt::KeyboardModifiers modifiers) 
         "the tensor's picture");
 }
 
+void Driver::waitForExactOverview() {
+    waitUntil(
+        [&] {
+            return get<QLabel>("basis").text() == "Exact" && !get<ui::GridView>("grid").boxOf(0).isEmpty();
+        },
+        "the exact Overview");
+}
+
+void Driver::clickInOverview(const std::string& name) {
+    auto& grid = get<ui::GridView>("grid");
+    const ui::Document& document = *window.document();
+    QCoreApplication::processEvents();  // the layout
+    QTest::mouseClick(grid.viewport(), Qt::LeftButton, {},
+                      grid.boxOf(document.numberOf(*document.find(name))).center());
+}
+
 void Driver::showPage(const QString& title) {
     auto& pages = get<QTabWidget>("pages");
     for (int page = 0; page < pages.count(); ++page) {
@@ -103,8 +122,7 @@ void Driver::waitForRefusal() {
 }
 
 void Driver::exportInFp32() {
-    auto& dtype = get<QComboBox>("dtype");
-    dtype.setCurrentIndex(dtype.findText("fp32", Qt::MatchStartsWith));
+    chooseItem("dtype", "fp32");
     waitForPreview();
     click("startExport");
     VERIFY_SAYS(outcomeOfExport(), "Exported");
@@ -133,6 +151,13 @@ void Driver::chooseInNextDialog(const fs::path& path) {
         dialog->findChild<QLineEdit*>("fileNameEdit")->setText(ui::fromPath(path));
         static_cast<QDialog*>(dialog)->accept();
     });
+}
+
+void Driver::chooseItem(const char* name, const QString& start) {
+    auto& box = get<QComboBox>(name);
+    const int item = box.findText(start, Qt::MatchStartsWith);
+    if (item < 0) throw Error(Code::System, "{} has no item {}", name, start.toStdString());
+    box.setCurrentIndex(item);
 }
 
 void Driver::type(const char* name, const QString& text) {

@@ -19,6 +19,9 @@ public:
     /// These wait for the outcome, and throw if it does not come.
     void open(const fs::path& path, const OpenOptions& options = {});
     void chooseTensor(const QString& name, Qt::KeyboardModifiers modifiers = {});
+    void waitForExactOverview();
+    /// Gives the checkpoint's tensor of that name a click in the Overview.
+    void clickInOverview(const std::string& name);
     void showPage(const QString& title);
     void openExportDialog(const fs::path& destination);
     /// Opens the export dialog and waits for its preview.
@@ -42,11 +45,14 @@ public:
     void clickText(const QString& text);
     /// Answers the file dialog that the next action opens.
     void chooseInNextDialog(const fs::path& path);
+    /// The item of a combo box that starts with that text.
+    void chooseItem(const char* name, const QString& start);
     void type(const char* name, const QString& text);
     std::string textOf(const char* name);
     /// A line for each row, indented by depth, with the first `columns` cells.
     std::string rowsOf(const char* name, int columns = 1);
 
+    Scratch cache;
     ui::MainWindow window;
 
 private:

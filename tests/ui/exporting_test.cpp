@@ -33,9 +33,9 @@ private slots:
         user.open(run);
         user.chooseTensor("blocks.1.up.weight");
         user.beginExport(scratch / "out");
-        QCOMPARE(user.get<QComboBox>("dtype").currentText(), "bf16, as trained");
+        QVERIFY(user.get<QComboBox>("dtype").currentText().startsWith("bf16, as trained"));
         QVERIFY(!user.get<QWidget>("lora").isVisible() && !user.get<QCheckBox>("modelFolder").isChecked());
-        user.get<QComboBox>("dtype").setCurrentText("fp16");
+        user.chooseItem("dtype", "fp16");
         user.get<QComboBox>("format").setCurrentText("pytorch_model.bin");
         user.get<QComboBox>("shardSize").setCurrentText("2 kb");
         user.click("verify");

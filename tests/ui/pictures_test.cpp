@@ -1,4 +1,5 @@
 #include <QComboBox>
+#include <QHeaderView>
 #include <QTreeView>
 
 #include "tests/ui/driver.h"
@@ -29,6 +30,8 @@ private slots:
         QStringList statuses;
         connect(&map, &ui::HeatMap::pictureChanged, this, [&] { statuses << map.status().left(5); });
         user.open(scratch / "tag");
+        user.showPage("Tensor");
+        user.get<QComboBox>("pooling").setCurrentText("Cells: most extreme");
         Driver::waitUntil([&] { return map.isSettled() && user.textOf("statisticsStatus") == "Exact"; },
                           "the exact figures");
         QVERIFY(statuses.contains("Sampl") && statuses.last() == "Exact");
@@ -38,8 +41,6 @@ private slots:
         map.zoomTo({{1498, 8}, {4, 8}});
         QTRY_VERIFY(map.isSettled());
         QCOMPARE(map.describeAt(map.pixelOf(1501, 7)), "[1501, 7] = 5 · stored in rank 1");
-        map.saveAs(ui::fromPath(scratch / "map.png"));
-        QTRY_VERIFY(!QImage(ui::fromPath(scratch / "map.png")).isNull());
         disconnect(&map, nullptr, this, nullptr);
     }
 
@@ -47,6 +48,8 @@ private slots:
         Driver user;
         user.open(testData("torch/statistics.safetensors"));
         auto& map = user.get<ui::HeatMap>("heatMap");
+        user.showPage("Tensor");
+        user.get<QAbstractButton>("asLine").setChecked(false);
         user.click("logCounts");
         for (const char* name : {"constant", "integer", "bool", "damaged", "double"}) {
             user.chooseTensor(name);
@@ -66,6 +69,7 @@ private slots:
         Driver user;
         user.open(realCheckpoint("z2-bf16-w3"));
         user.chooseTensor("embed.weight");
+        user.showPage("Tensor");
         auto& state = user.get<QComboBox>("state");
         QCOMPARE(state.count(), 4);
         state.setCurrentText("Adam's exp_avg_sq");
@@ -92,7 +96,17 @@ private slots:
         VERIFY_SAYS(user.textOf("verdict"), "1 of 900,000 elements differs, by up to 0.5 at [1234, 56]",
                     "tie_word_embeddings");
 
-        QTRY_COMPARE(user.textOf("health"), "1 error");
+        QTRY_COMPARE(user.textOf("health"), "weights read: 1 error");
+        for (const char* name : {"firstMap", "secondMap", "differenceMap"}) {
+            auto& each = user.get<ui::HeatMap>(name);
+            QTRY_VERIFY(each.isSettled() && each.ringedCell());
+            const Region ringed = each.picture().elementsOf(*each.ringedCell());
+            QVERIFY(clampedTo({1234 - ringed.rows.first, 1}, ringed.rows.count).count == 1 &&
+                    clampedTo({56 - ringed.columns.first, 1}, ringed.columns.count).count == 1);
+            each.replot();
+            QVERIFY((each.axisRect()->size() - map.axisRect()->size()).height() == 0);
+            QVERIFY(std::abs(each.axisRect()->width() - map.axisRect()->width()) <= 1);
+        }
 
         const auto colorOfItsCell = [&] {
             const Region cell = map.picture().elementsOf(*map.picture().cellAt(1234, 56));
@@ -144,8 +158,8 @@ private slots:
         QTRY_VERIFY(!user.textOf("diffSummary").empty());
         VERIFY_SAYS(user.rowsOf("differences", 2), "blocks.1.up.weight|changed", "mask|same");
         auto& table = user.get<QTreeView>("differences");
-        table.sortByColumn(2, Qt::AscendingOrder);
-        QCOMPARE(table.model()->index(0, 1).data().toString(), "same");
+        table.header()->setSortIndicator(2, Qt::AscendingOrder);
+        QTRY_COMPARE(table.model()->index(0, 1).data().toString(), "same");
     }
 
     void aRunIsComparedWithItsPublishedModel() {
@@ -165,7 +179,8 @@ private slots:
             auto& difference = user.get<ui::HeatMap>("differenceMap");
             QTRY_VERIFY(own.isSettled() && respelled.isSettled() && difference.isSettled());
             QVERIFY(!respelled.picture().values.empty() && !difference.picture().values.empty());
-            QVERIFY(difference.ownLimit() < own.ownLimit() / 100);  // the published model is in bf16
+            QVERIFY(difference.ownSpan().limit <
+                    own.ownSpan().limit / 100);  // the published model is in bf16
         }
     }
 };

@@ -110,6 +110,8 @@ void ComparePage::arrange() {
         [this](ComparisonRows rows) {
             showRows(std::move(rows));
             showSummary();
+            layout()->activate();
+            table_->scrollTo(table_->currentIndex(), QAbstractItemView::PositionAtCenter);
         });
 }
 

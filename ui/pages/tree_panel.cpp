@@ -6,8 +6,8 @@
 #include <map>
 #include <unordered_set>
 
+#include "ui/models/group_row_delegate.h"
 #include "ui/widgets/identity.h"
-#include "ui/widgets/roomy_delegate.h"
 
 namespace lens::ui {
 namespace {
@@ -35,7 +35,7 @@ TreePanel::TreePanel() {
 
     identify(view_, "tree", tr("Tensors"));
     view_->setModel(model_);
-    view_->setItemDelegate(new RoomyDelegate(view_));
+    view_->setItemDelegate(new GroupRowDelegate(view_));
     view_->setUniformRowHeights(true);
     view_->setAlternatingRowColors(true);
     view_->setIndentation(14);
@@ -62,7 +62,9 @@ TreePanel::TreePanel() {
     });
     connect(view_, &QTreeView::expanded, this, [this](const QModelIndex& index) {
         if (model_->nodeAt(index).isUnfilled) fillFile(TensorTreeModel::idOf(index));
+        spanIfOpenGroup(index);
     });
+    connect(view_, &QTreeView::collapsed, this, &TreePanel::spanIfOpenGroup);
     connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this,
             &TreePanel::selectionChanged);
     connect(view_->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
@@ -281,6 +283,11 @@ void TreePanel::expandSensibly() {
     if (tree.query().grouping == Grouping::Files || tree.size() > kEasilyShown) return;
     if (!tree.query().filter.isEmpty()) return view_->expandAll();
     view_->expandToDepth(1);
+}
+
+void TreePanel::spanIfOpenGroup(const QModelIndex& index) {
+    if (!index.parent().isValid() && model_->tree().query().grouping == Grouping::Groups)
+        view_->setFirstColumnSpanned(index.row(), {}, view_->isExpanded(index));
 }
 
 void TreePanel::fitColumns() {

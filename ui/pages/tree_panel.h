@@ -59,6 +59,7 @@ private:
     void expandSensibly();
     /// Calls `visit` with the selected nodes and those below them, until it returns false.
     void visitSelection(const std::function<bool(int id)>& visit) const;
+    void spanIfOpenGroup(const QModelIndex& index);
     void fitColumns();
 
     DocumentPtr document_;

@@ -96,7 +96,8 @@ void HeatMap::layOutAsOneOfSeveral() {
     colorBar_->setType(QCPAxis::atBottom);
     colorBar_->setAutoMargins(QCP::msNone);
     colorBar_->setMargins({left, 0, kRight, 0});
-    colorBar_->axis()->ticker()->setTickCount(2);
+    colorBar_->axis()->ticker()->setTickCount(3);
+    colorBar_->axis()->ticker()->setTickStepStrategy(QCPAxisTicker::tssMeetTickCount);
     colorBar_->axis()->setNumberPrecision(3);
     plotLayout()->addElement(1, 0, colorBar_);
     plotLayout()->setRowSpacing(2);
@@ -112,7 +113,6 @@ void HeatMap::showTensor(std::optional<TensorHandle> tensor, std::optional<Tenso
     matrix_ = tensor_ ? MatrixShape::of(tensor_->form.shape) : MatrixShape();
     takePicture({});
     ownSpan_ = {};
-    colorBar_->setVisible(tensor_.has_value());
     setMessage(obstacle);
     if (tensor_) {
         setOrigin(Origin::of({*tensor_, minus_}));
@@ -200,6 +200,7 @@ void HeatMap::takePicture(Picture picture) {
     QString remark = minus_ ? tr("No difference") : tr("All zero");
     if (picture.region != picture.matrix.whole()) remark += tr(" in this part");
     remark_->setText(isAllZero ? remark : QString());
+    colorBar_->setVisible(!picture.values.empty() && !isAllZero);
     if (profiles_) profiles_->showPicture(picture);
     layer_->setPicture(std::move(picture));
 }

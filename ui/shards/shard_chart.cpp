@@ -68,7 +68,7 @@ QString ShardChart::describeSelection() const {
     // A segment of several small tensors does not tell which of them it has.
     if (!kinds.isEmpty())
         phrases << kinds.join(", ")
-                << (holders.size() == 1 ? toQt(holders[0]) : tr("in %1 bars").arg(holders.size()));
+                << (holders.size() == 1 ? toQt(holders[0]) : tr("on %1 ranks").arg(holders.size()));
     phrases.removeAll(QString());
     return phrases.join(" · ");
 }

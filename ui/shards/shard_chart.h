@@ -17,7 +17,7 @@ struct ShardPicture {
     bool hasExperts = false;
 };
 
-/// "rows", "flat pieces".
+/// "rows", "flat piece".
 QString nameOfSplit(Split split);
 
 /// One bar for each rank, its segments as long as the weights that it holds of each tensor.
@@ -29,7 +29,7 @@ public:
     const ShardPicture& picture() const { return picture_; }
     void setColoring(Coloring coloring);
     void select(int tensor);
-    /// "model.norm.weight: flat pieces on 8 ranks".
+    /// "model.norm.weight · flat piece · on 8 ranks".
     QString describeSelection() const;
     /// In the viewport.
     QRect boxOf(int bar, int segment) const;

@@ -58,9 +58,9 @@ ShardsPage::ShardsPage() {
     controls->addWidget(key_, 1);
     auto* layout = new QVBoxLayout(this);
     layout->addLayout(controls);
+    layout->addWidget(summary_);
     layout->addWidget(chart_, 1);
     layout->addWidget(underChart_);
-    layout->addWidget(summary_);
 
     connect(coloring_, &QComboBox::currentIndexChanged, this, [this](int index) {
         chart_->setColoring(static_cast<ShardChart::Coloring>(index));

@@ -72,9 +72,60 @@ private slots:
         QCOMPARE(census.beyondFp16, tensor.to(at::kHalf).isinf().sum().item<int64_t>() - census.infinities);
     }
 
+    void statisticsMatchLibtorchs() {
+        // Around zero; and far from it, where a plain sum of squares would lose the deviation.
+        for (const float offset : {0.0F, 1000.0F, -70000.0F}) {
+            for (const int count : {1, 31, 4096, 100'003}) {
+                std::vector<float> values = weights(count, count);
+                for (float& value : values) value += offset;
+                const at::Tensor wide = borrowed(values, at::kFloat).to(at::kDouble);
+                values.insert(values.begin() + count / 2, offset > 0 ? 0 : 2, -NAN);
+                const Statistics found = takeStatistics<float>(values);
+                QCOMPARE(found.census.nans, std::ssize(values) - count);
+                QCOMPARE(found.finite.min, wide.min().item<double>());
+                QCOMPARE(found.finite.max, wide.max().item<double>());
+                const auto isClose = [](double ours, const at::Tensor& theirs) {
+                    return std::abs(ours - theirs.item<double>()) <= 1e-9 * std::abs(theirs.item<double>());
+                };
+                QVERIFY(isClose(found.finite.mean, wide.mean()));
+                QVERIFY(isClose(found.finite.deviation(), wide.std(false)));
+                QVERIFY(isClose(found.finite.norm(), wide.norm()));
+            }
+        }
+    }
+
+    void streamedSingularValuesMatchAFullDecomposition() {
+        const auto noiseOf = [](int rows, int columns) {
+            std::vector<float> values = weights(rows * columns, rows);
+            return borrowed(values, at::kFloat).view({rows, columns}).to(at::kDouble);
+        };
+        const at::Tensor lowRank = at::mm(noiseOf(70, 3), noiseOf(3, 900));
+        for (const at::Tensor& matrix :
+             {noiseOf(50, 20), noiseOf(5, 700), noiseOf(150, 600), lowRank, lowRank.mul(0)}) {
+            std::vector<float> values(matrix.numel());
+            const at::Tensor narrow = borrowed(values, at::kFloat).view(matrix.sizes()).copy_(matrix);
+            Job job;
+            const SingularValues found = singularValuesOf(
+                *sourceOf(matrix.sizes().vec(), [&values](int64_t i) { return values[i]; }), job);
+            const at::Tensor expected = std::get<1>(narrow.to(at::kDouble).svd());
+            QCOMPARE(std::ssize(found.values), std::min<int64_t>(16, expected.numel()));
+            const double tolerance = (found.isSettled ? 1e-4 : 1e-2) * expected[0].item<double>();
+            for (int64_t i = 0; i < std::ssize(found.values); ++i)
+                QVERIFY(std::abs(found.values[i] - expected[i].item<double>()) <= tolerance);
+        }
+        Job job;
+        VERIFY_SAYS(errorOf([&] {
+                        singularValuesOf(*sourceOf({4, 4}, planted(noise(1), 5, NAN)), job);
+                    }),
+                    "NaN or Inf");
+    }
+
     void theProgramsOwnThreadCountIsLeftAlone() {
         at::set_num_threads(3);
-        chosenArithmetic().arithmetic.moments(weights(100'000, 1));
+        const std::vector<float> factor = weights(300 * 300, 1);
+        std::vector<float> sum(factor.size());
+        chosenArithmetic().arithmetic.addProduct(sum, {factor.data(), 300, 300, 300},
+                                                 {factor.data(), 300, 300, 300}, 1);
         QCOMPARE(at::get_num_threads(), 3);
         int onAnotherThread = 0;
         std::thread([&] { onAnotherThread = at::get_num_threads(); }).join();
@@ -88,10 +139,6 @@ private slots:
         for (const Arithmetic* backend : {&chosenArithmetic().arithmetic, &plainArithmetic()}) {
             std::vector<float> sum = weights(40 * 30, 4);
             const at::Tensor before = borrowed(sum, at::kFloat).to(at::kDouble);
-            const Moments moments = backend->moments(sum);
-            QCOMPARE(moments.mean, before.mean().item<double>());
-            QCOMPARE(moments.deviation(), before.std(false).item<double>());
-
             backend->addProduct(sum, {left.data(), 40, 8, 8}, MatrixView{right.data(), 30, 8, 8}.transposed(),
                                 3);
             const at::Tensor product = at::mm(borrowed(left, at::kFloat).view({40, 8}),
@@ -107,3 +154,4 @@ const bool kAgainstLibtorchTest = addSuite<AgainstLibtorchTest>(__FILE__);
 }  // namespace lens::testing
 
 #include "against_libtorch_test.moc"
+#include "core/analysis/singular_values.h"
