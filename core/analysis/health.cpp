@@ -123,15 +123,19 @@ bool isBiasOfKeys(const std::string& name) {
     return mentionsAny(name, {".k_proj.bias", ".key.bias", ".k_lin.bias", ".to_k.bias"});
 }
 
+/// In the first step, a layer that starts at zero keeps the gradient from all before it. An expert may wait a
+/// few more for its first token.
+bool isTooEarlyToTell(const Tensor& tensor, std::optional<int64_t> step) {
+    return step && *step < (Place::of(tensor.name).expert >= 0 ? 4 : 2);
+}
+
 Findings findNeverUpdated(const std::vector<Measured>& all, const RunFacts& facts) {
-    // In the first step, a layer that starts at zero keeps the gradient from all before it.
-    const bool hasTrained = facts.step.value_or(2) >= 2 && std::ranges::any_of(all, [](const Measured& one) {
-                                return one.measures.updateSize > 0;
-                            });
-    const auto isSilent = [](const Measured& one) {
-        return one.isWhole() && one.isTrained() && one.measures.updateSize == 0;
+    const auto hasGradient = [](const Measured& one) { return one.measures.updateSize > 0; };
+    const auto isSilent = [&facts](const Measured& one) {
+        return one.isWhole() && one.isTrained() && one.measures.updateSize == 0 &&
+               !isTooEarlyToTell(one.tensor, facts.step);
     };
-    if (!hasTrained || std::ranges::none_of(all, isSilent)) return {};
+    if (std::ranges::none_of(all, hasGradient) || std::ranges::none_of(all, isSilent)) return {};
 
     const WaitingFactors waiting(all);
     std::vector<std::string> names;

@@ -133,9 +133,8 @@ std::vector<Outlier> outliersAmong(const PeerGroups& groups, const Checkpoint& c
 Finding findingOfOutlier(const Outlier& outlier, const std::string& name) {
     const bool isLarger = outlier.size > outlier.usual;
     const std::string message =
-        fmt::format("{} is {:.0f} times {} than {} (root mean square {:.3g} against {:.3g}). It may have {} "
-                    "in training: compare "
-                    "with earlier steps, and export one from before that.",
+        fmt::format("{} is {:.0f} times {} than {}. Its root mean square is {:.3g} against {:.3g}. It may "
+                    "have {} in training: compare with earlier steps, and export one from before that.",
                     name, outlier.factor(), isLarger ? "larger" : "smaller", outlier.peers, outlier.size,
                     outlier.usual, isLarger ? "blown up" : "collapsed");
     return {Code::Outlier, message, {}, {name}};

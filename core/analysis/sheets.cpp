@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <fmt/ranges.h>
 #include <map>
 
 #include "core/base/checked.h"
@@ -90,10 +91,9 @@ std::string_view numpyNameOf(DType dtype) {
 }
 
 std::string npyHeaderOf(DType dtype, const Shape& shape) {
-    std::string sides;
-    for (const int64_t side : shape) sides += fmt::format("{},", side);
+    const std::string sides = fmt::format("{}{}", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
     std::string fields =
-        fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({})}}", numpyNameOf(dtype), sides);
+        fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", numpyNameOf(dtype), sides);
     constexpr int64_t kBeforeFields = 10;
     fields.resize(roundUp(kBeforeFields + std::ssize(fields) + 1, 64) - kBeforeFields, ' ');
     fields.back() = '\n';

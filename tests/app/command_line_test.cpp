@@ -41,10 +41,23 @@ class CommandLineTest : public QObject {
 
 private slots:
     void helpAndVersion() {
-        VERIFY_SAYS(cli({"--help"}).out, "inspect", "export", "check", "diff", "zero_to_fp32",
+        VERIFY_SAYS(cli({"--help"}).out, "inspect", "export", "check", "stats", "diff", "zero_to_fp32",
                     "zero_to_torch");
         VERIFY_SAYS(cli({"export", "--help"}).out, "--max-shard-size", "--distributed");
         QCOMPARE(cli({"--version"}).out, "shardlens-cli " SHARDLENS_VERSION "\n");
+    }
+
+    void statsFailOnlyForWhatTheyCannotRead() {
+        const Outcome faulty = cli({"stats", testData("runs/sft-faulty")});
+        QCOMPARE(faulty.status, 0);
+        VERIFY_SAYS(faulty.out, "deviation", "model.norm.weight", "Findings: 4 warnings");
+
+        const Scratch scratch;
+        const fs::path run = scratch.copyOf("z3-bf16-w3");
+        fs::remove(run / "global_step2" / kRank1);
+        const Outcome damaged = cli({"stats", run, "--json"});
+        QCOMPARE(damaged.status, 1);
+        VERIFY_SAYS(damaged.out, "missing-rank", R"("norm": null)");
     }
 
     void exitStatusesFollowTheContract() {

@@ -8,6 +8,8 @@
 #include <QTimer>
 #include <QTreeView>
 
+#include "core/formats/safetensors.h"
+#include "core/io/output_file.h"
 #include "ui/bridge/strings.h"
 #include "ui/overview/grid_view.h"
 #include "ui/widgets/theme.h"
@@ -27,6 +29,17 @@ void appendRows(const QAbstractItemModel& model, const QModelIndex& parent, int 
 }
 
 }  // namespace
+
+fs::path sparseWeights(const fs::path& path, int64_t zeros) {
+    const std::vector<TensorHeader> headers{{"small", {}, DType::F32, {2, 2}},
+                                            {"zeros", {}, DType::F32, {zeros}}};
+    const FileLayout layout = layOutSafetensors(headers);
+    OutputFile file(path, 0, Durability::Cached);
+    layout.writeFraming({}, [&](int64_t offset, std::string_view bytes) { file.write(offset, bytes); });
+    file.finish();
+    fs::resize_file(path, layout.fileBytes);
+    return path;
+}
 
 Driver::Driver()
     : window(makeLocalService({.cacheFolder = cache / "measures"}), {}, realCheckpoint("llama-z3-bf16-w2")) {

@@ -11,6 +11,9 @@
 
 namespace lens::testing {
 
+/// A safetensors file with that many zeros, which costs no disk. Returns its path.
+fs::path sparseWeights(const fs::path& path, int64_t zeros);
+
 /// The real window, worked as a user would. Every item model in it is under a QAbstractItemModelTester.
 class Driver {
 public:

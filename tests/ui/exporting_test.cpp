@@ -3,9 +3,7 @@
 #include <QProgressBar>
 #include <QSignalSpy>
 
-#include "core/formats/safetensors.h"
 #include "core/io/folder.h"
-#include "core/io/output_file.h"
 #include "tests/ui/driver.h"
 
 namespace lens::testing {
@@ -13,16 +11,9 @@ namespace lens::testing {
 class ExportingTest : public QObject {
     Q_OBJECT
 
-    /// Sparse, so it costs no disk, but takes far longer to export than a click does.
+    /// It takes far longer to export than a click does.
     static fs::path largeFile(const Scratch& scratch) {
-        const std::vector<TensorHeader> headers{{"small", {}, DType::F32, {2, 2}},
-                                                {"zeros", {}, DType::F32, {1 << 27}}};
-        const FileLayout layout = layOutSafetensors(headers);
-        OutputFile file(scratch / "large.safetensors", 0, Durability::Cached);
-        layout.writeFraming({}, [&](int64_t offset, std::string_view bytes) { file.write(offset, bytes); });
-        file.finish();
-        fs::resize_file(scratch / "large.safetensors", layout.fileBytes);
-        return scratch / "large.safetensors";
+        return sparseWeights(scratch / "large.safetensors", 1 << 27);
     }
 
 private slots:

@@ -42,7 +42,8 @@ private slots:
 
         user.exportInFp32();
         VERIFY_SAYS(user.outcomeOfExport(), ".load_from_checkpoint(");
-        verifyLightningFile(file, lightning() / "truth.safetensors");
+        verifyLightningFile(scratch / "run/export-epoch=0-step=2-fp32/model.ckpt",
+                            lightning() / "truth.safetensors");
         QCOMPARE(opened(scratch / "run")->location.path, step);
     }
 

@@ -66,7 +66,7 @@ private slots:
         const CheckpointPtr checkpoint = opened(realCheckpoint("llama-z3-bf16-w2"));
         const Source& embedding = checkpoint->tensors.find("model.embed_tokens.weight")->weights();
         const Picture picture =
-            pictureOf(embedding, {MatrixShape::of(embedding.shape()).whole()}, job_, checkpoint->files);
+            pictureOf(embedding, {MatrixShape::of(embedding.shape()).whole()}, job_, checkpoint.get());
         QCOMPARE(picture.rankEdges.size(), 1U);
         QCOMPARE(picture.rankEdges[0].from.row, 48);
         QCOMPARE(picture.holderOf({47, 31}), "rank 0");

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "core/analysis/singular_values.h"
 #include "core/numeric/arithmetic.h"
 #include "core/numeric/cast.h"
 #include "core/numeric/kernels.h"
@@ -154,4 +155,3 @@ const bool kAgainstLibtorchTest = addSuite<AgainstLibtorchTest>(__FILE__);
 }  // namespace lens::testing
 
 #include "against_libtorch_test.moc"
-#include "core/analysis/singular_values.h"
