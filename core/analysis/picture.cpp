@@ -5,7 +5,6 @@
 
 #include "core/analysis/pooling.h"
 #include "core/base/checked.h"
-#include "core/numeric/kernels.h"
 
 namespace lens {
 namespace {
@@ -41,14 +40,6 @@ void chooseScale(Picture& picture) {
     for (double& value : values) value = std::abs(value - picture.centre);
     for (size_t i = 0; i < Picture::kFractions.size(); ++i)
         picture.magnitudes[i] = quantileOf(values, Picture::kFractions[i]);
-}
-
-void findExtremeCell(Picture& picture) {
-    const double extreme = extremeOf<double>(picture.values);
-    if (extreme == 0) return;
-    const auto isExtreme = [extreme](double value) { return value == extreme || std::isnan(value); };
-    const int64_t index = std::ranges::find_if(picture.values, isExtreme) - picture.values.begin();
-    picture.extremeCell = Picture::Cell{index / picture.columns, index % picture.columns};
 }
 
 /// Null if the element is lost, or past the end.
@@ -124,7 +115,6 @@ Picture pictureOf(const Source& source, const PictureRequest& request, Job& job,
         picture.isPooled() ? request.pooling.value_or(readablePoolingOf(picture)) : Pooling::Extreme;
     poolCells(source, picture, job);
     chooseScale(picture);
-    findExtremeCell(picture);
     findHolders(source, checkpoint, picture, job);
     picture.rankEdges = edgesBetweenHolders(picture);
     return picture;

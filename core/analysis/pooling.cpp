@@ -1,5 +1,6 @@
 #include "core/analysis/pooling.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -133,6 +134,15 @@ std::vector<double> valuesOfCells(const std::vector<PooledCell>& cells, Pooling 
     return values;
 }
 
+std::optional<Picture::Cell> cellWithExtreme(const std::vector<PooledCell>& cells, int64_t columns) {
+    const std::vector<double> extremes = valuesOfCells(cells, Pooling::Extreme);
+    const double extreme = extremeOf<double>(extremes);
+    if (extreme == 0) return std::nullopt;
+    const auto isExtreme = [extreme](double value) { return value == extreme || std::isnan(value); };
+    const int64_t index = std::ranges::find_if(extremes, isExtreme) - extremes.begin();
+    return Picture::Cell{index / columns, index % columns};
+}
+
 }  // namespace
 
 void poolCells(const Source& source, Picture& picture, Job& job) {
@@ -146,6 +156,7 @@ void poolCells(const Source& source, Picture& picture, Job& job) {
         columns[i % picture.columns].addSquaresOf(cells[i]);
     }
     picture.values = valuesOfCells(cells, picture.pooling);
+    picture.extremeCell = cellWithExtreme(cells, picture.columns);
     picture.rowProfile = valuesOfCells(rows, Pooling::RootMeanSquare);
     picture.columnProfile = valuesOfCells(columns, Pooling::RootMeanSquare);
 }

@@ -6,7 +6,7 @@
 
 namespace lens {
 
-/// Fills the values and profiles of a picture whose region, steps and pooling are set.
+/// Fills the values, profiles and extreme cell of a picture whose region, steps and pooling are set.
 void poolCells(const Source& source, Picture& picture, Job& job);
 
 }  // namespace lens

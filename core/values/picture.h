@@ -64,7 +64,7 @@ struct Picture {
     /// The distance from the centre that each of these fractions of the finite cells stays within.
     static constexpr std::array kFractions{1.0, 0.999, 0.99, 0.9};
     std::array<double, kFractions.size()> magnitudes{};
-    /// The cell farthest from zero, a NaN first; nothing if all are zero.
+    /// The cell with the element farthest from zero, a NaN first; nothing if all are zero.
     std::optional<Cell> extremeCell;
 
     std::vector<std::string> holderNames{""};  // "rank 3"

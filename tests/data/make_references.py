@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Rewrites torch/ and lora/: inputs, and the answers that torch, huggingface_hub and PEFT give for them."""
+"""Rewrites torch/, numpy/ and lora/: inputs, and the answers that torch, huggingface_hub and PEFT give for them."""
 
 import json
 from pathlib import Path
 
+import numpy
 import torch
 from huggingface_hub import split_torch_state_dict_into_shards
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
@@ -99,6 +100,13 @@ def llama():
     return LlamaForCausalLM(LlamaConfig(vocab_size=11, attention_bias=True, tie_word_embeddings=False, **sizes))
 
 
+def write_numpy():
+    values = numpy.arange(6).reshape(2, 3) - 1.5
+    (HERE / "numpy").mkdir(exist_ok=True)
+    numpy.save(HERE / "numpy/half.npy", values.astype(numpy.float16))
+    numpy.save(HERE / "numpy/float.npy", values.astype(numpy.float32))
+
+
 def gpt2():
     return GPT2LMHeadModel(GPT2Config(vocab_size=11, n_positions=4, n_embd=8, n_layer=1, n_head=2))
 
@@ -122,6 +130,7 @@ if __name__ == "__main__":
     write_dtypes()
     write_statistics()
     write_sharding()
+    write_numpy()
     write_lora("rslora", llama(), use_rslora=True)
     write_lora("patterns", llama(), rank_pattern={"up_proj": 2}, alpha_pattern={r"layers\.1\..*q_proj": 11})
     write_lora("embeddings", llama(), target_modules=["embed_tokens", "lm_head"])

@@ -29,9 +29,7 @@ void HeatLayer::ringOnly(std::optional<int64_t> element) {
 
 std::optional<Picture::Cell> HeatLayer::ringedCell() const {
     const Picture& shown = picture();
-    // Of values that lie around another centre, the one farthest from zero is nothing special.
-    if (ringsExtreme_)
-        return shown.centre == 0 && shown.pooling == Pooling::Extreme ? shown.extremeCell : std::nullopt;
+    if (ringsExtreme_) return shown.extremeCell;
     if (!ringed_ || shown.values.empty()) return std::nullopt;
     return shown.cellAt(*ringed_ / shown.matrix.columns, *ringed_ % shown.matrix.columns);
 }

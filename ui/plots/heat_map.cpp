@@ -195,8 +195,7 @@ void HeatMap::read(bool mayBeSampled) {
 }
 
 void HeatMap::takePicture(Picture picture) {
-    const bool isAllZero = !picture.values.empty() && !picture.isSampled && !picture.extremeCell &&
-                           picture.pooling != Pooling::Mean;
+    const bool isAllZero = !picture.values.empty() && !picture.isSampled && !picture.extremeCell;
     QString remark = minus_ ? tr("No difference") : tr("All zero");
     if (picture.region != picture.matrix.whole()) remark += tr(" in this part");
     remark_->setText(isAllZero ? remark : QString());

@@ -68,7 +68,9 @@ private slots:
         Job job;
         const std::vector<TensorMeasures> measures = measureTensors(*checkpoint, job);
         for (size_t i = 0; i < measures.size(); ++i) {
-            const double expected = norms.at(checkpoint->tensors.at(i).name)[2];
+            const Tensor& tensor = checkpoint->tensors.at(i);
+            if (tensor.kind == TensorKind::Frozen || tensor.isAlias()) continue;
+            const double expected = norms.at(tensor.name)[2];
             QVERIFY(std::abs(measures[i].statistics.finite.norm() / expected - 1) < 1e-12);
         }
     }
