@@ -35,5 +35,12 @@ int main() {
         "Zeros, NaN and Inf", [&] { lens::takeCensus(values); },
         [&] { tensor.eq(0).sum().add(tensor.isnan().sum()).add(tensor.isinf().sum()); });
     compare(
+        "Minimum, maximum, mean and deviation, in fp64", [&] { lens::takeStatistics(values); },
+        [&] {
+            tensor.aminmax();
+            const at::Tensor wide = tensor.to(at::kDouble);
+            wide.sub_(wide.mean()).square_().sum();
+        });
+    compare(
         "The most extreme value", [&] { lens::extremeOf(values); }, [&] { tensor.abs().argmax(); });
 }

@@ -47,10 +47,12 @@ private slots:
             const auto index = static_cast<int64_t>(random() % elementCount(shape));
             const SourcePtr source = sourceOf(shape, planted(noise(1), index, -9));
             const MatrixShape matrix = MatrixShape::of(shape);
-            const Picture picture = pictureOf(*source, {matrix.whole(), 40, 50}, job_);
+            const Picture picture = pictureOf(*source, {matrix.whole(), 40, 50, false, Pooling::Extreme}, job_);
             QCOMPARE(picture.at(*picture.cellAt(index / matrix.columns, index % matrix.columns)), -9);
             QCOMPARE(std::ranges::count(picture.values, -9), 1);
             QCOMPARE(picture.at(*picture.extremeCell), -9);
+            const Picture averaged = pictureOf(*source, {matrix.whole(), 40, 50, false, Pooling::Mean}, job_);
+            QCOMPARE(picture.at(*averaged.extremeCell), -9);
         }
     }
 
