@@ -126,7 +126,7 @@ bool isBiasOfKeys(const std::string& name) {
 /// In the first step, a layer that starts at zero keeps the gradient from all before it. An expert may wait a
 /// few more for its first token.
 bool isTooEarlyToTell(const Tensor& tensor, std::optional<int64_t> step) {
-    return step && *step < (Place::of(tensor.name).expert >= 0 ? 4 : 2);
+    return step && *step < (Place::of(tensor.name).anyExpert() >= 0 ? 4 : 2);
 }
 
 Findings findNeverUpdated(const std::vector<Measured>& all, const RunFacts& facts) {

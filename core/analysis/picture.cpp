@@ -37,9 +37,11 @@ void chooseScale(Picture& picture) {
     }
     if (values.empty()) return;
     picture.centre = centreOf(values);
+    // Stretched over all the colours, the small ripple of pooled noise would look like static again.
+    const double least = picture.pooling == Pooling::RootMeanSquare ? picture.centre / 5 : 0;
     for (double& value : values) value = std::abs(value - picture.centre);
     for (size_t i = 0; i < Picture::kFractions.size(); ++i)
-        picture.magnitudes[i] = quantileOf(values, Picture::kFractions[i]);
+        picture.magnitudes[i] = std::max(quantileOf(values, Picture::kFractions[i]), least);
 }
 
 /// Null if the element is lost, or past the end.

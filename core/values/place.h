@@ -11,6 +11,9 @@ struct Place {
     static Place of(std::string_view name);
 
     bool isInLayer() const { return layer >= 0; }
+    /// As in a model with just one mixture: "moe.experts.5.up.weight".
+    bool isInStackOfExperts() const { return isInLayer() && stack.ends_with("experts"); }
+    int anyExpert() const { return isInStackOfExperts() ? layer : expert; }
 
     std::string stack;
     int layer = -1;

@@ -63,6 +63,11 @@ private slots:
         QTRY_COMPARE(user.get<ui::HistogramPlot>("histogram").message(), "No finite values");
         user.chooseTensor("empty");
         QCOMPARE(map.message(), "It has no elements");
+        map.replot();
+        const QImage withMessage = map.grab().toImage();
+        map.setMessage(" ");
+        map.replot();
+        QVERIFY(map.grab().toImage() != withMessage);
     }
 
     void theStatesOfATensorCanBeSwitched() {

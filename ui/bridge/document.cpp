@@ -2,16 +2,18 @@
 
 #include <algorithm>
 
+#include "ui/bridge/release.h"
+
 namespace lens::ui {
 
 DocumentPtr Document::load(OpenCheckpointPtr checkpoint, Job& job) {
     const auto document = std::make_shared<Document>();
-    document->checkpoint_ = std::move(checkpoint);
+    document->checkpoint_ = releasedByWorker(std::move(checkpoint));
     document->tensors_ = document->service().listTensors(document->id(), job);
     document->declaredPairs_ = document->service().declaredPairs(document->id(), job);
     for (const TensorInfo& tensor : document->tensors_) document->byName_.push_back(&tensor);
     std::ranges::sort(document->byName_, {}, &TensorInfo::name);
-    return document;
+    return releasedByWorker(document);
 }
 
 const TensorInfo* Document::find(const std::string& name) const {

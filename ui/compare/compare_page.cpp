@@ -4,6 +4,7 @@
 #include <QScopedValueRollback>
 #include <QVBoxLayout>
 
+#include "ui/bridge/release.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/identity.h"
@@ -60,7 +61,7 @@ void ComparePage::compare(DocumentPtr document, const fs::path& other) {
     otherPath_ = other;
     progress_->begin(tr("Opening"));
     const auto ask = [document = std::move(document), other](Job& job) {
-        return StepComparison::of(document, document->checkpoint()->openBeside(other, job),
+        return StepComparison::of(document, releasedByWorker(document->checkpoint()->openBeside(other, job)),
                                   StepComparison::Against::Earlier, job);
     };
     comparer_.run(ask, [this](StepComparisonPtr comparison) { showComparison(std::move(comparison)); });

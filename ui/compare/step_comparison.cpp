@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/values/place.h"
+#include "ui/bridge/release.h"
 #include "ui/bridge/strings.h"
 #include "ui/models/name_filter.h"
 
@@ -101,7 +102,7 @@ StepComparisonPtr StepComparison::of(DocumentPtr document, OpenCheckpointPtr oth
     if (frozen > 0 && result->diff.differing() > 0)
         result->summary += QObject::tr(" Frozen: %1.").arg(frozen);
     if (result->stuck > 0) result->summary += QObject::tr(" Stuck, though trained: %1.").arg(result->stuck);
-    return result;
+    return releasedByWorker(result);
 }
 
 bool StepComparison::isStuck(const TensorDiff& tensor) const {

@@ -25,7 +25,9 @@ QString cellText(const TensorTree& tree, int id, int column) {
     }
     if (column == kElements) return node.isAbsent ? QString() : toQt(formatCount(node.elements));
     if (column == kSize) return node.isAbsent ? QString() : toQt(formatBytes(node.bytes));
-    if (column == kShape && node.layers > 0) return QObject::tr("%1 layers").arg(node.layers);
+    if (column == kShape && node.layers > 0)
+        return (node.branchLabel.endsWith("experts") ? QObject::tr("%1 experts") : QObject::tr("%1 layers"))
+            .arg(node.layers);
     if (node.tensor == nullptr)
         return column == kShape && node.file != nullptr ? toQt(node.file->role) : QString();
 
@@ -71,12 +73,6 @@ void TensorTreeModel::setTree(TensorTree tree) {
     beginResetModel();
     tree_ = std::move(tree);
     endResetModel();
-}
-
-void TensorTreeModel::takeReadings(ReadingsPtr readings) {
-    tree_.takeReadings(std::move(readings));
-    // More than one cell, so that a view repaints all that it shows.
-    if (rowCount() > 0) emit dataChanged(index(0, kMarks), index(0, kTreeColumnCount - 1));
 }
 
 QModelIndex TensorTreeModel::find(const std::function<bool(const TensorTree::Node&)>& fits) const {

@@ -11,7 +11,8 @@ public:
     using QAbstractItemModel::QAbstractItemModel;
 
     void setTree(TensorTree tree);
-    void takeReadings(ReadingsPtr readings);
+    /// The view must repaint: to signal each changed row would take too long.
+    void takeReadings(ReadingsPtr readings) { tree_.takeReadings(std::move(readings)); }
     /// Gives an unfilled file its rows.
     void fill(int fileNode, std::vector<Slice> slices);
     const TensorTree& tree() const { return tree_; }

@@ -3,6 +3,7 @@
 #include <QEvent>
 #include <QGridLayout>
 
+#include "core/base/text.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
 
@@ -48,7 +49,10 @@ void FindingLines::showReadings(ReadingsPtr readings) {
         // What is wrong with a file is mended on the page of findings.
         const bool isOfTensor = finding.file.empty() && !finding.tensors.empty() &&
                                 readings_->document->find(finding.tensors[0]) != nullptr;
-        fill(line, colors.of(finding.severity), toQt(finding.message), isOfTensor ? finding.tensors[0] : "");
+        QString text = toQt(finding.message);
+        if (isOfTensor && !finding.message.starts_with(finding.tensors[0]))
+            text.prepend(toQt(listNames(finding.tensors, 1)) + " · ");
+        fill(line, colors.of(finding.severity), text, isOfTensor ? finding.tensors[0] : "");
     }
     setHidden(grave == 0);
 }

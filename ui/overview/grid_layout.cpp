@@ -12,22 +12,23 @@ using Block = GridLayout::Block;
 
 /// A role with many experts is wider than one with none, but not in proportion.
 Block blockOfStack(const ModelGrid::Stack& stack, int width, const QFontMetrics& font) {
-    constexpr double kNarrowestRole = 22;
-    constexpr double kWidestRole = 90;
-    constexpr double kNarrowestExpert = 2;
+    constexpr double kNarrowestRole = 20;
+    constexpr double kWidestRole = 130;
+    constexpr double kNarrowestExpert = 1;
     constexpr double kRoleGap = 2;
-    const auto weightOf = [](const ModelGrid::Role& role) { return std::sqrt(role.slotCount); };
-    double weights = 0;
-    for (const ModelGrid::Role& role : stack.roles) weights += weightOf(role);
+    const auto extraOf = [](const ModelGrid::Role& role) { return std::sqrt(role.slotCount); };
+    double extras = 0;
+    for (const ModelGrid::Role& role : stack.roles) extras += extraOf(role);
 
     double left = GridLayout::kMargin + font.horizontalAdvance(QString::number(stack.layers.back()) + "  ");
     const int overhang =
-        std::min(font.horizontalAdvance(stack.roles.back().label), GridLayout::kWidestLabel) * 3 / 4;
-    const double unit = std::clamp((width - left - overhang) / weights, kNarrowestRole, kWidestRole);
+        std::min(font.horizontalAdvance(stack.roles.back().label), GridLayout::kWidestLabel) * 2 / 3;
+    const double spare = width - left - overhang - kNarrowestRole * static_cast<double>(stack.roles.size());
+    const double unit = std::clamp(spare / extras, 0.0, kWidestRole - kNarrowestRole);
     Block block{.stack = &stack, .rows = static_cast<int>(stack.layers.size())};
     for (const ModelGrid::Role& role : stack.roles) {
         const double slotWidth =
-            std::max((unit * weightOf(role) - kRoleGap) / role.slotCount, kNarrowestExpert);
+            std::max((kNarrowestRole + unit * extraOf(role) - kRoleGap) / role.slotCount, kNarrowestExpert);
         const double gap = role.slotCount > 1 && slotWidth > 5 ? 1 : 0;
         for (int slot = 0; slot < role.slotCount; ++slot, left += slotWidth)
             block.columns.push_back({std::round(left), std::round(left + slotWidth) - gap});
@@ -87,9 +88,11 @@ GridLayout::GridLayout(const ModelGrid& grid, QSize room, const QFontMetrics& fo
         spare -= heightOfHeading(block, font) + (block.stack != nullptr ? 0 : block.rows * block.rowHeight);
         layers += block.stack != nullptr ? block.rows : 0;
     }
+    constexpr int kTallestRow = 56;
     // Many small stacks must scroll anyway, and gain little from thin rows.
     const int thinnest = layers >= 12 * std::ssize(grid.stacks) ? 6 : font.height();
-    const int layerHeight = std::clamp(spare / std::max(layers, 1), std::min(thinnest, 36), 36);
+    const int layerHeight =
+        std::clamp(spare / std::max(layers, 1), std::min(thinnest, kTallestRow), kTallestRow);
 
     int top = 0;
     int right = 0;

@@ -38,8 +38,8 @@ public:
     };
 
     static constexpr int kMargin = 10;
-    static constexpr int kWidestLabel = 150;
-    static constexpr double kLabelAngle = 30;
+    static constexpr int kWidestLabel = 140;
+    static constexpr double kLabelAngle = 40;
 
     GridLayout() = default;
     /// The grid must outlive it.

@@ -61,7 +61,7 @@ public:
             const int experts = static_cast<int>(slotOfExpert_[role].size());
             const QString& label = labels[static_cast<qsizetype>(role)];
             stack.roles.push_back(
-                {experts > 1 ? QObject::tr("%1 × %2 experts").arg(label).arg(experts) : label,
+                {experts > 1 ? QObject::tr("%1 × %2").arg(label, QString::number(experts)) : label,
                  stack.slotCount, experts});
             for (auto& [expert, slot] : slotOfExpert_[role]) slot = stack.slotCount++;
         }

@@ -54,7 +54,13 @@ TreePanel::TreePanel() {
     layout->addWidget(view_, 1);
 
     connect(filter_, &QLineEdit::textChanged, this, &TreePanel::rebuild);
-    connect(grouping_, &QComboBox::currentIndexChanged, this, &TreePanel::rebuild);
+    connect(grouping_, &QComboBox::currentIndexChanged, this, [this] {
+        // Files have a size, and no measures.
+        const bool isOfFiles = grouping() == static_cast<int>(Grouping::Files);
+        showsColumn_[kSize]->setChecked(isOfFiles);
+        showsColumn_[kFirstMeasure + static_cast<int>(followed_)]->setChecked(!isOfFiles);
+        rebuild();
+    });
     connect(filter_, &QLineEdit::textChanged, this, &TreePanel::filterChanged);
     connect(view_->header(), &QHeaderView::sortIndicatorChanged, this, &TreePanel::rebuild);
     connect(view_, &QTreeView::activated, this, [this](const QModelIndex& index) {
@@ -121,6 +127,7 @@ void TreePanel::showReadings(ReadingsPtr readings) {
     if (builder_.isBusy()) return;
     if (model_->tree().query().dependsOnReadings()) return rebuild();
     model_->takeReadings(readings_);
+    view_->viewport()->update();
     fitColumns();
 }
 
@@ -256,8 +263,6 @@ void TreePanel::showTree(TensorTree tree) {
     }
     noMatch_->setText(tr("No tensor matches “%1”.").arg(tree.query().filter));
     noMatch_->setVisible(tree.shown().empty() && !tree.query().filter.isEmpty());
-    if (tree.query().grouping == Grouping::Files && model_->tree().query().grouping != Grouping::Files)
-        showsColumn_[kSize]->setChecked(true);
     setTree(std::move(tree));
     expandSensibly();
     const fs::path file = std::exchange(fileToReveal_, {});

@@ -153,6 +153,7 @@ QCPItemText* Plot::addCaption(Qt::Alignment alignment, QPointF inViewport) {
     text->setLayer("overlay");
     text->setText({});
     text->setFont(font());
+    text->setClipAxisRect(nullptr);  // or it would be hidden with the axes, just when it is needed
     text->setClipToAxisRect(false);
     text->setPositionAlignment(alignment);
     text->position->setType(QCPItemPosition::ptViewportRatio);

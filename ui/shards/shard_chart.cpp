@@ -20,7 +20,7 @@ ShardPicture ShardPicture::of(DocumentPtr document, const Findings& findings, Jo
     for (const ShardBar& bar : picture.bars)
         picture.longestBar = std::max(picture.longestBar, bar.elements());
     for (const TensorInfo& tensor : document->tensors()) {
-        picture.expertOfTensor.push_back(Place::of(tensor.name).expert);
+        picture.expertOfTensor.push_back(Place::of(tensor.name).anyExpert());
         picture.hasExperts = picture.hasExperts || picture.expertOfTensor.back() >= 0;
     }
     picture.document = std::move(document);

@@ -47,7 +47,8 @@ private slots:
             const auto index = static_cast<int64_t>(random() % elementCount(shape));
             const SourcePtr source = sourceOf(shape, planted(noise(1), index, -9));
             const MatrixShape matrix = MatrixShape::of(shape);
-            const Picture picture = pictureOf(*source, {matrix.whole(), 40, 50, false, Pooling::Extreme}, job_);
+            const Picture picture =
+                pictureOf(*source, {matrix.whole(), 40, 50, false, Pooling::Extreme}, job_);
             QCOMPARE(picture.at(*picture.cellAt(index / matrix.columns, index % matrix.columns)), -9);
             QCOMPARE(std::ranges::count(picture.values, -9), 1);
             QCOMPARE(picture.at(*picture.extremeCell), -9);

@@ -53,6 +53,11 @@ private slots:
         const Picture norm =
             pictureOf(*sourceOf({1000}, [](int64_t i) { return 1 + noise(1)(i); }), all, job_);
         QVERIFY(std::abs(norm.centre - 1) < 0.01 && norm.magnitudes[0] < 0.2);
+
+        // Pooled noise keeps to the middle of the colours.
+        const Picture pooled =
+            pictureOf(*sourceOf({900, 900}, noise(1)), {{{0, 900}, {0, 900}}, 20, 20}, job_);
+        QVERIFY(std::ranges::max(pooled.values) - pooled.centre < pooled.magnitudes[0] / 2);
     }
 
     void cellsAreWrittenWithTheDigitsThatTheyHave() {
