@@ -145,6 +145,9 @@ void printStats(Console& console, const CheckpointInfo& checkpoint, const std::v
     console.print("");
     console.print(fmt::format("Findings: {}", summarize(overview.findings)));
     for (const Finding& finding : overview.findings) console.print(finding);
+    if (countOf(overview.findings, Severity::Note) < std::ssize(overview.findings))
+        console.print(
+            "These figures take the files as they are. `check` tells whether a damaged file is the cause.");
 }
 
 void printDiff(Console& console, const CheckpointInfo& first, const CheckpointInfo& second,

@@ -126,6 +126,20 @@ void addWithoutRepeats(Findings& findings, const Findings& more) {
     }
 }
 
+/// A block of zeros in a file looks just like dead rows, or like a missing gradient.
+void doubtHealthIfDamaged(Findings& findings) {
+    const auto isDamage = [](const Finding& finding) {
+        return finding.severity == Severity::Error && !finding.file.empty();
+    };
+    if (std::ranges::none_of(findings, isDamage)) return;
+    for (Finding& finding : findings) {
+        if (finding.code == Code::Outlier || finding.code == Code::DeadRows ||
+            finding.code == Code::NeverUpdated)
+            finding.details.emplace_back(
+                "But a file is damaged, which may be the whole cause. Mend that first.");
+    }
+}
+
 }  // namespace
 
 Findings check(const Checkpoint& checkpoint, Job& job,
@@ -148,6 +162,7 @@ Findings check(const Checkpoint& checkpoint, Job& job,
     if (keep && values.isExact) keep(values.tensors);
     addWithoutRepeats(findings, values.findings);
     addWithoutRepeats(findings, checkSharedWeights(checkpoint, job));
+    doubtHealthIfDamaged(findings);
     sortWorstFirst(findings);
     return findings;
 }

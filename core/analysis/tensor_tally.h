@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "core/analysis/scan.h"
@@ -11,17 +12,22 @@ namespace lens {
 /// False if the weights are lost, or are quantized codes packed into floats, which may spell NaN.
 bool holdsReadableNumbers(const Tensor& tensor);
 
-/// The elements that feed one output: a matrix's row, a convolution's filter. Zero if there are no such rows.
-int64_t rowLengthOf(const Tensor& tensor);
+/// How a tensor divides, in elements. Zero where it has no such parts.
+struct Divisions {
+    static Divisions of(const Tensor& tensor);
+
+    int64_t row = 0;  // what feeds one output: a matrix's row, a convolution's filter
+    int64_t expert = 0;
+};
 
 /// What a scan learns of a tensor's weights, piece by piece.
 class TensorTally {
 public:
-    static TensorTally of(const Piece& piece, int64_t rowLength, Buffer& scratch);
+    static TensorTally of(const Piece& piece, const Divisions& divisions, Buffer& scratch);
 
     void merge(const TensorTally& later);
     /// Once all pieces are merged.
-    TensorMeasures measures(int64_t rowLength) const;
+    TensorMeasures measures(const Divisions& divisions) const;
 
 private:
     /// A row may span pieces, so only the rows that have a value can be counted on the way.
@@ -36,6 +42,7 @@ private:
 
     Statistics statistics_;
     LiveRows liveRows_;
+    std::map<int64_t, Statistics> ofExperts_;
 };
 
 }  // namespace lens

@@ -32,7 +32,7 @@ public:
             const Tensor& tensor = checkpoint.tensors.at(i);
             if (tensor.isAlias() || !holdsReadableNumbers(tensor)) continue;
             indices_.push_back(i);
-            rowLengths_.push_back(rowLengthOf(tensor));
+            divisions_.push_back(Divisions::of(tensor));
             targets_.push_back(
                 {&tensor.weights(), hasWitnessOfOtherShape(tensor) ? nullptr : witnessOf(tensor)});
         }
@@ -49,7 +49,10 @@ public:
             completeMeasures(checkpoint_, overview_.tensors, job_);
         } catch (const Error& error) {
             overview_.findings.emplace_back(Code::DamagedFile, error.what(), error.finding().file);
-            for (TensorMeasures& measures : overview_.tensors) measures.updateSize.reset();
+            for (TensorMeasures& measures : overview_.tensors) {
+                measures.updateSize.reset();
+                measures.experts.clear();
+            }
         }
         overview_.isExact = overview_.findings.empty();
 
@@ -71,13 +74,13 @@ private:
         const auto checkPiece = [&](const Piece& piece, WorkerBuffers& scratch) {
             job_.advance(std::ssize(piece.elements.bytes()));
             return CheckedValues{
-                TensorTally::of(piece, rowLengths_[first + piece.target], scratch[0]),
+                TensorTally::of(piece, divisions_[first + piece.target], scratch[0]),
                 piece.counterpart.count == 0 || roundsTo(piece.elements, piece.counterpart, scratch)};
         };
         size_t target = first;
         for (const CheckedValues& values :
              scan<CheckedValues>(std::span(targets_).subspan(first, count), job_, checkPiece)) {
-            overview_.tensors[indices_[target]] = values.tally.measures(rowLengths_[target]);
+            overview_.tensors[indices_[target]] = values.tally.measures(divisions_[target]);
             if (!values.roundsToItsCopy || hasWitnessOfOtherShape(tensorOf(target)))
                 mismatched_.push_back(tensorOf(target).name);
             ++target;
@@ -101,7 +104,7 @@ private:
     Job& job_;
     std::vector<ScanTarget> targets_;
     std::vector<size_t> indices_;  // of each target, among the checkpoint's tensors
-    std::vector<int64_t> rowLengths_;
+    std::vector<Divisions> divisions_;
     std::vector<std::string> mismatched_;
     Overview overview_;
 };

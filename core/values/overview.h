@@ -26,6 +26,9 @@ struct TensorMeasures {
     /// The root mean square of Adam's `exp_avg / sqrt(exp_avg_sq)`: its next step, in learning rates. It
     /// comes from a sample, but in an exact overview it is zero only if all of both moments is.
     std::optional<double> updateSize;
+    /// Of a tensor that stacks several experts, once it was read whole: the statistics and update size of
+    /// each.
+    std::vector<TensorMeasures> experts;
 };
 
 /// The whole model at a glance.

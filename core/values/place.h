@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/shape.h"
+
 namespace lens {
 
 /// Where a tensor's name puts it in a model. "model.layers.3.mlp.experts.5.up.weight" is in layer 3 of the
@@ -20,5 +22,9 @@ struct Place {
     int expert = -1;
     std::string role;  // outside the layers, the whole name
 };
+
+/// How many experts a tensor stacks along its first dimension, as transformers 5 saves them; zero for any
+/// other.
+int64_t expertsStackedIn(std::string_view name, const Shape& shape);
 
 }  // namespace lens

@@ -188,7 +188,7 @@ private slots:
         Driver user;
         user.open(scratch.copyOf("llama-z3-bf16-w2", "iter_3.pth"));
         user.click("export");
-        QCOMPARE(user.textOf("destination"), (scratch / "export-iter_3").string());
+        QCOMPARE(user.textOf("destination"), (scratch / "export-iter_3-global_step2").string());
     }
 };
 

@@ -120,6 +120,19 @@ private slots:
         QCOMPARE(relativeChange(), 0.984);
     }
 
+    void aLayerThatWentNanHasTheTallestBar() {
+        const Scratch scratch;
+        saveWeights(scratch / "a.bin", {{"h.0.w", {9}, noise(1)}, {"h.1.w", {9}, noise(2)}});
+        saveWeights(scratch / "b.bin", {{"h.0.w", {9}, noise(3)}, {"h.1.w", {9}, planted(noise(2), 4, NAN)}});
+        Driver user;
+        user.open(scratch / "a.bin");
+        user.window.compareWith(scratch / "b.bin");
+        QTRY_VERIFY(!user.textOf("diffSummary").empty());
+        VERIFY_SAYS(user.textOf("diffSummary"), "With NaN or Inf on one side: 1");
+        QVERIFY(std::isinf(user.get<ui::BarPlot>("layerChart").bars().at(1).value));
+        QCOMPARE(user.get<QLabel>("tensorName").text(), "h.1.w");
+    }
+
     void aComparisonFollowsBarsTheFilterAndTheStepBox() {
         Driver user;
         user.open(testData("runs/sft-faulty"));

@@ -9,7 +9,7 @@
 #include "core/io/folder.h"
 #include "tests/ui/driver.h"
 #include "ui/bridge/strings.h"
-#include "ui/widgets/theme.h"
+#include "ui/export/preselection.h"
 
 namespace lens::testing {
 
@@ -57,16 +57,16 @@ private slots:
         user.open(scratch.copyOf("llama-z3-bf16-w2-lora", "run"));
         const auto folder = [&user] { return fs::path(user.textOf("destination")).filename().string(); };
         user.click("export");
-        QCOMPARE(folder(), "export-run-merged");
+        QCOMPARE(folder(), "export-run-global_step2-merged");
         user.chooseItem("lora", "The adapter alone");
-        QCOMPARE(folder(), "export-run-adapter");
+        QCOMPARE(folder(), "export-run-global_step2-adapter");
         user.chooseItem("lora", "Every tensor");
-        QCOMPARE(folder(), "export-run");
-        user.chooseItem("dtype", "fp32");
+        QCOMPARE(folder(), "export-run-global_step2");
+        user.chooseItem("dtype", "fp16");
         user.chooseItem("exportState", "Adam's exp_avg");
-        QCOMPARE(folder(), "export-run-exp_avg-fp32");
+        QCOMPARE(folder(), "export-run-global_step2-exp_avg-fp32");
         user.waitForPreview();
-        VERIFY_SAYS(user.textOf("command"), "export-run-exp_avg-fp32 ");
+        VERIFY_SAYS(user.textOf("command"), "export-run-global_step2-exp_avg-fp32 ");
         user.type("destination", "mine");
         user.chooseItem("dtype", "fp16");
         QCOMPARE(folder(), "mine");
@@ -74,7 +74,21 @@ private slots:
 
         QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
         user.get<QAction>("exportSelection").trigger();
-        QCOMPARE(folder(), "export-run-selection");
+        QCOMPARE(folder(), "export-run-global_step2-selection");
+    }
+
+    void stepsAndFilesOfOneFolderGetDifferentFolders() {
+        const Scratch scratch;
+        for (const char* file : {"ema.bin", "last.bin"})
+            saveWeights(scratch / "files" / file, {{"w", {2}, noise(1)}});
+        const fs::path run = realCheckpoint("z3-bf16-w3");
+        std::set<fs::path> destinations;
+        for (const fs::path& path : {run / "global_step1", run / "global_step2", scratch / "files/ema.bin",
+                                     scratch / "files/last.bin"}) {
+            Job job;
+            destinations.insert(ui::usualDestination(makeLocalService()->open(path, {}, job)));
+        }
+        QCOMPARE(destinations.size(), 4U);
     }
 
     void enterTwiceReplacesNothingAndTheQuestionShowsTheLoss() {

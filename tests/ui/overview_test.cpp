@@ -3,6 +3,7 @@
 #include <QApplication>
 #include <QClipboard>
 #include <QHeaderView>
+#include <QSignalSpy>
 #include <QTabWidget>
 #include <QTreeView>
 
@@ -129,6 +130,35 @@ private slots:
         VERIFY_SAYS(user.textOf("underGrid"), "h.1.mlp.experts.5.up.weight", "outlier");
         VERIFY_SAYS(user.rowsOf("tree", 2), "    1|outlier\n      mlp.experts|outlier\n",
                     "        5|outlier\n          up.weight|outlier\n");
+    }
+
+    void stackedExpertsAreStripesOfOneCell() {
+        const Scratch scratch;
+        saveWeights(
+            scratch / "a.bin",
+            {{"h.0.experts.up", {4, 8, 8}, [](int64_t i) { return (i < 64 ? 50.0F : 1.0F) * noise(1)(i); }}});
+        Driver user;
+        user.open(scratch / "a.bin");
+        user.waitForExactOverview();
+        const QImage cell = imageOfCell(user, "h.0.experts.up");
+        QCOMPARE(cell.pixelColor(5, 5).rgb(), ui::rampColor(1).rgb());
+        QVERIFY(cell.pixelColor(cell.width() - 6, 5).lightness() > 200);
+    }
+
+    void aSelectionOutlivesNewReadings() {
+        Driver user;
+        user.open(testData("runs/sft-faulty"));
+        user.waitForExactOverview();
+        auto& tree = user.get<QTreeView>("tree");
+        QSignalSpy resets(tree.model(), &QAbstractItemModel::modelReset);
+        tree.header()->setSortIndicator(6, Qt::DescendingOrder);
+        QVERIFY(resets.wait());
+        user.chooseTensor("model.layers.1.mlp.up_proj.weight");
+        user.chooseTensor("model.norm.weight", Qt::ControlModifier);
+        user.showPage("Findings");
+        user.click("check");
+        QVERIFY(resets.wait());
+        QCOMPARE(tree.selectionModel()->selectedRows().size(), 2);
     }
 
     void theTreeFoldsLayersRollsMarksUpAndSortsByMeasure() {

@@ -15,6 +15,10 @@ bool blamesItsTensors(const Finding& finding) {
     return finding.severity == Severity::Error || std::ranges::count(kOfValues, finding.code) > 0;
 }
 
+std::optional<double> withNanLargest(std::optional<double> value) {
+    return value && std::isnan(*value) ? HUGE_VAL : value;
+}
+
 }  // namespace
 
 QString titleOf(Measure measure) {
@@ -46,14 +50,9 @@ QString formatMeasure(Measure measure, double value) {
     return isShare && value != 0 ? formatValue(100 * value, 3) + " %" : formatValue(value, 3);
 }
 
-std::optional<double> Readings::valueOf(int tensor, Measure measure) const {
-    const auto ordered = [](std::optional<double> value) {
-        return value && std::isnan(*value) ? HUGE_VAL : value;
-    };
-    if (measure == Measure::Change) return changes ? ordered((*changes)[tensor]) : std::nullopt;
-    if (!overview) return std::nullopt;
-    const TensorMeasures& measures = overview->tensors[tensor];
-    if (measure == Measure::UpdateSize) return ordered(measures.updateSize);
+std::optional<double> valueIn(const TensorMeasures& measures, Measure measure) {
+    if (measure == Measure::Change) return std::nullopt;
+    if (measure == Measure::UpdateSize) return withNanLargest(measures.updateSize);
 
     const Statistics& statistics = measures.statistics;
     if (statistics.count == 0) return std::nullopt;
@@ -63,8 +62,18 @@ std::optional<double> Readings::valueOf(int tensor, Measure measure) const {
     if (measure == Measure::Zeros) return shareOf(statistics.census.zeros);
     if (measure == Measure::NonFinite) return shareOf(statistics.census.nonFinite());
     if (statistics.finite.count == 0) return std::nullopt;
-    return ordered(measure == Measure::Deviation ? statistics.finite.deviation()
-                                                 : statistics.finite.largest());
+    return withNanLargest(measure == Measure::Deviation ? statistics.finite.deviation()
+                                                        : statistics.finite.largest());
+}
+
+std::optional<double> Readings::valueOf(int tensor, Measure measure) const {
+    if (measure == Measure::Change) return changes ? withNanLargest((*changes)[tensor]) : std::nullopt;
+    return overview ? valueIn(overview->tensors[tensor], measure) : std::nullopt;
+}
+
+std::span<const TensorMeasures> Readings::expertsOf(int tensor) const {
+    if (!overview) return {};
+    return overview->tensors[tensor].experts;
 }
 
 const Finding* Readings::troubleOf(int tensor) const {

@@ -17,6 +17,9 @@ QString shortTitleOf(Measure measure);
 QString explanationOf(Measure measure);
 QString formatMeasure(Measure measure, double value);
 
+/// Nothing for `Change`, and for what was not measured.
+std::optional<double> valueIn(const TensorMeasures& measures, Measure measure);
+
 /// For each of a document's tensors, its relative change against a comparison, if it has one.
 using Changes = std::vector<std::optional<double>>;
 
@@ -25,6 +28,8 @@ struct Readings {
     enum class Depth { Opened, Sampled, Read, Checked };
 
     std::optional<double> valueOf(int tensor, Measure measure) const;
+    /// Those that the tensor stacks; none until it was read whole.
+    std::span<const TensorMeasures> expertsOf(int tensor) const;
     /// The worst finding that blames this tensor; null if none does.
     const Finding* troubleOf(int tensor) const;
     /// Fills `troubles` from the findings, which must be sorted worst first. For a worker.

@@ -57,6 +57,11 @@ ComparePage::ComparePage()
 }
 
 void ComparePage::compare(DocumentPtr document, const fs::path& other) {
+    currentName_.clear();
+    follow(std::move(document), other);
+}
+
+void ComparePage::follow(DocumentPtr document, const fs::path& other) {
     clear();
     otherPath_ = other;
     progress_->begin(tr("Opening"));
@@ -80,7 +85,6 @@ void ComparePage::swapSides() {
 void ComparePage::clear() {
     comparer_.abandon();
     otherPath_.clear();
-    currentName_.clear();
     showComparison(nullptr);
 }
 
@@ -124,7 +128,7 @@ void ComparePage::showSummary() {
         message += tr(" The filter leaves %1 of them.").arg(rows_.tensors.size());
     if (!diff.damage.empty()) message += '\n' + messageWithControls(diff.damage[0]);
     Notice::Tone tone = diff.differing() == 0 ? Notice::Tone::Good : Notice::Tone::Note;
-    if (!diff.damage.empty() || comparison_->stuck > 0) tone = Notice::Tone::Warning;
+    if (!diff.damage.empty() || comparison_->stuck + comparison_->nonFinite > 0) tone = Notice::Tone::Warning;
     summary_->present(tone, comparison_->summary, message);
     summary_->setToolTip(asTooltip(tr("A: %1\nB: %2")
                                        .arg(fromPath(comparison_->a->info().location.path),
@@ -144,7 +148,8 @@ void ComparePage::showRows(ComparisonRows rows) {
         chart_->setMessage(tr("No change to chart"));
 
     select(currentName_);
-    const QScopedValueRollback following(isFollowing_, true);
+    // With a filter, the tree may lack the row, and would drop the filter to show it.
+    const QScopedValueRollback following(isFollowing_, !filter_.isEmpty());
     if (!table_->currentIndex().isValid()) table_->setCurrentIndex(model_->index(rows_.mostChangedRow, 0));
 }
 
@@ -181,7 +186,10 @@ void ComparePage::showPictures() {
     const TensorDiff& tensor = tensorAt(table_->currentIndex().row());
     const auto sideOf = [&](const QString& title, const OpenCheckpointPtr& checkpoint,
                             const std::optional<TensorForm>& form) {
-        PairView::Side side{title.arg(toQt(checkpoint->info().location.stepName()))};
+        const Location& location = checkpoint->info().location;
+        const bool haveOneName =
+            comparison_->a->info().location.stepName() == comparison_->b->info().location.stepName();
+        PairView::Side side{title.arg(toQt(haveOneName ? location.runName() : location.stepName()))};
         if (form)
             side.tensor = {
                 checkpoint, {tensor.name}, *form, checkpoint == comparison_->a ? nullptr : comparison_->a};

@@ -15,7 +15,10 @@ class ComparePage : public QWidget {
 public:
     ComparePage();
 
+    /// Starts on the tensor that changed most.
     void compare(DocumentPtr document, const fs::path& other);
+    /// The same, but it stays on its tensor.
+    void follow(DocumentPtr document, const fs::path& other);
     void clear();
     /// Empty while nothing is compared.
     const fs::path& otherPath() const { return otherPath_; }

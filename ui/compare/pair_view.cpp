@@ -104,7 +104,8 @@ void PairView::examineDifference() {
 
     auto* dialog = new QDialog(this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setWindowTitle(tr("The difference in %1").arg(Plot::Origin::of(*difference_).tensor));
+    const Plot::Origin origin = Plot::Origin::of(*difference_);
+    dialog->setWindowTitle(QString("%1 · %2 · %3").arg(origin.step, origin.tensor, origin.run));
     (new QVBoxLayout(dialog))->addWidget(tabs);
     dialog->resize(720, 460);
     dialog->show();

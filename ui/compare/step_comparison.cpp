@@ -22,24 +22,32 @@ double orderedChange(double change) {
     return std::isnan(change) ? HUGE_VAL : change;
 }
 
+bool differsInNanOrInf(const TensorDiff& tensor) {
+    return !std::isfinite(tensor.comparison.largest);
+}
+
+/// A tensor that starts at zero has no relative change to show.
+double heightOfBar(const TensorDiff& tensor) {
+    if (differsInNanOrInf(tensor)) return HUGE_VAL;
+    return std::isfinite(tensor.comparison.relative) ? tensor.comparison.relative : 0;
+}
+
 void addLayerBars(const Diff& diff, ComparisonRows& rows) {
     std::map<std::string, int> orderOfStack;
     std::map<std::pair<int, int>, int> mostChanged;  // by the stack's order, and the layer
     for (const int number : rows.tensors) {
         const TensorDiff& tensor = diff.tensors[number];
-        if (tensor.isMismatch() || !isFloating(tensor.first->dtype) ||
-            !std::isfinite(tensor.comparison.relative))
-            continue;
+        if (tensor.isMismatch() || !isFloating(tensor.first->dtype)) continue;
         const Place place = Place::of(tensor.name);
         const std::string module =
             place.isInLayer() ? place.stack : tensor.name.substr(0, tensor.name.rfind('.')) + '.';
         const int order = orderOfStack.try_emplace(module, orderOfStack.size()).first->second;
         int& most = mostChanged.try_emplace({order, place.layer}, number).first->second;
-        if (tensor.comparison.relative > diff.tensors[most].comparison.relative) most = number;
+        if (heightOfBar(tensor) > heightOfBar(diff.tensors[most])) most = number;
     }
     for (const auto& [place, number] : mostChanged) {
         const TensorDiff& tensor = diff.tensors[number];
-        rows.layers.push_back({tensor.comparison.relative,
+        rows.layers.push_back({heightOfBar(tensor),
                                place.second >= 0 ? QString::number(place.second) : QString(),
                                toQt(tensor.name) + ": " + formatValue(tensor.comparison.relative, 3)});
         rows.tensorOfLayer.push_back(number);
@@ -101,6 +109,9 @@ StepComparisonPtr StepComparison::of(DocumentPtr document, OpenCheckpointPtr oth
     result->summary = toQt(result->diff.summary());
     if (frozen > 0 && result->diff.differing() > 0)
         result->summary += QObject::tr(" Frozen: %1.").arg(frozen);
+    result->nonFinite = std::ranges::count_if(result->diff.tensors, differsInNanOrInf);
+    if (result->nonFinite > 0)
+        result->summary += QObject::tr(" With NaN or Inf on one side: %1.").arg(result->nonFinite);
     if (result->stuck > 0) result->summary += QObject::tr(" Stuck, though trained: %1.").arg(result->stuck);
     return releasedByWorker(result);
 }
@@ -132,8 +143,9 @@ ComparisonRows ComparisonRows::of(const StepComparison& comparison, const Query&
     }
     addLayerBars(comparison.diff, rows);
     sortRows(comparison, query, rows.tensors);
-    const auto mostChanged = std::ranges::max_element(
-        rows.tensors, {}, [&all](int number) { return orderedChange(all[number].comparison.relative); });
+    const auto mostChanged = std::ranges::max_element(rows.tensors, {}, [&all](int number) {
+        return std::pair(heightOfBar(all[number]), all[number].comparison.largest);
+    });
     rows.mostChangedRow = static_cast<int>(mostChanged - rows.tensors.begin());
     return rows;
 }

@@ -26,6 +26,7 @@ struct StepComparison {
     std::shared_ptr<const Changes> changes;
     QString summary;
     int64_t stuck = 0;
+    int64_t nonFinite = 0;  // tensors with NaN or Inf where the other side has a number
 };
 
 using StepComparisonPtr = std::shared_ptr<const StepComparison>;

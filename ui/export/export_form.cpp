@@ -122,6 +122,10 @@ void ExportForm::connectControls() {
     for (const auto& [control, name] : names) control->setObjectName(name);
 
     connect(format_, &QComboBox::currentIndexChanged, this, &ExportForm::fitDestinationToFormat);
+    // Most of Adam's moments are too small for fp16, whatever suits the weights.
+    connect(state_, &QComboBox::currentIndexChanged, this, [this] {
+        if (choiceIn<State>(state_) > State::Module) choose(dtype_, DType::F32);
+    });
     for (const QLineEdit* edit : findChildren<QLineEdit*>())
         connect(edit, &QLineEdit::textChanged, this, &ExportForm::showWhatApplies);
     for (const QComboBox* box : findChildren<QComboBox*>())
@@ -174,8 +178,9 @@ void ExportForm::preselect(const ExportOptions& usual) {
 ExportHabits ExportForm::habits() const {
     const auto dtype = choiceIn<DType>(dtype_);
     const bool isAsTrained = dtype == usualOptions(request_.checkpoint->info(), !selection_.empty()).dtype;
+    const QString ofWeights = isAsTrained ? QString() : toQt(nameOf(dtype));
     const FormatInfo& format = formats_[format_->currentIndex()];
-    return {isAsTrained ? QString() : toQt(nameOf(dtype)),
+    return {choiceIn<State>(state_) > State::Module ? request_.habits.dtype : ofWeights,
             format.name == kLightningFormat ? request_.habits.format : toQt(format.name),
             shardSize_->isEnabled() ? shardSize_->currentText() : request_.habits.shardSize,
             verify_->isChecked(), resume_->isChecked()};

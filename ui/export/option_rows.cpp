@@ -6,7 +6,7 @@ namespace lens::ui {
 
 void OptionRows::addOption(const QString& title, QWidget* control) {
     auto* label = new QLabel(title);
-    label->setBuddy(control);
+    label->setBuddy(control->focusProxy() != nullptr ? control->focusProxy() : control);
     label->setMinimumWidth(label->fontMetrics().horizontalAdvance(tr("Model folder")) +
                            6);  // so that two forms line up
     if (!title.isEmpty() && !control->inherits("QCheckBox"))

@@ -6,6 +6,33 @@
 #include "core/service/formats.h"
 
 namespace lens::ui {
+namespace {
+
+/// It must become neither a path nor an extension.
+std::string asPartOfName(std::string_view word) {
+    std::string part(word);
+    std::ranges::replace_if(
+        part,
+        [](unsigned char letter) { return letter < 0x80 && std::isalnum(letter) == 0 && letter != '-'; },
+        '_');
+    return part;
+}
+
+/// False if other steps or models lie in the same folder, or may come to.
+bool standsForItsFolder(const CheckpointInfo& checkpoint) {
+    const Location& location = checkpoint.location;
+    if (!checkpoint.facts.isTrainingState) {
+        const std::string file = location.path.filename();
+        return file.starts_with("model.") || file.starts_with("pytorch_model.");
+    }
+    const auto isBeside = [&location](const Location::Step& step) {
+        return step.path != location.path && step.path.parent_path() == location.folder;
+    };
+    return !location.runFolder.empty() && std::ranges::none_of(location.steps, isBeside) &&
+           location.path.filename().native().starts_with("global_step");
+}
+
+}  // namespace
 
 ExportOptions usualOptions(const CheckpointInfo& checkpoint, bool isSelection) {
     ExportOptions options{.dtype = checkpoint.facts.precision.value_or(DType::F32)};
@@ -31,17 +58,15 @@ fs::path usualDestination(const CheckpointInfo& checkpoint) {
     fs::path name = "export-" + step.filename().string();
     // mmengine calls a folder iter_500.pth, which as a destination would mean one file.
     if (formatOfDestination(name) || isLightningSave(name)) name.replace_extension();
+    if (step != location.path && !standsForItsFolder(checkpoint))
+        name += '-' + asPartOfName(location.path.filename().string());
     return step.parent_path() / name;
 }
 
 std::string suffixFor(const ExportOptions& options, const CheckpointInfo& checkpoint, bool isSelection) {
     std::string suffix;
     const auto addIf = [&suffix](bool applies, std::string_view word) {
-        if (!applies) return;
-        suffix += '-';
-        // A model's name comes from a file, and must become neither a path nor an extension.
-        for (const char letter : word)
-            suffix += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
+        if (applies) suffix += '-' + asPartOfName(word);
     };
     const auto isUsualModel = [&options](const ModelInfo& model) {
         return model.isUsual && model.name == options.model;

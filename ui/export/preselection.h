@@ -9,7 +9,8 @@ namespace lens::ui {
 /// is no model, and gets bare weights.
 ExportOptions usualOptions(const CheckpointInfo& checkpoint, bool isSelection);
 
-/// A folder beside the step's, under a name that no trainer takes for one of its own.
+/// A folder beside the step's, that no other step or model gets, under a name that no trainer takes for one
+/// of its own.
 fs::path usualDestination(const CheckpointInfo& checkpoint);
 
 /// What is added to that folder's name, so that different things never share one: "-adapter",

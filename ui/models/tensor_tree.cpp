@@ -106,6 +106,7 @@ void TensorTree::addFolded(int branch, const std::vector<const TensorInfo*>& ten
         if (place.isInLayer() && !place.role.empty()) layersOfStack[place.stack].insert(place.layer);
     }
 
+    std::set<int> numbered;  // the branches whose rows are layers or experts
     std::map<std::pair<int, QString>, int> branches;
     const auto branchUnder = [&](int parent, const QString& label) {
         const auto [known, isNew] = branches.try_emplace({parent, label}, size());
@@ -122,15 +123,19 @@ void TensorTree::addFolded(int branch, const std::vector<const TensorInfo*>& ten
         const int stack = branchUnder(
             branch, place.stack.empty() ? QCoreApplication::translate("Tree", "layers") : toQt(place.stack));
         nodes_[stack].layers = static_cast<int>(layers);
+        numbered.insert(stack);
         int parent = branchUnder(stack, QString::number(place.layer));
         std::string_view label = place.role;
         if (const size_t star = label.rfind("*."); place.expert >= 0 && star != std::string_view::npos) {
             parent = branchUnder(branchUnder(parent, toQt(label.substr(0, star - 1))),
                                  QString::number(place.expert));
+            numbered.insert(nodes_[parent].parent);
             label.remove_prefix(star + 2);
         }
         addTensor(parent, *tensor, tensor->name.size() - label.size());
     }
+    // A safetensors file lists layer 10 before layer 2.
+    for (const int id : numbered) orderChildren(id, kName, /*isDescending=*/false);
 }
 
 void TensorTree::groupByModule() {
@@ -186,7 +191,10 @@ void TensorTree::fill(int fileNode, std::vector<Slice> slices) {
 }
 
 void TensorTree::sortChildren(int parent) {
-    if (query_.sortColumn < 0) return;
+    if (query_.sortColumn >= 0) orderChildren(parent, query_.sortColumn, query_.descending);
+}
+
+void TensorTree::orderChildren(int parent, int column, bool isDescending) {
     struct Keyed {
         std::string text;
         double number = 0;
@@ -197,7 +205,7 @@ void TensorTree::sortChildren(int parent) {
     for (const int id : children) {
         const Node& child = nodes_[id];
         Keyed& key = keyed.emplace_back(Keyed{.id = id});
-        switch (query_.sortColumn) {
+        switch (column) {
             case kName: key.text = child.label().toStdString(); break;
             case kElements: key.number = static_cast<double>(child.elements); break;
             case kSize: key.number = static_cast<double>(child.bytes); break;
@@ -207,16 +215,14 @@ void TensorTree::sortChildren(int parent) {
                 break;
             case kShape: key.text = child.tensor != nullptr ? formatShape(child.tensor->shape) : ""; break;
             case kDType: key.text = child.tensor != nullptr ? nameOf(child.tensor->dtype()) : ""; break;
-            default:
-                key.number =
-                    notes_.valueAt(*this, id, kMeasures[query_.sortColumn - kFirstMeasure]).value_or(-1);
+            default: key.number = notes_.valueAt(*this, id, kMeasures[column - kFirstMeasure]).value_or(-1);
         }
     }
     const auto isBefore = [](const Keyed& a, const Keyed& b) {
         return a.number != b.number ? a.number < b.number : naturalLess(a.text, b.text);
     };
     std::ranges::stable_sort(keyed, [&](const Keyed& a, const Keyed& b) {
-        return query_.descending ? isBefore(b, a) : isBefore(a, b);
+        return isDescending ? isBefore(b, a) : isBefore(a, b);
     });
     for (size_t row = 0; row < keyed.size(); ++row) {
         children[row] = keyed[row].id;

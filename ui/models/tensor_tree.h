@@ -17,6 +17,7 @@ struct TreeQuery {
     int sortColumn = -1;  // none: the model's own order
     bool descending = false;
 
+    bool operator==(const TreeQuery&) const = default;
     /// Whether new readings may change which rows there are, or their order.
     bool dependsOnReadings() const {
         return !filter.isEmpty() || sortColumn == kMarks || sortColumn >= kFirstMeasure;
@@ -75,6 +76,7 @@ private:
     void groupByModule();
     void groupByFile(Job& job);
     void sortChildren(int parent);
+    void orderChildren(int parent, int column, bool isDescending);
 
     DocumentPtr document_;
     TreeQuery query_;

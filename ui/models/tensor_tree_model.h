@@ -32,12 +32,11 @@ public:
     static int idOf(const QModelIndex& index) {
         return index.isValid() ? static_cast<int>(index.internalId()) : TensorTree::kRoot;
     }
-
-private:
     QModelIndex indexOf(int id) const {
         return id <= TensorTree::kRoot ? QModelIndex() : createIndex(tree_.node(id).row, 0, id);
     }
 
+private:
     TensorTree tree_;
 };
 

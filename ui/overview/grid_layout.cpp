@@ -16,7 +16,7 @@ Block blockOfStack(const ModelGrid::Stack& stack, int width, const QFontMetrics&
     constexpr double kWidestRole = 130;
     constexpr double kNarrowestExpert = 1;
     constexpr double kRoleGap = 2;
-    const auto extraOf = [](const ModelGrid::Role& role) { return std::sqrt(role.slotCount); };
+    const auto extraOf = [](const ModelGrid::Role& role) { return std::sqrt(role.experts); };
     double extras = 0;
     for (const ModelGrid::Role& role : stack.roles) extras += extraOf(role);
 
@@ -27,8 +27,8 @@ Block blockOfStack(const ModelGrid::Stack& stack, int width, const QFontMetrics&
     const double unit = std::clamp(spare / extras, 0.0, kWidestRole - kNarrowestRole);
     Block block{.stack = &stack, .rows = static_cast<int>(stack.layers.size())};
     for (const ModelGrid::Role& role : stack.roles) {
-        const double slotWidth =
-            std::max((kNarrowestRole + unit * extraOf(role) - kRoleGap) / role.slotCount, kNarrowestExpert);
+        const double slotWidth = std::max((kNarrowestRole + unit * extraOf(role) - kRoleGap) / role.slotCount,
+                                          kNarrowestExpert * role.experts / role.slotCount);
         const double gap = role.slotCount > 1 && slotWidth > 5 ? 1 : 0;
         for (int slot = 0; slot < role.slotCount; ++slot, left += slotWidth)
             block.columns.push_back({std::round(left), std::round(left + slotWidth) - gap});

@@ -119,6 +119,13 @@ void GridView::paintCell(QPainter& painter, const GridLayout::Cell& cell, const 
     if (value) fill = scale_.colorOf(*value);
     if (tensor.isLost()) fill = ofLost;
     painter.fillRect(box, fill);
+    const std::span<const TensorMeasures> experts = readings_->expertsOf(number);
+    for (size_t expert = 0; expert < experts.size(); ++expert) {
+        const double width = box.width() / static_cast<double>(experts.size());
+        const QRectF stripe(box.x() + width * static_cast<double>(expert), box.y(), width, box.height());
+        if (const auto own = valueIn(experts[expert], scale_.measure()))
+            painter.fillRect(stripe, scale_.colorOf(*own));
+    }
 
     const bool isNamed = layout_.blocks()[cell.block].hasNamesInCells;
     const bool saysWhyEmpty =
@@ -147,7 +154,18 @@ void GridView::paintMark(QPainter& painter, const QRectF& cell, const QColor& co
 
 QString GridView::describeAt(QPoint point) const {
     const auto cell = layout_.cellAt(point);
-    return cell ? describe(layout_.tensorAt(*cell)) : QString();
+    if (!cell) return {};
+    const int tensor = layout_.tensorAt(*cell);
+    const std::span<const TensorMeasures> experts = readings_->expertsOf(tensor);
+    if (experts.empty()) return describe(tensor);
+    const QRectF box = layout_.boxOf(*cell);
+    const auto expert = std::min(
+        static_cast<size_t>((point.x() - box.x()) / box.width() * static_cast<double>(experts.size())),
+        experts.size() - 1);
+    const std::optional<double> value = valueIn(experts[expert], scale_.measure());
+    return (value ? tr("Expert %1: %2 · ").arg(expert).arg(formatMeasure(scale_.measure(), *value))
+                  : QString()) +
+           describe(tensor);
 }
 
 void GridView::chooseAt(QPoint point) {

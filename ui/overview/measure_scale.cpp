@@ -10,13 +10,19 @@ namespace lens::ui {
 MeasureScale::MeasureScale(const Readings& readings, Measure measure) : measure_(measure) {
     double least = HUGE_VAL;
     double most = 0;
-    for (const TensorInfo& tensor : readings.document->tensors()) {
-        const std::optional<double> value = readings.valueOf(readings.document->numberOf(tensor), measure);
-        isEmpty_ = isEmpty_ && !value;
-        // Masks and counters would stretch the scale until all weights look alike.
-        if (!value || *value <= 0 || std::isinf(*value) || tensor.kind == TensorKind::Buffer) continue;
+    const auto include = [&](std::optional<double> value) {
+        if (!value || *value <= 0 || std::isinf(*value)) return;
         least = std::min(least, *value);
         most = std::max(most, *value);
+    };
+    for (const TensorInfo& tensor : readings.document->tensors()) {
+        const int number = readings.document->numberOf(tensor);
+        const std::optional<double> value = readings.valueOf(number, measure);
+        isEmpty_ = isEmpty_ && !value;
+        // Masks and counters would stretch the scale until all weights look alike.
+        if (tensor.kind == TensorKind::Buffer) continue;
+        include(value);
+        for (const TensorMeasures& expert : readings.expertsOf(number)) include(valueIn(expert, measure));
     }
     if (most == 0) return;
 

@@ -37,11 +37,12 @@ class StackBuilder {
 public:
     explicit StackBuilder(std::string name) : name_(std::move(name)) {}
 
-    void add(int tensor, const Place& place) {
+    void add(int tensor, const Place& place, int64_t stackedExperts) {
         const auto [role, isNew] = numberOfRole_.try_emplace(place.role, roles_.size());
         if (isNew) {
             roles_.push_back(place.role);
             slotOfExpert_.emplace_back();
+            stackedExperts_.push_back(static_cast<int>(stackedExperts));
         }
         slotOfExpert_[role->second][place.expert] = 0;
         rowOfLayer_[place.layer] = 0;
@@ -58,11 +59,12 @@ public:
         }
         const QStringList labels = shortLabelsOf(roles_);
         for (size_t role = 0; role < roles_.size(); ++role) {
-            const int experts = static_cast<int>(slotOfExpert_[role].size());
+            const int slotCount = static_cast<int>(slotOfExpert_[role].size());
+            const int experts = std::max(slotCount, stackedExperts_[role]);
             const QString& label = labels[static_cast<qsizetype>(role)];
             stack.roles.push_back(
                 {experts > 1 ? QObject::tr("%1 × %2").arg(label, QString::number(experts)) : label,
-                 stack.slotCount, experts});
+                 stack.slotCount, slotCount, experts});
             for (auto& [expert, slot] : slotOfExpert_[role]) slot = stack.slotCount++;
         }
 
@@ -95,6 +97,7 @@ private:
     std::vector<std::string> roles_;
     std::map<std::string, size_t> numberOfRole_;
     std::vector<std::map<int, int>> slotOfExpert_;  // for each role
+    std::vector<int> stackedExperts_;
     std::map<int, int> rowOfLayer_;
 };
 
@@ -112,7 +115,8 @@ ModelGrid ModelGrid::of(const Document& document) {
         }
         const auto [builder, isNew] = builderOfStack.try_emplace(place.stack, builders.size());
         if (isNew) builders.emplace_back(place.stack);
-        builders[builder->second].add(document.numberOf(tensor), place);
+        builders[builder->second].add(document.numberOf(tensor), place,
+                                      expertsStackedIn(tensor.name, tensor.shape));
     }
     for (StackBuilder& builder : builders) {
         if (auto stack = builder.build(grid.others)) grid.stacks.push_back(std::move(*stack));

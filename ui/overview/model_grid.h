@@ -12,7 +12,8 @@ struct ModelGrid {
     struct Role {
         QString label;
         int firstSlot = 0;
-        int slotCount = 1;  // one for each expert
+        int slotCount = 1;  // one for each expert that has a tensor of its own
+        int experts = 1;    // those that one tensor stacks too
     };
 
     struct Stack {

@@ -59,7 +59,6 @@ ConfigPage::ConfigPage() {
     identify(search_, "configSearch", tr("Search the configs"));
     identify(tree_, "config", tr("Configs"));
     search_->setPlaceholderText(tr("Search keys and values"));
-    search_->setClearButtonEnabled(true);
     tree_->setHeaderLabels({tr("Key"), tr("Value")});
     tree_->setItemDelegate(new RoomyDelegate(tree_));
     tree_->setUniformRowHeights(true);

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <QLabel>
-#include <QLineEdit>
 #include <QTreeWidget>
 
 #include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
+#include "ui/widgets/search_field.h"
 
 namespace lens::ui {
 
@@ -24,7 +24,7 @@ private:
 
     DocumentPtr document_;
     bool isStale_ = false;
-    QLineEdit* search_ = new QLineEdit;
+    SearchField* search_ = new SearchField;
     QTreeWidget* tree_ = new QTreeWidget;
     JobRunner builder_;
 };

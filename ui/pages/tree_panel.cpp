@@ -29,7 +29,6 @@ TreePanel::TreePanel() {
     filter_->setPlaceholderText(tr("Filter by name, mark or glob, such as *.mlp.*"));
     noMatch_->setObjectName("noMatch");
     noMatch_->hide();
-    filter_->setClearButtonEnabled(true);
     identify(grouping_, "grouping", tr("Grouping"));
     grouping_->addItems({tr("By group"), tr("By module"), tr("By file and rank")});
 
@@ -125,7 +124,10 @@ void TreePanel::showReadings(ReadingsPtr readings) {
         return rebuild();
     }
     if (builder_.isBusy()) return;
-    if (model_->tree().query().dependsOnReadings()) return rebuild();
+    // Thousands of selected rows would take too long to select again, so they keep their order.
+    constexpr size_t kMostSelectedAgain = 500;
+    if (model_->tree().query().dependsOnReadings() && selectedIds().size() <= kMostSelectedAgain)
+        return rebuild();
     model_->takeReadings(readings_);
     view_->viewport()->update();
     fitColumns();
@@ -179,10 +181,8 @@ void TreePanel::visitSelection(const std::function<bool(int)>& visit) const {
     const std::function<bool(int)> visitAllFrom = [&](int id) {
         return visit(id) && std::ranges::all_of(model_->tree().node(id).children, std::cref(visitAllFrom));
     };
-    for (const QItemSelectionRange& range : view_->selectionModel()->selection()) {
-        for (int row = range.top(); row <= range.bottom(); ++row) {
-            if (!visitAllFrom(TensorTreeModel::idOf(model_->index(row, 0, range.parent())))) return;
-        }
+    for (const int id : selectedIds()) {
+        if (!visitAllFrom(id)) return;
     }
 }
 
@@ -263,6 +263,12 @@ void TreePanel::showTree(TensorTree tree) {
     }
     noMatch_->setText(tr("No tensor matches “%1”.").arg(tree.query().filter));
     noMatch_->setVisible(tree.shown().empty() && !tree.query().filter.isEmpty());
+    // New readings may only move the rows, which keep their ids.
+    const TensorTree& before = model_->tree();
+    const bool hasSameRows = before.document() == tree.document() && before.query() == tree.query() &&
+                             before.shown() == tree.shown() && before.size() == tree.size();
+    const std::vector<int> selected =
+        hasSameRows && fileToReveal_.empty() ? selectedIds() : std::vector<int>();
     setTree(std::move(tree));
     expandSensibly();
     const fs::path file = std::exchange(fileToReveal_, {});
@@ -278,8 +284,22 @@ void TreePanel::showTree(TensorTree tree) {
             current = model_->find([](const TensorTree::Node& node) { return node.tensor != nullptr; });
     }
     makeCurrent(current);
+    QItemSelection selection;
+    for (const int id : selected) selection.select(model_->indexOf(id), model_->indexOf(id));
+    if (!selection.isEmpty())
+        view_->selectionModel()->select(selection,
+                                        QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
     fitColumns();
     emit selectionChanged();
+}
+
+std::vector<int> TreePanel::selectedIds() const {
+    std::vector<int> ids;
+    for (const QItemSelectionRange& range : view_->selectionModel()->selection()) {
+        for (int row = range.top(); row <= range.bottom(); ++row)
+            ids.push_back(TensorTreeModel::idOf(model_->index(row, 0, range.parent())));
+    }
+    return ids;
 }
 
 void TreePanel::expandSensibly() {

@@ -2,13 +2,13 @@
 
 #include <QComboBox>
 #include <QHeaderView>
-#include <QLineEdit>
 #include <QTreeView>
 #include <set>
 
 #include "ui/bridge/job_runner.h"
 #include "ui/models/tensor_tree_model.h"
 #include "ui/widgets/labels.h"
+#include "ui/widgets/search_field.h"
 
 namespace lens::ui {
 
@@ -60,6 +60,7 @@ private:
     /// Calls `visit` with the selected nodes and those below them, until it returns false.
     void visitSelection(const std::function<bool(int id)>& visit) const;
     void spanIfOpenGroup(const QModelIndex& index);
+    std::vector<int> selectedIds() const;
     void fitColumns();
 
     DocumentPtr document_;
@@ -70,7 +71,7 @@ private:
     std::string currentName_;
     fs::path fileToReveal_;
     const TensorInfo* chosen_ = nullptr;
-    QLineEdit* filter_ = new QLineEdit;
+    SearchField* filter_ = new SearchField;
     QComboBox* grouping_ = new QComboBox;
     QTreeView* view_ = new QTreeView;
     TensorTreeModel* model_ = new TensorTreeModel(this);

@@ -17,13 +17,15 @@ BarPlot::BarPlot() {
 void BarPlot::showBars(std::vector<Bar> bars) {
     bars_ = std::move(bars);
     double tallest = 0;
-    for (QCPBars* series : {ticked_, grey_}) series->data()->clear();
+    for (const Bar& bar : bars_) tallest = std::isinf(bar.value) ? tallest : std::max(tallest, bar.value);
+    const double top = tallest > 0 ? tallest * 1.05 : 1;
+    for (QCPBars* series : {ticked_, grey_, infinite_}) series->data()->clear();
     for (int i = 0; i < std::ssize(bars_); ++i) {
-        (bars_[i].tick.isEmpty() ? grey_ : ticked_)->addData(i, bars_[i].value);
-        tallest = std::max(tallest, bars_[i].value);
+        QCPBars* series = bars_[i].tick.isEmpty() ? grey_ : ticked_;
+        (std::isinf(bars_[i].value) ? infinite_ : series)->addData(i, std::min(bars_[i].value, top));
     }
     xAxis->setRange(-0.6, static_cast<double>(bars_.size()) - 0.4);
-    yAxis->setRange(0, tallest > 0 ? tallest * 1.05 : 1);
+    yAxis->setRange(0, top);
     placeTicks();
     setMessage(bars_.empty() ? " " : "");
 }
@@ -49,7 +51,8 @@ std::optional<int> BarPlot::barAt(QPoint pixel) const {
 
 void BarPlot::recolor() {
     Plot::recolor();
-    for (QCPBars* series : {ticked_, grey_}) series->setPen(Qt::NoPen);
+    for (QCPBars* series : {ticked_, grey_, infinite_}) series->setPen(Qt::NoPen);
+    infinite_->setBrush(Colors::current().error);
     ticked_->setBrush(blend(palette().base().color(), Colors::current().accent, 0.8F));
     grey_->setBrush(blend(palette().base().color(), palette().text().color(), 0.35F));
 }

@@ -10,8 +10,8 @@ class BarPlot : public Plot {
 
 public:
     struct Bar {
-        double value = 0;
-        QString tick;  // short; a bar with none is grey
+        double value = 0;  // an infinite one is red, and as tall as the plot
+        QString tick;      // short; a bar with none is grey
         QString description;
     };
 
@@ -36,6 +36,7 @@ private:
 
     std::vector<Bar> bars_;
     QCPBars* ticked_ = new QCPBars(xAxis, yAxis);
+    QCPBars* infinite_ = new QCPBars(xAxis, yAxis);
     QCPBars* grey_ = new QCPBars(xAxis, yAxis);
 };
 

@@ -197,6 +197,7 @@ void HeatMap::read(bool mayBeSampled) {
 void HeatMap::takePicture(Picture picture) {
     const bool isAllZero = !picture.values.empty() && !picture.isSampled && !picture.extremeCell;
     QString remark = minus_ ? tr("No difference") : tr("All zero");
+    if (minus_ && minus_->form.dtype >= DType::C32) remark += tr(" in magnitude");
     if (picture.region != picture.matrix.whole()) remark += tr(" in this part");
     remark_->setText(isAllZero ? remark : QString());
     colorBar_->setVisible(!picture.values.empty() && !isAllZero);

@@ -63,7 +63,7 @@ ValuesPanel::ValuesPanel() {
     table_->setModel(model_);
     table_->setSelectionMode(QAbstractItemView::ContiguousSelection);
     table_->setTabKeyNavigation(false);
-    table_->horizontalHeader()->setDefaultSectionSize(fontMetrics().horizontalAdvance(" -0.00000000e-00 "));
+    table_->setWordWrap(false);
     table_->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 6);
     for (QHeaderView* header : {table_->horizontalHeader(), table_->verticalHeader()})
         header->setHighlightSections(false);
@@ -106,6 +106,11 @@ void ValuesPanel::showTensor(std::optional<ShownTensor> shown) {
     shape_ = shown_ ? SheetShape::of(shown_->tensor.form.shape) : SheetShape();
     for (QWidget* control : std::initializer_list<QWidget*>{index_, copy_, saveNpy_, saveCsv_})
         control->setEnabled(hasValues);
+    // Wide enough for the longest number, as one that is cut short would mislead.
+    const bool isShort = !shown_ || (!shown_->minus && sizeOf(shown_->tensor.form.dtype) <= 4 &&
+                                     shown_->tensor.form.dtype != DType::C32);
+    const char* longest = isShort ? "  -0.000000000000  " : "  -0.0000000000000000e-000  ";
+    table_->horizontalHeader()->setDefaultSectionSize(fontMetrics().horizontalAdvance(longest));
     index_->clear();
     const QString last =
         shown_ ? toQt(formatPosition(shown_->tensor.form.count() - 1, shown_->tensor.form.shape)) : QString();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QRegularExpression>
 #include <QStyledItemDelegate>
 
 #include "ui/widgets/labels.h"
@@ -19,6 +20,17 @@ protected:
     void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
         QStyledItemDelegate::initStyleOption(option, index);
         option->textElideMode = elideModeFor(option->text);
+        if (index.column() > 0 || option->textElideMode != Qt::ElideLeft) return;
+
+        // Shortening from the left must stop at the layer's number.
+        static const QRegularExpression kLayerNumber(R"(\.\d+\.)");
+        const qsizetype dot = option->text.indexOf(kLayerNumber);
+        const QString fromNumber = "…" + option->text.mid(dot + 1);
+        constexpr int kMargins = 12;
+        if (dot < 0 || option->fontMetrics.horizontalAdvance(fromNumber) + kMargins < option->rect.width())
+            return;
+        option->text = fromNumber;
+        option->textElideMode = Qt::ElideMiddle;
     }
 };
 

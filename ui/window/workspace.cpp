@@ -139,7 +139,7 @@ void Workspace::showDocument(DocumentPtr document) {
     config_->showDocument(document_);
     if (!isOfSameRun) pages_->setCurrentWidget(overview_);
     pages_->setTabVisible(pages_->indexOf(compare_), !other.empty());
-    if (!other.empty()) compare_->compare(document_, other);
+    if (!other.empty()) compare_->follow(document_, other);
 }
 
 void Workspace::showReadings() {

@@ -1,5 +1,5 @@
-// An entry, in version 1, is a Record for each tensor and then the CRC-32 of them all. Its name has the
-// version and a digest of all that the measures depend on.
+// An entry, in version 1, is a Record for each tensor, each followed by those of its experts, and then the
+// CRC-32 of them all. Its name has the version and a digest of all that the measures depend on.
 
 #include "core/service/local/measure_cache.h"
 
@@ -29,8 +29,9 @@ struct Record {
     ZeroRows zeroRows;
     int64_t hasUpdateSize = 0;
     double updateSize = 0;
+    uint64_t experts = 0;
 };
-static_assert(sizeof(Record) == 128, "another layout needs another version");
+static_assert(sizeof(Record) == 136, "another layout needs another version");
 
 uint64_t identityOf(const Checkpoint& checkpoint) {
     std::vector<std::string> files;  // sorted, as threads open them in any order
@@ -56,33 +57,55 @@ uint64_t identityOf(const Checkpoint& checkpoint) {
     return digest;
 }
 
+void addRecords(const std::vector<TensorMeasures>& measures, std::string& bytes) {
+    for (const TensorMeasures& one : measures) {
+        const Record record{one.basis == TensorMeasures::Basis::Whole ? 1 : 0,
+                            one.statistics,
+                            one.zeroRows,
+                            one.updateSize ? 1 : 0,
+                            one.updateSize.value_or(0),
+                            one.experts.size()};
+        bytes.append(reinterpret_cast<const char*>(&record), sizeof record);
+        addRecords(one.experts, bytes);
+    }
+}
+
 std::string encodeEntry(const std::vector<TensorMeasures>& measures) {
     std::string bytes;
-    for (const TensorMeasures& one : measures) {
-        const Record record{one.basis == TensorMeasures::Basis::Whole ? 1 : 0, one.statistics, one.zeroRows,
-                            one.updateSize ? 1 : 0, one.updateSize.value_or(0)};
-        bytes.append(reinterpret_cast<const char*>(&record), sizeof record);
-    }
+    addRecords(measures, bytes);
     const uint32_t crc = crc32Of(bytes);
     return bytes.append(reinterpret_cast<const char*>(&crc), sizeof crc);
 }
 
-std::optional<std::vector<TensorMeasures>> decodeEntry(std::string_view bytes, size_t tensors) {
-    uint32_t crc = 0;
-    const size_t recordBytes = tensors * sizeof(Record);
-    if (bytes.size() != recordBytes + sizeof crc) return std::nullopt;
-    std::memcpy(&crc, bytes.data() + recordBytes, sizeof crc);
-    if (crc != crc32Of(bytes.substr(0, recordBytes))) return std::nullopt;
+/// Removes it from the front.
+template <class Plain>
+Plain takeFrom(std::string_view& bytes) {
+    if (bytes.size() < sizeof(Plain)) throw Malformed("it ends early");
+    Plain value{};
+    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.remove_prefix(sizeof value);
+    return value;
+}
 
-    std::vector<TensorMeasures> measures(tensors);
-    for (size_t i = 0; i < tensors; ++i) {
-        Record record;
-        std::memcpy(&record, bytes.data() + i * sizeof record, sizeof record);
-        if (record.isRead != 0)
-            measures[i] = {TensorMeasures::Basis::Whole, record.statistics, record.zeroRows};
-        if (record.hasUpdateSize != 0) measures[i].updateSize = record.updateSize;
-    }
+TensorMeasures measuresIn(const Record& record) {
+    TensorMeasures measures;
+    if (record.isRead != 0) measures = {TensorMeasures::Basis::Whole, record.statistics, record.zeroRows};
+    if (record.hasUpdateSize != 0) measures.updateSize = record.updateSize;
     return measures;
+}
+
+std::vector<TensorMeasures> decodeEntry(std::string_view bytes, size_t tensors) {
+    std::string_view rest = bytes;
+    std::vector<TensorMeasures> all(tensors);
+    for (TensorMeasures& measures : all) {
+        const auto record = takeFrom<Record>(rest);
+        measures = measuresIn(record);
+        while (measures.experts.size() < record.experts)
+            measures.experts.push_back(measuresIn(takeFrom<Record>(rest)));
+    }
+    const uint32_t crc = crc32Of(bytes.substr(0, bytes.size() - rest.size()));
+    if (takeFrom<uint32_t>(rest) != crc) throw Malformed("its checksum is wrong");
+    return all;
 }
 
 }  // namespace

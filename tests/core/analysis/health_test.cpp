@@ -104,9 +104,73 @@ private slots:
         QCOMPARE(verdictOnSizes("fc.weight", {16, 16}, {60, 1}), "outlier h.0.fc.weight\n");
         QCOMPARE(verdictOnSizes("fc.weight", {16, 16}, {0.01F, 1}), "outlier h.0.fc.weight\n");
         QCOMPARE(verdictOnSizes("norm.weight", {64}, {1, 1, 20, 1}), "outlier h.2.norm.weight\n");
+        QCOMPARE(verdictOnSizes("norm.weight", {64}, {1, 100}), "outlier h.1.norm.weight\n");
+        // The healthy ones are not blamed for being few.
+        QCOMPARE(verdictOnSizes("fc.weight", {16, 16}, {1, 0.01F, 1, 0.02F}),
+                 "outlier h.1.fc.weight\noutlier h.3.fc.weight\n");
+        QCOMPARE(verdictOnSizes("fc.weight", {16, 16}, {90, 1, 60}),
+                 "outlier h.0.fc.weight\noutlier h.2.fc.weight\n");
+        // A role that is small by design, as T5's queries are.
+        QCOMPARE(verdictOnSizes("fc.weight", {16, 16}, {0.1F, 1, 0.1F}), "outlier h.1.fc.weight\n");
+        QCOMPARE(verdictOnSizes("bn.running_var", {64}, {1, 1, 500}), "");
         // As in real models: norms that grow with depth or start small, and biases of many sizes.
         QCOMPARE(verdictOnSizes("norm.weight", {64}, {0.02F, 1, 1, 1.2F, 1.5F, 3, 7, 16}), "");
         QCOMPARE(verdictOnSizes("k.bias", {64}, {20, 1, 1, 1}), "");
+    }
+
+    void tensorsWithoutPeersAreHeldAgainstTheLayers() {
+        Checkpoint model;
+        for (int block = 0; block < 4; ++block)
+            add(model, fmt::format("stages.0.blocks.{}.conv.weight", block), {8, 8, 3},
+                times(block == 2 ? 100 : 1, noise(block)));
+        add(model, "stages.0.norm.weight", {64}, noise(5));
+        add(model, "norm.weight", {64}, times(50, noise(6)));
+        add(model, "embed_out.weight", {9, 8}, times(40, noise(7)));
+        add(model, "embed_tokens.weight", {9, 8}, times(25, noise(8)));
+        const std::string named =
+            "outlier stages.0.blocks.2.conv.weight\noutlier norm.weight\noutlier embed_out.weight\n";
+        QCOMPARE(verdictOn(model), named);
+        model.facts.modelConfigJson = R"({"initializer_range": 0.02})";
+        QCOMPARE(verdictOn(model), named + "outlier embed_tokens.weight\n");
+    }
+
+    void layersAddedToAFrozenModelMayStartAtZero() {
+        Checkpoint model;
+        for (int layer = 0; layer < 3; ++layer)
+            add(model, fmt::format("h.{}.fc.weight", layer), {8, 8}, noise(layer)).kind = TensorKind::Frozen;
+        add(model, "h.3.fc.weight", {8, 8}, times(0.01F, noise(3)));
+        add(model, "h.4.fc.weight", {8, 8}, zero);
+        QCOMPARE(verdictOn(model), "");
+        model.tensors["h.0.fc.weight"].kind = TensorKind::Parameter;
+        QCOMPARE(verdictOn(model), "outlier h.3.fc.weight\ndead-rows h.4.fc.weight\n");
+    }
+
+    void stackedExpertsAreJudgedOneByOne() {
+        constexpr int64_t kExpert = int64_t{70} * 1000;
+        const auto withExpert = [](int64_t expert, float factor) {
+            return [=](int64_t i) { return (i / kExpert == expert ? factor : 1) * noise(1)(i); };
+        };
+        Checkpoint model;
+        add(model, "h.0.mlp.experts.down_proj", {8, 70, 1000}, withExpert(3, 0.001F), noise(2));
+        add(model, "h.1.mlp.experts.down_proj", {8, 70, 1000}, withoutRows({5 * 70 + 2}, 1000),
+            withExpert(7, 0));
+        Job job;
+        const Findings findings = judgeHealth(model, measureTensors(model, job));
+        QCOMPARE(findings.size(), 3U);
+        VERIFY_SAYS(findings[0].message, "h.0.mlp.experts.down_proj, in expert 3, is", "smaller");
+        VERIFY_SAYS(findings[1].message, "row 2 of expert 5");
+        QCOMPARE(findings[2].details.at(0), "In h.1.mlp.experts.down_proj: expert 7.");
+    }
+
+    void aCheckDoubtsTheHealthOfADamagedFile() {
+        const Scratch scratch;
+        const auto masters =
+            SyntheticRun{.groups = {{{"h.0.w", {100, 8}, withoutRows({5, 6}, 8)}}}}.save(scratch / "tag");
+        flipBit(masters[1].file, masters[1].bytes.first);
+        Job job;
+        const Findings findings = check(*opened(scratch / "tag"), job);
+        VERIFY_SAYS(std::ranges::find(findings, Code::DeadRows, &Finding::code)->details.at(0),
+                    "a file is damaged");
     }
 
     void zeroRowsAreCountedAcrossPieces() {
@@ -156,7 +220,8 @@ private slots:
         add(model, "sparse", {5'000'000}, zero, planted(zero, 4'999'999, 1e-30F));
         add(model, "stuck", {100'000}, noise(3), zero);
         QCOMPARE(verdictOn(model), "never-updated stuck\n");
-        model.facts.step = 1;
+        model.facts.step = 10;
+        model.facts.clientStateJson = R"({"skipped_steps": 8})";
         QCOMPARE(verdictOn(model), "");
     }
 
@@ -184,6 +249,7 @@ private slots:
         };
         QCOMPARE(placeOf("model.layers.3.mlp.experts.15.up.weight"),
                  "model.layers|3|15|mlp.experts.*.up.weight");
+        QCOMPARE(placeOf("block.1.experts.expert_3.wi"), "block|1|3|experts.*.wi");
         QCOMPARE(placeOf("2.net.0.weight"), "|2|-1|net.0.weight");
         QCOMPARE(placeOf("gains.7"), "gains|7|-1|");
         QCOMPARE(placeOf("h.99999999999.w"), "|-1|-1|h.99999999999.w");

@@ -33,6 +33,16 @@ private slots:
         }
     }
 
+    void stackedExpertsAreKeptToo() {
+        const Scratch scratch;
+        saveWeights(scratch / "a.bin", {{"h.0.experts.up", {3, 4, 4}, planted(noise(1), 20, 7)},
+                                        {"after", {2}, planted(noise(1), 0, 9)}});
+        overviewOf(scratch / "a.bin", scratch / "cache", Overview::Effort::Exact);
+        const Overview cached = overviewOf(scratch / "a.bin", scratch / "cache", Overview::Effort::Quick);
+        QCOMPARE(cached.tensors[0].experts.at(1).statistics.finite.max, 7);
+        QCOMPARE(cached.tensors[1].statistics.finite.max, 9);
+    }
+
     void aCheckLeavesItsMeasuresThere() {
         const Scratch scratch;
         Job job;
