@@ -148,7 +148,7 @@ private slots:
         auto& manual = user.get<QTextBrowser>("manual");
         QVERIFY(manual.isVisible() && manual.toPlainText().contains("Overview"));
         manual.setSource(QUrl("command-line.md"));
-        QVERIFY(manual.toPlainText().contains("shardlens-cli stats"));
+        QVERIFY(manual.toPlainText().contains("stats PATH"));
     }
 };
 

@@ -25,6 +25,7 @@ bool standsForItsFolder(const CheckpointInfo& checkpoint) {
         const std::string file = location.path.filename();
         return file.starts_with("model.") || file.starts_with("pytorch_model.");
     }
+    if (checkpoint.facts.isLightning && !location.runFolder.empty()) return true;
     const auto isBeside = [&location](const Location::Step& step) {
         return step.path != location.path && step.path.parent_path() == location.folder;
     };
