@@ -77,10 +77,13 @@ void PairView::markDifference(const Comparison& comparison) {
 }
 
 void PairView::shareScale() {
-    const bool hasBoth = !maps_[0]->picture().values.empty() && !maps_[1]->picture().values.empty();
+    // On one scale with a much larger neighbour, a picture would be blank.
+    constexpr double kMostApart = 5;
     const ColorSpan shared = ColorSpan::around(maps_[0]->ownSpan(), maps_[1]->ownSpan());
+    const bool suitsBoth =
+        shared.limit <= kMostApart * std::min(maps_[0]->ownSpan().limit, maps_[1]->ownSpan().limit);
     for (HeatMap* side : {maps_[0], maps_[1]})
-        side->setSharedSpan(hasBoth ? std::optional(shared) : std::nullopt);
+        side->setSharedSpan(suitsBoth ? std::optional(shared) : std::nullopt);
     showHover({});
 }
 

@@ -33,10 +33,11 @@ bool isDark(const QPalette& palette) {
     return palette.window().color().lightness() < 128;
 }
 
-/// Fusion outlines a check box with a darker shade of the window, which on a dark one cannot be seen.
-class StyleWithVisibleBoxes : public QProxyStyle {
+/// Fusion outlines check boxes and tabs with a darker shade of the window, which on a dark one cannot be
+/// seen.
+class LegibleFusion : public QProxyStyle {
 public:
-    StyleWithVisibleBoxes() : QProxyStyle("Fusion") {}
+    LegibleFusion() : QProxyStyle("Fusion") {}
 
     void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
                        const QWidget* widget) const override {
@@ -50,6 +51,16 @@ public:
         painter->drawRect(option->rect.adjusted(0, 0, -1, -1));
         painter->restore();
     }
+
+    void drawControl(ControlElement element, const QStyleOption* option, QPainter* painter,
+                     const QWidget* widget) const override {
+        QProxyStyle::drawControl(element, option, painter, widget);
+        if (element != CE_TabBarTabShape || !isDark(option->palette) ||
+            !option->state.testFlag(State_Selected))
+            return;
+        painter->fillRect(QRect(option->rect.topLeft(), QSize(option->rect.width(), 2)),
+                          option->palette.link());
+    }
 };
 
 }  // namespace
@@ -57,7 +68,7 @@ public:
 void applyTheme(Theme theme) {
     static const bool kSystemIsDark = [] {
         const bool dark = isDark(QApplication::palette());
-        QApplication::setStyle(new StyleWithVisibleBoxes);
+        QApplication::setStyle(new LegibleFusion);
         return dark;
     }();
     const bool dark = theme == Theme::System ? kSystemIsDark : theme == Theme::Dark;
