@@ -111,12 +111,12 @@ Verdict judge(SharedPair::Kind kind, const Source& first, const Source& second, 
                                                  formatShape(first.shape()), formatShape(second.shape()));
         return {Verdict::Kind::Incomparable, {}, "other shapes", sentence};
     }
+    for (const Loss* loss : {first.firstLoss(), second.firstLoss()}) {
+        if (loss != nullptr) return {Verdict::Kind::Incomparable, {}, "unreadable", loss->message};
+    }
     if (&first == &second) {
         const char* sentence = "One tensor under two names. It is stored once, so the two cannot differ.";
         return {Verdict::Kind::StoredOnce, {}, "stored once", sentence};
-    }
-    for (const Loss* loss : {first.firstLoss(), second.firstLoss()}) {
-        if (loss != nullptr) return {Verdict::Kind::Incomparable, {}, "unreadable", loss->message};
     }
     const Comparison comparison = compare(first, second, job);
     if (comparison.differing == 0) return identical();

@@ -208,6 +208,11 @@ private slots:
         auto& verdict = user.get<ui::Notice>("verdict");
         QTRY_VERIFY(verdict.tone() == ui::Notice::Tone::Good);
         QTRY_COMPARE(user.get<ui::HeatMap>("differenceMap").remark(), "No difference");
+        const auto heightOf = [&user](const char* name) {
+            user.get<ui::HeatMap>(name).replot();
+            return user.get<ui::HeatMap>(name).axisRect()->height();
+        };
+        QTRY_COMPARE(heightOf("differenceMap"), heightOf("firstMap"));
         user.beginExport(scratch / "out");
         user.chooseItem("ties", "Keep one name");
         user.exportInFp32();

@@ -188,6 +188,10 @@ private slots:
         user.showPage("Tensor");
         VERIFY_SAYS(user.textOf("trouble"), "Its data is lost", kRank1);
 
+        user.showPage("Shared weights");
+        QTRY_VERIFY(user.rowsOf("pairs", 4).ends_with("|unreadable\n"));
+        QVERIFY(user.get<ui::Notice>("verdict").tone() == ui::Notice::Tone::Warning);
+
         user.chooseItem("grouping", "By file");
         QTRY_VERIFY(user.rowsOf("tree", 2).starts_with(std::string("rank 1 · ") + kRank1 + "|missing\n"));
         user.showPage("Shards");

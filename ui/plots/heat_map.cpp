@@ -99,6 +99,9 @@ void HeatMap::layOutAsOneOfSeveral() {
     colorBar_->axis()->ticker()->setTickCount(3);
     colorBar_->axis()->ticker()->setTickStepStrategy(QCPAxisTicker::tssMeetTickCount);
     colorBar_->axis()->setNumberPrecision(3);
+    const int barHeight = fontMetrics().height() + 20;  // also while it is hidden
+    colorBar_->setMinimumSize(0, barHeight);
+    colorBar_->setMaximumSize(QWIDGETSIZE_MAX, barHeight);
     plotLayout()->addElement(1, 0, colorBar_);
     plotLayout()->setRowSpacing(2);
 }
