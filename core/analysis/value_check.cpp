@@ -1,7 +1,7 @@
 #include "core/analysis/value_check.h"
 
 #include "core/analysis/comparison.h"
-#include "core/analysis/health.h"
+#include "core/analysis/health/health.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/tensor_tally.h"
 #include "core/base/error.h"

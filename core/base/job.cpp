@@ -77,6 +77,7 @@ void Job::beginPhase(std::string activity, int64_t totalBytes) {
 void Job::setActivity(std::string activity) {
     const std::scoped_lock lock(mutex_);
     progress_.activity = std::move(activity);
+    report();
 }
 
 void Job::advance(int64_t bytes) {

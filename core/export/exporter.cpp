@@ -153,7 +153,7 @@ private:
         }
         adoptOtherShards();
         completeProofs();
-        job_.beginPhase("Putting the files in place", 0);
+        job_.setActivity("Putting the files in place");
         stageSideFiles();
 
         plan_.inputs.verifyUnchanged();

@@ -69,8 +69,8 @@ ExportForm::ExportForm(const ExportRequest& request)
       selection_(request.selection),
       choices_(request.checkpoint->info().choices),
       formats_(formatsFor(choices_)),
+      destination_(new DestinationField(request.destination)),
       model_(new ModelBox(selection_.empty() ? choices_.models : std::vector<ModelInfo>())) {
-    destination_->edit().setText(fromPath(request.destination));
     addMainRows();
     addRareRows();
     preselect(usualOptions(request.checkpoint->info(), !selection_.empty()));
@@ -197,34 +197,8 @@ void ExportForm::showSizes(const std::map<DType, int64_t>& bytesAs) {
     }
 }
 
-fs::path ExportForm::usualPath() const {
-    const fs::path folder = request_.destination.native() + suffix_;
-    const QString& extension = destination_->fileExtension();
-    return extension.isEmpty() ? folder : folder / toPath("model" + extension);
-}
-
-/// The destination changes with what is exported, unless the user has chosen another.
-void ExportForm::followUsualDestination() {
-    const bool wasUsual = destination_->path() == usualPath();
-    const std::string earlier =
-        std::exchange(suffix_, suffixFor(chosenOptions(), request_.checkpoint->info(), !selection_.empty()));
-    const QSignalBlocker quiet(destination_->edit());
-    if (wasUsual && suffix_ != earlier) destination_->edit().setText(fromPath(usualPath()));
-}
-
-/// A format that is always one file gets one in the destination's folder, and gives the folder back.
 void ExportForm::fitDestinationToFormat() {
-    const std::string extension(formats_[format_->currentIndex()].fileExtension);
-    const std::string earlier = destination_->fileExtension().toStdString();
-    destination_->setFileExtension(toQt(extension));
-    fs::path path = destination_->path();
-    if (extension == earlier || path.empty()) return;
-
-    if (!earlier.empty() && path.extension() == earlier)
-        path =
-            path.stem() == "model" && path.has_parent_path() ? path.parent_path() : path.replace_extension();
-    if (!extension.empty() && path.extension() != extension) path /= "model" + extension;
-    destination_->edit().setText(fromPath(path));
+    destination_->followFormat(formats_[format_->currentIndex()].fileExtension);
 }
 
 /// The destination's name may call for a format, unless one was chosen that no name calls for.
@@ -318,7 +292,7 @@ void ExportForm::showWhatApplies() {
                                  {isLoraExport, tr("LoRA decides which frozen parameters are written")}});
     offerUnless(allowOverflow_,
                 {{choiceIn<DType>(dtype_) != DType::F16, tr("Only fp16 has overflow to allow")}});
-    followUsualDestination();
+    destination_->followSuffix(suffixFor(chosenOptions(), request_.checkpoint->info(), !selection_.empty()));
     emit changed();
 }
 

@@ -8,10 +8,10 @@
 #include "core/values/checkpoint_info.h"
 #include "core/values/export_options.h"
 #include "core/values/export_report.h"
+#include "ui/export/destination_field.h"
 #include "ui/export/export_request.h"
 #include "ui/export/model_box.h"
 #include "ui/export/option_rows.h"
-#include "ui/widgets/path_field.h"
 
 namespace lens::ui {
 
@@ -48,13 +48,11 @@ private:
     void fitDestinationToFormat();
     void followUsualNaming();
     void showWhatApplies();
-    void followUsualDestination();
     /// The first reason that holds withholds the control.
     using Reasons = std::initializer_list<std::pair<bool, QString>>;
     void offerUnless(QWidget* control, Reasons reasons);
     /// All but the typed numbers, which may be malformed.
     ExportOptions chosenOptions() const;
-    fs::path usualPath() const;
     QString hintForBase() const;
     std::optional<FormatInfo> formatByName() const;
     FormatInfo chosenFormat() const;
@@ -63,12 +61,12 @@ private:
     const ExportRequest& request_;
     const std::vector<std::string>& selection_;
     const ExportChoices& choices_;
-    std::string suffix_;               // of the usual destination
+
     std::vector<FormatInfo> formats_;  // those in the box
     Naming usualNaming_ = Naming::Live;
     OptionRows* main_ = new OptionRows;
     OptionRows* rare_ = new OptionRows;
-    PathField* destination_ = new PathField(tr("Export to"));
+    DestinationField* destination_;
     ModelBox* model_;
     QComboBox* lora_ = new QComboBox;
     QLineEdit* loraAlpha_ = new QLineEdit;

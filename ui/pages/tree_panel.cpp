@@ -1,6 +1,5 @@
 #include "ui/pages/tree_panel.h"
 
-#include <QAction>
 #include <QHBoxLayout>
 #include <QHeaderView>
 #include <map>
@@ -41,7 +40,7 @@ TreePanel::TreePanel() {
 
     view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     view_->setContextMenuPolicy(Qt::ActionsContextMenu);
-    setUpHeader();
+    columns_ = std::make_unique<TreeColumns>(*view_);
 
     auto* controls = new QHBoxLayout;
     controls->addWidget(filter_, 1);
@@ -54,10 +53,7 @@ TreePanel::TreePanel() {
 
     connect(filter_, &QLineEdit::textChanged, this, &TreePanel::rebuild);
     connect(grouping_, &QComboBox::currentIndexChanged, this, [this] {
-        // Files have a size, and no measures.
-        const bool isOfFiles = grouping() == static_cast<int>(Grouping::Files);
-        showsColumn_[kSize]->setChecked(isOfFiles);
-        showsColumn_[kFirstMeasure + static_cast<int>(followed_)]->setChecked(!isOfFiles);
+        columns_->suit(static_cast<Grouping>(grouping()));
         rebuild();
     });
     connect(filter_, &QLineEdit::textChanged, this, &TreePanel::filterChanged);
@@ -82,37 +78,6 @@ TreePanel::TreePanel() {
             });
 }
 
-void TreePanel::setUpHeader() {
-    QHeaderView& header = *view_->header();
-    header.setStretchLastSection(false);
-    header.setSectionResizeMode(kName, QHeaderView::Stretch);
-    header.setResizeContentsPrecision(200);
-    header.setSectionsClickable(true);
-    header.setSortIndicator(-1, Qt::AscendingOrder);
-    header.setSortIndicatorClearable(true);
-    header.setMinimumSectionSize(44);
-    header.setContextMenuPolicy(Qt::ActionsContextMenu);
-    for (int column = kMarks; column < kTreeColumnCount; ++column) {
-        auto* action =
-            new QAction(model_->headerData(column, Qt::Horizontal, Qt::DisplayRole).toString(), this);
-        action->setCheckable(true);
-        action->setChecked(true);
-        connect(action, &QAction::toggled, this, [this, column](bool isShown) {
-            view_->setColumnHidden(column, !isShown);
-            fitColumns();
-        });
-        action->setChecked(column <= kFirstMeasure && column != kDType && column != kSize);
-        header.addAction(action);
-        showsColumn_[column] = action;
-    }
-}
-
-void TreePanel::sortBy(int column) {
-    if (column > kName) showsColumn_[column]->setChecked(true);
-    view_->header()->setSortIndicator(
-        column, column >= kElements || column == kMarks ? Qt::DescendingOrder : Qt::AscendingOrder);
-}
-
 void TreePanel::showReadings(ReadingsPtr readings) {
     readings_ = std::move(readings);
     if (readings_->document != document_) {
@@ -130,12 +95,7 @@ void TreePanel::showReadings(ReadingsPtr readings) {
         return rebuild();
     model_->takeReadings(readings_);
     view_->viewport()->update();
-    fitColumns();
-}
-
-void TreePanel::followMeasure(Measure measure) {
-    showsColumn_[kFirstMeasure + static_cast<int>(std::exchange(followed_, measure))]->setChecked(false);
-    showsColumn_[kFirstMeasure + static_cast<int>(measure)]->setChecked(true);
+    columns_->fitWidths();
 }
 
 void TreePanel::revealTensor(const std::string& name) {
@@ -236,7 +196,7 @@ void TreePanel::fillFile(int fileNode) {
     filler_.run(ask, [this](const std::map<int, std::vector<Slice>>& slicesOfNode) {
         filesToFill_.clear();
         for (const auto& [id, slices] : slicesOfNode) model_->fill(id, slices);
-        fitColumns();
+        columns_->fitWidths();
     });
 }
 
@@ -289,7 +249,7 @@ void TreePanel::showTree(TensorTree tree) {
     if (!selection.isEmpty())
         view_->selectionModel()->select(selection,
                                         QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
-    fitColumns();
+    columns_->fitWidths();
     emit selectionChanged();
 }
 
@@ -313,12 +273,6 @@ void TreePanel::expandSensibly() {
 void TreePanel::spanIfOpenGroup(const QModelIndex& index) {
     if (!index.parent().isValid() && model_->tree().query().grouping == Grouping::Groups)
         view_->setFirstColumnSpanned(index.row(), {}, view_->isExpanded(index));
-}
-
-void TreePanel::fitColumns() {
-    for (int column = kMarks; column < kTreeColumnCount; ++column) {
-        if (!view_->isColumnHidden(column)) view_->resizeColumnToContents(column);
-    }
 }
 
 }  // namespace lens::ui

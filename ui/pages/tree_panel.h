@@ -1,12 +1,12 @@
 #pragma once
 
 #include <QComboBox>
-#include <QHeaderView>
 #include <QTreeView>
 #include <set>
 
 #include "ui/bridge/job_runner.h"
 #include "ui/models/tensor_tree_model.h"
+#include "ui/models/tree_columns.h"
 #include "ui/widgets/labels.h"
 #include "ui/widgets/search_field.h"
 
@@ -21,12 +21,7 @@ public:
 
     /// With those of another checkpoint, it stays on the same name if that has it.
     void showReadings(ReadingsPtr readings);
-    /// Shows that measure's column in place of the one that was followed before.
-    void followMeasure(Measure measure);
-    /// One for each column that can be hidden.
-    QList<QAction*> columnActions() const { return view_->header()->actions(); }
-    /// With -1, back to the model's own order.
-    void sortBy(int column);
+    TreeColumns& columns() { return *columns_; }
 
     void revealTensor(const std::string& name);
     void revealFile(const fs::path& path);
@@ -50,7 +45,6 @@ signals:
     void filterChanged(const QString& filter);
 
 private:
-    void setUpHeader();
     void rebuild();
     void makeCurrent(const QModelIndex& index);
     void setTree(TensorTree tree);
@@ -61,13 +55,11 @@ private:
     void visitSelection(const std::function<bool(int id)>& visit) const;
     void spanIfOpenGroup(const QModelIndex& index);
     std::vector<int> selectedIds() const;
-    void fitColumns();
 
     DocumentPtr document_;
     ReadingsPtr readings_;
-    Measure followed_ = Measure::Deviation;
     QLabel* noMatch_ = plainLabel(LabelStyle::Muted);
-    std::array<QAction*, kTreeColumnCount> showsColumn_{};
+    std::unique_ptr<TreeColumns> columns_;
     std::string currentName_;
     fs::path fileToReveal_;
     const TensorInfo* chosen_ = nullptr;

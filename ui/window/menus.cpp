@@ -50,13 +50,14 @@ void MainWindow::buildTensorMenu() {
     tensor.addSeparator();
     addCheckpointAction(tensor, tr("&Go to the tree"), tr("Ctrl+T"),
                         [this] { workspace_->tree().focusTree(); });
-    tensor.addMenu(tr("C&olumns"))->addActions(workspace_->tree().columnActions());
+    tensor.addMenu(tr("C&olumns"))->addActions(workspace_->tree().columns().toggles());
     QMenu& sort = *tensor.addMenu(tr("&Sort by"));
-    sort.addAction(tr("The model's own order"), this, [this] { workspace_->tree().sortBy(-1); });
-    sort.addAction(tr("Name"), this, [this] { workspace_->tree().sortBy(kName); });
+    sort.addAction(tr("The model's own order"), this, [this] { workspace_->tree().columns().sortBy(-1); });
+    sort.addAction(tr("Name"), this, [this] { workspace_->tree().columns().sortBy(kName); });
     int column = kMarks;
-    for (const QAction* shown : workspace_->tree().columnActions())
-        sort.addAction(shown->text(), this, [this, column = column++] { workspace_->tree().sortBy(column); });
+    for (const QAction* shown : workspace_->tree().columns().toggles())
+        sort.addAction(shown->text(), this,
+                       [this, column = column++] { workspace_->tree().columns().sortBy(column); });
 }
 
 void MainWindow::buildHelpMenu() {

@@ -39,7 +39,8 @@ Workspace::Workspace()
     connect(intactStep_, &QPushButton::clicked, this, &Workspace::intactStepWanted);
     connect(overview_, &OverviewPage::findingsWanted, this, showFindings);
     connect(overview_, &OverviewPage::shardsWanted, this, [this] { pages_->setCurrentWidget(shards_); });
-    connect(overview_, &OverviewPage::measureChosen, tree_, &TreePanel::followMeasure);
+    connect(overview_, &OverviewPage::measureChosen, this,
+            [this](Measure measure) { tree_->columns().followMeasure(measure); });
     connect(shared_, &SharedPage::driftsFound, examination_, &Examination::setDrifts);
     connect(findings_, &FindingsPage::fileWanted, tree_, &TreePanel::revealFile);
 }

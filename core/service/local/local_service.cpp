@@ -4,7 +4,7 @@
 
 #include "core/analysis/check.h"
 #include "core/analysis/diff.h"
-#include "core/analysis/health.h"
+#include "core/analysis/health/health.h"
 #include "core/analysis/holdings.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/picture.h"

@@ -1,4 +1,4 @@
-#include "core/analysis/health.h"
+#include "core/analysis/health/health.h"
 
 #include <fmt/format.h>
 

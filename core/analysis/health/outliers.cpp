@@ -5,16 +5,16 @@
 //     sizes   0.018  0.019  0.020  0.022  0.031            1.27
 //             [        the usual cluster      ]  [ gap ]  outlier
 
-#include "core/analysis/outliers.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
+#include <span>
 #include <tuple>
 
+#include "core/analysis/health/rules.h"
 #include "core/formats/json.h"
 #include "core/transform/lora_names.h"
 #include "core/values/place.h"
@@ -53,13 +53,9 @@ constexpr Tolerance kOfNorms{.above = 8, .below = kAnyFactor, .gap = 4};
 /// What starts at zero has only the size that training gave it, and that varies widely.
 constexpr Tolerance kWide{.above = 30, .below = kAnyFactor, .gap = 10};
 
-bool nameHas(const Tensor& tensor, std::string_view word) {
-    return tensor.name.find(word) != std::string::npos;
-}
-
 Form formOf(const Tensor& tensor) {
     const Shape& shape = tensor.weights().shape();
-    if (nameHas(tensor, "bias") || startsAtZeroInLora(tensor.name)) return Form::Other;
+    if (mentionsAny(tensor.name, {"bias"}) || startsAtZeroInLora(tensor.name)) return Form::Other;
     if (std::ranges::count_if(shape, [](int64_t side) { return side > 1; }) >= 2) return Form::Matrix;
     return shape.size() == 1 && tensor.name.ends_with("weight") ? Form::Norm : Form::Other;
 }
@@ -109,9 +105,8 @@ std::string withoutInnerNumbers(const std::string& role) {
 
 class OutlierSearch {
 public:
-    OutlierSearch(const Checkpoint& checkpoint, std::span<const TensorMeasures> measures)
-        : checkpoint_(checkpoint) {
-        for (size_t i = 0; i < measures.size(); ++i) add(checkpoint.tensors.at(i), measures[i]);
+    OutlierSearch(const std::vector<Measured>& all, const RunFacts& facts) : facts_(facts) {
+        for (const Measured& one : all) add(one.tensor, one.measures);
         for (auto& [form, peers] : inLayers_) std::ranges::sort(peers, {}, &Peer::size);
     }
 
@@ -133,8 +128,8 @@ private:
 
     void add(const Tensor& tensor, const TensorMeasures& measures) {
         // Plain weights do not say which tensors are buffers.
-        const bool isBuffer = tensor.kind == TensorKind::Buffer || nameHas(tensor, ".running_");
-        if (tensor.isAlias() || isBuffer || !isCastable(tensor.weights().dtype(), tensor.quantized)) return;
+        const bool isBuffer = tensor.kind == TensorKind::Buffer || mentionsAny(tensor.name, {".running_"});
+        if (isBuffer || !isCastable(tensor.weights().dtype(), tensor.quantized)) return;
         Peers peers;
         for (const TensorMeasures& expert : measures.experts)
             peers.push_back(
@@ -204,13 +199,13 @@ private:
     }
 
     std::optional<double> startingSize() const {
-        if (checkpoint_.facts.modelConfigJson.empty()) return std::nullopt;
-        const Json config = parseConfig(checkpoint_.facts.modelConfigJson);
+        if (facts_.modelConfigJson.empty()) return std::nullopt;
+        const Json config = parseConfig(facts_.modelConfigJson);
         const Json& range = member(config, "initializer_range");
         return range.is_number() ? std::optional(range.get<double>()) : std::nullopt;
     }
 
-    const Checkpoint& checkpoint_;
+    const RunFacts& facts_;
     std::map<Role, Peers> byRole_;
     std::map<Form, Peers> inLayers_;
     Peers outsideLayers_;
@@ -231,8 +226,8 @@ Finding findingOfOutlier(const Outlier& outlier) {
 
 }  // namespace
 
-Findings findOutliers(const Checkpoint& checkpoint, std::span<const TensorMeasures> measures) {
-    std::vector<Outlier> outliers = OutlierSearch(checkpoint, measures).run();
+Findings findOutliers(const std::vector<Measured>& all, const RunFacts& facts) {
+    std::vector<Outlier> outliers = OutlierSearch(all, facts).run();
     std::ranges::stable_sort(outliers, std::greater{}, &Outlier::factor);
     Findings findings;
     std::set<const Tensor*> named;  // by its worst expert
