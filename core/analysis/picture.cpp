@@ -1,5 +1,6 @@
 #include "core/analysis/picture.h"
 
+#include <algorithm>
 #include <cmath>
 #include <unordered_map>
 

@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/limits.h"
 #include "core/io/folder.h"
+#include "core/io/input_file.h"
 #include "core/io/text_file.h"
 
 namespace lens {
