@@ -13,6 +13,10 @@ set(SHARDLENS_SAMPLE_DIR share/shardlens/tiny-llama)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
 endif()
+# With no preset, as under FetchContent, build the translation units that the tests are built from.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set(CMAKE_UNITY_BUILD ON)
+endif()
 # -O3 doubles the build time and helps only the numeric loops, which ask for it themselves.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
