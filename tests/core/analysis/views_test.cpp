@@ -6,6 +6,7 @@
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 #include "core/model/derived.h"
+#include "core/values/statistics.h"
 #include "tests/support/helpers.h"
 
 namespace lens::testing {

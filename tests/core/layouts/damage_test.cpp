@@ -1,4 +1,5 @@
 #include "core/analysis/check.h"
+#include "core/base/text.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 #include "tests/support/helpers.h"
