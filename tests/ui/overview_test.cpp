@@ -128,6 +128,7 @@ private slots:
         user.clickInOverview("h.1.mlp.experts.4.up.weight");
         QTest::keyClick(&user.get<QWidget>("grid"), Qt::Key_Right);
         VERIFY_SAYS(user.textOf("underGrid"), "h.1.mlp.experts.5.up.weight", "outlier");
+        QTRY_VERIFY(user.rowsOf("tree", 2).find("outlier") != std::string::npos);
         VERIFY_SAYS(user.rowsOf("tree", 2), "    1|outlier\n      mlp.experts|outlier\n",
                     "        5|outlier\n          up.weight|outlier\n");
     }
@@ -165,6 +166,7 @@ private slots:
         Driver user;
         user.open(testData("runs/sft-faulty"));
         user.waitForExactOverview();
+        QTRY_VERIFY(user.rowsOf("tree", 2).find("4 marked") != std::string::npos);
         VERIFY_SAYS(user.rowsOf("tree", 3), "  model.layers|4 marked|7 layers\n", "    3|dead rows|\n",
                     "      mlp.down_proj.weight|outlier|32 × 96\n");
         auto& tree = user.get<QTreeView>("tree");

@@ -55,9 +55,17 @@ TensorTree TensorTree::build(const ReadingsPtr& readings, TreeQuery query, Job& 
         case Grouping::Modules: tree.groupByModule(); break;
         case Grouping::Files: tree.groupByFile(job); break;
     }
-    tree.takeReadings(readings);
+    tree.outline_ = std::make_shared<const Outline>(tree.makeOutline());
+    tree.notes_ = TreeNotes(*tree.outline_, readings);
     for (int id = 0; id < tree.size(); ++id) tree.sortChildren(id);
     return tree;
+}
+
+Outline TensorTree::makeOutline() const {
+    Outline outline;
+    if (query_.grouping == Grouping::Files) return outline;
+    for (const Node& node : nodes_) outline.push_back({node.parent, node.tensor});
+    return outline;
 }
 
 int TensorTree::add(int parent, Node node) {

@@ -61,8 +61,10 @@ public:
     int size() const { return static_cast<int>(nodes_.size()); }
 
     const TreeNotes& notes() const { return notes_; }
-    /// Of the same document. The rows stay as they are.
-    void takeReadings(ReadingsPtr readings) { notes_ = TreeNotes(*this, std::move(readings)); }
+    /// Empty for a tree of files, whose branches sum nothing up.
+    const std::shared_ptr<const Outline>& outline() const { return outline_; }
+    /// Made from this tree's outline.
+    void setNotes(TreeNotes notes) { notes_ = std::move(notes); }
 
     int fileNumberOf(int fileNode) const;
     const FileShare& shareOf(int fileNode) const { return shares_[fileNumberOf(fileNode)]; }
@@ -75,6 +77,7 @@ private:
     void addFolded(int branch, const std::vector<const TensorInfo*>& tensors);
     void groupByModule();
     void groupByFile(Job& job);
+    Outline makeOutline() const;
     void sortChildren(int parent);
     void orderChildren(int parent, int column, bool isDescending);
 
@@ -84,6 +87,7 @@ private:
     std::vector<FileShare> shares_;
     std::vector<std::vector<Slice>> slices_;
     std::vector<Node> nodes_{Node{}};
+    std::shared_ptr<const Outline> outline_ = std::make_shared<const Outline>();
     TreeNotes notes_;
 };
 

@@ -12,7 +12,7 @@ public:
 
     void setTree(TensorTree tree);
     /// The view must repaint: to signal each changed row would take too long.
-    void takeReadings(ReadingsPtr readings) { tree_.takeReadings(std::move(readings)); }
+    void setNotes(TreeNotes notes) { tree_.setNotes(std::move(notes)); }
     /// Gives an unfilled file its rows.
     void fill(int fileNode, std::vector<Slice> slices);
     const TensorTree& tree() const { return tree_; }

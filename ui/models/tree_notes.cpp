@@ -28,17 +28,14 @@ void TreeNotes::Summary::merge(const Summary& other) {
     if (worst == nullptr || other.worst->severity > worst->severity) worst = other.worst;
 }
 
-TreeNotes::TreeNotes(const TensorTree& tree, ReadingsPtr readings) : readings_(std::move(readings)) {
-    if (tree.query().grouping == Grouping::Files) return;
-    // A branch comes before all that is under it.
-    for (int node = tree.size() - 1; node > TensorTree::kRoot; --node) {
-        const Summary summary = summaryOf(tree, node);
-        branches_[tree.node(node).parent].merge(summary);
+TreeNotes::TreeNotes(const Outline& outline, ReadingsPtr readings) : readings_(std::move(readings)) {
+    for (int node = static_cast<int>(outline.size()) - 1; node > TensorTree::kRoot; --node) {
+        const Summary summary = summaryOf(node, outline[node].tensor);
+        branches_[outline[node].parent].merge(summary);
     }
 }
 
-TreeNotes::Summary TreeNotes::summaryOf(const TensorTree& tree, int node) const {
-    const TensorInfo* tensor = tree.node(node).tensor;
+TreeNotes::Summary TreeNotes::summaryOf(int node, const TensorInfo* tensor) const {
     if (tensor == nullptr) return branches_.contains(node) ? branches_.at(node) : Summary();
 
     const int number = readings_->document->numberOf(*tensor);
@@ -64,7 +61,7 @@ QString TreeNotes::marksAt(const TensorTree& tree, int node) const {
     if (row.isAbsent) return QObject::tr("missing");
     if (row.file != nullptr) return troubleAt(tree, node) != nullptr ? QObject::tr("damaged") : QString();
 
-    const Summary summary = summaryOf(tree, node);
+    const Summary summary = summaryOf(node, row.tensor);
     if (summary.lost > 0) return QObject::tr("%1 lost").arg(summary.lost);
     if (summary.hasSeveralTroubles) return QObject::tr("%1 marked").arg(summary.troubled);
     if (summary.worst != nullptr) return wordFor(*summary.worst);
@@ -76,13 +73,13 @@ std::optional<Severity> TreeNotes::severityAt(const TensorTree& tree, int node) 
     if (row.file != nullptr)
         return row.isAbsent || troubleAt(tree, node) != nullptr ? std::optional(Severity::Error)
                                                                 : std::nullopt;
-    const Summary summary = summaryOf(tree, node);
+    const Summary summary = summaryOf(node, row.tensor);
     if (summary.lost > 0) return Severity::Error;
     return summary.worst != nullptr ? std::optional(summary.worst->severity) : std::nullopt;
 }
 
 std::optional<double> TreeNotes::valueAt(const TensorTree& tree, int node, Measure measure) const {
-    return summaryOf(tree, node).largest[static_cast<size_t>(measure)];
+    return summaryOf(node, tree.node(node).tensor).largest[static_cast<size_t>(measure)];
 }
 
 }  // namespace lens::ui

@@ -11,12 +11,21 @@ class TensorTree;
 /// "lost, frozen", "outlier".
 QString marksOf(const Readings& readings, const TensorInfo& tensor);
 
+/// As much of a tree as a worker needs to sum up its branches, by node. A branch comes before all that is
+/// under it.
+struct OutlineRow {
+    int parent = -1;
+    const TensorInfo* tensor = nullptr;
+};
+using Outline = std::vector<OutlineRow>;
+
 /// What the readings say of each row of a tree. A branch has the marks and the largest measures of what is
 /// under it.
 class TreeNotes {
 public:
     TreeNotes() = default;
-    TreeNotes(const TensorTree& tree, ReadingsPtr readings);
+    /// For a worker.
+    TreeNotes(const Outline& outline, ReadingsPtr readings);
 
     const ReadingsPtr& readings() const { return readings_; }
     QString marksAt(const TensorTree& tree, int node) const;
@@ -39,7 +48,7 @@ private:
         void merge(const Summary& other);
     };
 
-    Summary summaryOf(const TensorTree& tree, int node) const;
+    Summary summaryOf(int node, const TensorInfo* tensor) const;
 
     ReadingsPtr readings_;
     std::unordered_map<int, Summary> branches_;

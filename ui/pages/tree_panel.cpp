@@ -93,9 +93,17 @@ void TreePanel::showReadings(ReadingsPtr readings) {
     constexpr size_t kMostSelectedAgain = 500;
     if (model_->tree().query().dependsOnReadings() && selectedIds().size() <= kMostSelectedAgain)
         return rebuild();
-    model_->takeReadings(readings_);
-    view_->viewport()->update();
-    columns_->fitWidths();
+    renewNotes();
+}
+
+void TreePanel::renewNotes() {
+    annotator_.run([outline = model_->tree().outline(),
+                    readings = readings_](Job&) { return TreeNotes(*outline, readings); },
+                   [this](TreeNotes notes) {
+                       model_->setNotes(std::move(notes));
+                       view_->viewport()->update();
+                       columns_->fitWidths();
+                   });
 }
 
 void TreePanel::revealTensor(const std::string& name) {
@@ -201,6 +209,7 @@ void TreePanel::fillFile(int fileNode) {
 }
 
 void TreePanel::setTree(TensorTree tree) {
+    annotator_.abandon();
     filler_.abandon();
     filesToFill_.clear();
     model_->setTree(std::move(tree));
@@ -217,10 +226,8 @@ void TreePanel::rebuild() {
 }
 
 void TreePanel::showTree(TensorTree tree) {
-    if (tree.notes().readings() != readings_) {
-        if (tree.query().dependsOnReadings()) return rebuild();
-        tree.takeReadings(readings_);
-    }
+    const bool hasOldNotes = tree.notes().readings() != readings_;
+    if (hasOldNotes && tree.query().dependsOnReadings()) return rebuild();
     noMatch_->setText(tr("No tensor matches “%1”.").arg(tree.query().filter));
     noMatch_->setVisible(tree.shown().empty() && !tree.query().filter.isEmpty());
     // New readings may only move the rows, which keep their ids.
@@ -230,6 +237,7 @@ void TreePanel::showTree(TensorTree tree) {
     const std::vector<int> selected =
         hasSameRows && fileToReveal_.empty() ? selectedIds() : std::vector<int>();
     setTree(std::move(tree));
+    if (hasOldNotes) renewNotes();
     expandSensibly();
     const fs::path file = std::exchange(fileToReveal_, {});
     const TensorInfo* wanted = file.empty() ? document_->find(currentName_) : nullptr;

@@ -46,6 +46,8 @@ signals:
 
 private:
     void rebuild();
+    /// Brings the marks and measures up to date, and leaves the rows as they are.
+    void renewNotes();
     void makeCurrent(const QModelIndex& index);
     void setTree(TensorTree tree);
     void showTree(TensorTree tree);
@@ -69,6 +71,7 @@ private:
     TensorTreeModel* model_ = new TensorTreeModel(this);
     std::set<int> filesToFill_;
     JobRunner builder_;
+    JobRunner annotator_;
     JobRunner filler_;
     JobRunner selector_;
 };
