@@ -13,6 +13,7 @@ std::string flagsFor(Remedy remedy) {
         case Remedy::ChooseModel: return "--model chooses one of a checkpoint's models.";
         case Remedy::ChooseLoraAlpha: return "--lora-alpha gives the alpha that the run was trained with.";
         case Remedy::ChooseLoraMode: return "Add --lora merge for a full model, or use --lora adapter.";
+        case Remedy::MergeAdapter: return "--lora merge averages the merged models.";
         case Remedy::ExtractAdapter: return "--lora adapter exports the adapter alone.";
         case Remedy::LeaveLoraAlone:
             return "Without --lora, --model-folder and --base, every tensor is exported as it was trained.";

@@ -64,6 +64,13 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {DeadRows, "dead-rows", kWarning, "Rows of a trained matrix are all zero"},
     {NeverUpdated, "never-updated", kWarning, "Trained tensors never got a gradient"},
 
+    {Jump, "jump", kWarning, "A tensor moved far more from one step to the next than training explains"},
+    {InProgress, "in-progress", kNote, "A step is still being written"},
+    {RepeatedStep, "repeated-step", kNote, "A save is another step again, and is not listed"},
+    {OtherLayout, "other-layout", kNote, "A step has another stage or number of ranks than the one before"},
+    {OtherTensors, "other-tensors", kWarning, "A step has other names or shapes than the one before"},
+    {LogGap, "log-gap", kWarning, "trainer_state.json is absent or unreadable, or has NaN"},
+
     {Overflow, "overflow", kWarning, "Finite values become Inf in the chosen dtype"},
     {StateNotSaved, "state-not-saved", kWarning, "Tensors lack the chosen state"},
     {PartialModel, "partial-model", kWarning, "The model may lack tensors"},
@@ -92,6 +99,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
      Remedy::ChooseBase},
     {ConfigUpdated, "config-updated", kNote, "config.json now has the class or a size of the trained model"},
     {NotResumed, "not-resumed", kNote, "Kept shards did not fit, so the export started over"},
+    {OtherConfig, "other-config", kWarning, "Averaged steps differ in their config.json"},
 
     {BadUsage, "bad-usage", kBlocks, "The request is malformed, whatever the checkpoint holds"},
     {NotFound, "not-found", kBlocks, "A path or a tensor does not exist"},
@@ -105,6 +113,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {ChangedInput, "changed-input", kBlocks, "A file was deleted or rewritten after it was opened"},
     {LostData, "lost-data", kBlocks, "Tensors that are needed cannot be read"},
     {BadSelection, "bad-selection", kBlocks, "A pattern or prefix fits no name, or leaves none or two alike"},
+    {BadSteps, "bad-steps", kBlocks, "The run lacks a chosen step, or it is unclear which are meant"},
+    {CannotAverage, "cannot-average", kBlocks, "The steps do not match, or their mean would be no model"},
     {BadAdapter, "bad-adapter", kBlocks, "There is no LoRA adapter, or it does not fit its config"},
     {CannotMerge, "cannot-merge", kBlocks, "The adapter is of a kind that cannot be merged",
      Remedy::ExtractAdapter},

@@ -18,6 +18,7 @@ enum class Remedy {
     ChooseModel,
     ChooseLoraMode,
     ChooseLoraAlpha,
+    MergeAdapter,
     ExtractAdapter,
     LeaveLoraAlone,
     ExportModuleCopy,
@@ -80,6 +81,14 @@ enum class Code {
     DeadRows,
     NeverUpdated,
 
+    // What a run's history finds
+    Jump,
+    InProgress,
+    RepeatedStep,
+    OtherLayout,
+    OtherTensors,
+    LogGap,
+
     // What an export reports
     Overflow,
     StateNotSaved,
@@ -106,6 +115,7 @@ enum class Code {
     FrozenEmbedding,
     ConfigUpdated,
     NotResumed,
+    OtherConfig,
 
     // What stops a job
     BadUsage,
@@ -119,6 +129,8 @@ enum class Code {
     ChangedInput,
     LostData,
     BadSelection,
+    BadSteps,
+    CannotAverage,
     BadAdapter,
     CannotMerge,
     LostTokens,

@@ -60,6 +60,12 @@ void Job::expectLater(int64_t bytes) {
     laterBytes_ = bytes;
 }
 
+void Job::startAnew() {
+    const std::scoped_lock lock(mutex_);
+    laterBytes_.reset();
+    progress_ = {};
+}
+
 void Job::beginPhase(std::string activity, int64_t totalBytes) {
     throwIfCancelled();
     const std::scoped_lock lock(mutex_);

@@ -49,6 +49,8 @@ public:
     /// Puts the phases from now on onto one bar that never goes back. Each takes its share of what is left of
     /// the bar, against the `bytes` of work that are expected after it.
     void expectLater(int64_t bytes);
+    /// Empties that bar, for the next of several pieces of work.
+    void startAnew();
     void beginPhase(std::string activity, int64_t totalBytes);
     void setActivity(std::string activity);
     void advance(int64_t bytes);

@@ -1,5 +1,6 @@
 #include "core/base/text.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -55,6 +56,10 @@ std::string formatDuration(double seconds) {
     if (whole < 60) return fmt::format("{} s", whole);
     if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
     return fmt::format("{} h {} min", whole / 3600, whole % 3600 / 60);
+}
+
+std::string formatDate(int64_t seconds) {
+    return fmt::format("{:%F %R}", fmt::localtime(seconds));
 }
 
 std::string plural(int64_t count, std::string_view noun) {

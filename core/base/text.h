@@ -20,6 +20,9 @@ std::string formatExact(int64_t count);
 /// "0.4 s", "2 min 5 s".
 std::string formatDuration(double seconds);
 
+/// "2026-03-14 09:26", in local time, of seconds since 1970.
+std::string formatDate(int64_t seconds);
+
 /// "1 rank", "8 ranks".
 std::string plural(int64_t count, std::string_view noun);
 

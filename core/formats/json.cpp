@@ -103,6 +103,15 @@ std::string quoteJson(std::string_view text) {
     }
 }
 
+std::optional<double> numberIn(const Json& value) {
+    if (value.is_number()) return value.get<double>();
+    if (!value.is_string()) return std::nullopt;
+    for (const std::string_view constant : kPythonConstants) {
+        if (value.dump() == standInFor(constant)) return std::stod(std::string(constant));
+    }
+    return std::nullopt;
+}
+
 const Json& member(const Json& object, std::string_view key) {
     static const Json null;
     if (!object.is_object()) return null;

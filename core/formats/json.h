@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -34,6 +35,9 @@ std::string formatJson(const Json& value);
 
 /// Throws for text that is not UTF-8.
 std::string quoteJson(std::string_view text);
+
+/// Python's constants count as numbers. Nothing for any other kind of value.
+std::optional<double> numberIn(const Json& value);
 
 /// The member, or null when `object` has none or is no object.
 const Json& member(const Json& object, std::string_view key);

@@ -15,4 +15,15 @@ std::span<const Family> families() {
     return kFamilies;
 }
 
+const Family* familyOfStep(const fs::path& folder) {
+    for (const Family& family : families()) {
+        if (family.isStep != nullptr && family.isStep(folder)) return &family;
+    }
+    return nullptr;
+}
+
+bool isStepOfAnyFamily(const fs::path& folder) {
+    return familyOfStep(folder) != nullptr;
+}
+
 }  // namespace lens

@@ -41,4 +41,8 @@ struct Family {
 /// In the order in which they are asked.
 std::span<const Family> families();
 
+/// Null if the folder is no step.
+const Family* familyOfStep(const fs::path& folder);
+bool isStepOfAnyFamily(const fs::path& folder);
+
 }  // namespace lens

@@ -26,18 +26,6 @@
 namespace lens {
 namespace {
 
-/// Null if the folder is no step.
-const Family* familyOfStep(const fs::path& folder) {
-    for (const Family& family : families()) {
-        if (family.isStep != nullptr && family.isStep(folder)) return &family;
-    }
-    return nullptr;
-}
-
-bool isStepOfAnyFamily(const fs::path& folder) {
-    return familyOfStep(folder) != nullptr;
-}
-
 Location locationOf(const Family& family, const fs::path& save) {
     Location location{.path = save, .folder = save.parent_path()};
     location.sideFolders.push_back(location.folder);

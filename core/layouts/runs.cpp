@@ -13,26 +13,6 @@ namespace {
 
 constexpr std::string_view kLastSave = "last.ckpt";
 
-std::optional<int64_t> progressIn(const std::string& name) {
-    static const RE2 kStep(R"((?i)(?:steps?|iter)[-=_]?(\d{1,18}))");
-    static const RE2 kEpoch(R"((?i)epoch[-=_]?(\d{1,18}))");
-    static const RE2 kNumber(R"((?i)^(?:(?:checkpoint|ckpt)[-_]?)?(\d{1,9})(?:\.ckpt)?$)");
-    if (name == kLastSave) return std::numeric_limits<int64_t>::max();
-    int64_t number = 0;
-    for (const RE2* pattern : {&kStep, &kEpoch, &kNumber}) {
-        if (RE2::PartialMatch(name, *pattern, &number)) return number;
-    }
-    return std::nullopt;
-}
-
-/// The saves of one run differ only in their counters and scores. A second run's get a suffix, such as -v1.
-std::string templateOf(std::string name) {
-    static const RE2 kValue(
-        R"((?i)((?:steps?|iter|epoch|checkpoint|ckpt)[-=_]?|=-?|^)\d+(?:\.\d+)?|\d+\.\d+)");
-    RE2::GlobalReplace(&name, kValue, "#");
-    return name;
-}
-
 bool isLastClearlyNewest(const std::vector<std::string>& ordered) {
     const auto isOfSameRun = [&](const std::string& name) {
         return templateOf(name) == templateOf(ordered.front());
@@ -45,6 +25,33 @@ bool isLastClearlyNewest(const std::vector<std::string>& ordered) {
 }
 
 }  // namespace
+
+std::optional<int64_t> stepNamedIn(const std::string& name) {
+    static const RE2 kStep(R"((?i)(?:steps?|iter)[-=_]?(\d{1,18}))");
+    static const RE2 kTrainers(R"(checkpoint-(\d{1,18}))");
+    int64_t step = 0;
+    if (RE2::PartialMatch(name, kStep, &step) || RE2::FullMatch(name, kTrainers, &step)) return step;
+    return std::nullopt;
+}
+
+std::optional<int64_t> progressIn(const std::string& name) {
+    static const RE2 kEpoch(R"((?i)epoch[-=_]?(\d{1,18}))");
+    static const RE2 kNumber(R"((?i)^(?:(?:checkpoint|ckpt)[-_]?)?(\d{1,9})(?:\.ckpt)?$)");
+    if (name == kLastSave) return std::numeric_limits<int64_t>::max();
+    if (const auto step = stepNamedIn(name)) return step;
+    int64_t number = 0;
+    for (const RE2* pattern : {&kEpoch, &kNumber}) {
+        if (RE2::PartialMatch(name, *pattern, &number)) return number;
+    }
+    return std::nullopt;
+}
+
+std::string templateOf(std::string name) {
+    static const RE2 kValue(
+        R"((?i)((?:steps?|iter|epoch|checkpoint|ckpt)[-=_]?|=-?|^)\d+(?:\.\d+)?|\d+\.\d+)");
+    RE2::GlobalReplace(&name, kValue, "#");
+    return name;
+}
 
 bool isNamedLikeALightningSave(const fs::path& path) {
     return path.extension() == ".ckpt" && !path.filename().native().starts_with('.');

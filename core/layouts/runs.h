@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,14 @@ bool isNamedLikeALightningSave(const fs::path& path);
 std::vector<std::string> lightningFilesIn(const fs::path& folder);
 /// Without model.ckpt, which is what an export is called.
 std::vector<std::string> lightningSavesIn(const fs::path& folder);
+
+/// How far training had come by that name: its step, or else its epoch or the count of its saves.
+std::optional<int64_t> progressIn(const std::string& name);
+/// The same, only if the name says that it is a step.
+std::optional<int64_t> stepNamedIn(const std::string& name);
+
+/// The saves of one run differ only in their counters and scores. A second run's get a suffix, such as -v1.
+std::string templateOf(std::string name);
 
 /// Oldest first, as far as the names tell.
 std::vector<std::string> inOrderOfSaving(std::vector<std::string> names);

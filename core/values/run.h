@@ -21,6 +21,14 @@ struct OpenOptions {
     bool operator==(const OpenOptions&) const = default;
 };
 
+/// All that it takes to open a checkpoint.
+struct SaveAddress {
+    fs::path path;
+    OpenOptions options;
+
+    bool operator==(const SaveAddress&) const = default;
+};
+
 /// Where a checkpoint lies.
 struct Location {
     struct Step {

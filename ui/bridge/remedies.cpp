@@ -22,6 +22,7 @@ QString controlFor(Remedy remedy) {
         case Remedy::ChooseLoraAlpha: return QObject::tr("Enter the run's alpha under LoRA alpha.");
         case Remedy::ChooseLoraMode:
             return QObject::tr("Under LoRA, choose the merged model or the adapter.");
+        case Remedy::MergeAdapter: return QObject::tr("Under LoRA, choose “Merged into a full model”.");
         case Remedy::ExtractAdapter: return QObject::tr("Under LoRA, choose “The adapter alone”.");
         case Remedy::LeaveLoraAlone: return QObject::tr("Under LoRA, choose “Every tensor, as trained”.");
         case Remedy::ExportModuleCopy:

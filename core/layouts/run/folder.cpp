@@ -1,0 +1,117 @@
+// A run is a folder with an entry for each step, its *root*. What opens may be the root, or lie in it:
+//
+//     run/global_step4                          run/checkpoint-4/global_step4
+//     run/epoch=1-step=4.ckpt                   run/checkpoint-4/unet_ema/diffusion_pytorch_model.safetensors
+
+#include "core/layouts/run/folder.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "core/formats/weight_names.h"
+#include "core/io/folder.h"
+#include "core/io/tree_size.h"
+#include "core/layouts/descent.h"
+#include "core/layouts/locate.h"
+#include "core/layouts/runs.h"
+#include "core/layouts/steps.h"
+
+namespace lens {
+namespace {
+
+/// As a trainer calls a step, and nobody a whole run.
+bool isNameOfRoot(const fs::path& name) {
+    static const RE2 kCounted(
+        R"((?i)(?:(?:checkpoint|ckpt|epoch|iter|(?:global_)?step)[-_=]?\d+[-_]?)+(\.\w+)?)");
+    return RE2::FullMatch(name.native(), kCounted) || isNamedLikeALightningSave(name);
+}
+
+bool isSaveInRun(const fs::path& path) {
+    const std::string name = path.filename();
+    if (name.starts_with('.')) return false;
+    if (isFolder(path)) return isNameOfRoot(name) || isStepOfAnyFamily(path);
+    if (isNamedLikeALightningSave(name)) return name != "model.ckpt" && isFile(path);
+    return hasWeightsExtension(name) && isNameOfRoot(name) && isFile(path);
+}
+
+/// "global_step4", as against "pytorch_model", which every step of a run may have.
+bool isCountedTag(const fs::path& save) {
+    return progressIn(save.filename()) && isStepOfAnyFamily(save);
+}
+
+/// A script may well save all its steps to a folder that is called checkpoint-1.
+bool isRootOfStep(const fs::path& folder) {
+    if (!isNameOfRoot(folder.filename())) return false;
+    return std::ranges::count_if(listFolder(folder), [&folder](const std::string& name) {
+               return !name.ends_with("_universal") && isCountedTag(folder / name);
+           }) <= 1;
+}
+
+fs::path rootOfSave(const fs::path& save) {
+    const fs::path parent = save.parent_path();
+    if (isRootOfStep(parent)) return parent;
+    if (!isSaveInRun(save) && isRootOfStep(parent.parent_path())) return parent.parent_path();
+    return save;
+}
+
+RunLocation runAround(const fs::path& path, const std::string& tag) {
+    if (tag.empty() && !isRootOfStep(path) && !isStepOfAnyFamily(path) && !savesInRun(path).empty())
+        return {.folder = path};
+    const fs::path save = locate(path, tag).location.path;
+    const fs::path root = rootOfSave(save);
+    RunLocation run{.folder = root.parent_path()};
+    if (!isSaveInRun(root)) run.only = root.filename();
+    const bool wasChosen = !tag.empty() || path.native().starts_with((root / "").native());
+    if (wasChosen && root != save && !isCountedTag(save)) run.inner = save.lexically_relative(root);
+    return run;
+}
+
+RunSummary summaryOfRun(const fs::path& folder, const std::vector<std::string>& saves, Job& job) {
+    RunSummary summary{
+        .folder = folder, .steps = std::ssize(saves), .newestStep = inOrderOfSaving(saves).back()};
+    for (const std::string& name : saves) {
+        job.throwIfCancelled();
+        const TreeSize size = TreeSize::of(folder / name);
+        summary.bytes += size.bytes;
+        summary.savedAt = std::max(summary.savedAt, size.modifiedAt);
+    }
+    return summary;
+}
+
+void addRunsBelow(const fs::path& folder, int depthLeft, Job& job, std::vector<RunSummary>& runs) {
+    for (const std::string& name : foldersLeadingToSaves(folder, isStepOfAnyFamily)) {
+        try {
+            const std::vector<std::string> saves = savesInRun(folder / name);
+            if (!saves.empty()) runs.push_back(summaryOfRun(folder / name, saves, job));
+            if (saves.empty() && depthLeft > 0) addRunsBelow(folder / name, depthLeft - 1, job, runs);
+        } catch (const Error&) {
+            runs.push_back({.folder = folder / name});  // opening it says why it cannot be listed
+        }
+    }
+}
+
+}  // namespace
+
+RunLocation locateRun(const fs::path& given, const OpenOptions& options) {
+    RunLocation run = runAround(tidyPath(given), options.tag);
+    run.options = options.forAnotherStep();
+    for (const fs::path& folder : options.alsoFolders)
+        run.options.alsoFolders.push_back(runAround(tidyPath(folder), {}).folder);
+    return run;
+}
+
+std::vector<std::string> savesInRun(const fs::path& folder) {
+    std::vector<std::string> names = listFolder(folder);
+    std::erase_if(names, [&folder](const std::string& name) { return !isSaveInRun(folder / name); });
+    return names;
+}
+
+std::vector<RunSummary> findRunsBelow(const fs::path& folder, Job& job) {
+    constexpr int kDeepest = 4;
+    std::vector<RunSummary> runs;
+    addRunsBelow(tidyPath(folder), kDeepest, job, runs);
+    return runs;
+}
+
+}  // namespace lens

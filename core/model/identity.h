@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/model/checkpoint.h"
+
+namespace lens {
+
+/// Tells a checkpoint's weights from those of any other step or run, wherever its files lie. It is a digest
+/// of the checksums that were saved with them; of weights that have none, it reads a few samples.
+std::string identityOfWeights(const Checkpoint& checkpoint);
+
+}  // namespace lens
