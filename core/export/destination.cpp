@@ -67,6 +67,20 @@ void refuseInputsAndFolders(const ExportPlan& plan, const std::vector<std::strin
     }
 }
 
+/// With the run's own folder as the destination, each export would be deleted with its step.
+void refuseOwnStep(const ExportPlan& plan) {
+    const Location& location = plan.inputs.checkpoint->location;
+    const fs::path& destination = plan.options.destination;
+    for (const fs::path& own : {location.path, location.folder, location.folder.parent_path()}) {
+        std::error_code isAbsent;
+        if (!fs::equivalent(destination, own, isAbsent)) continue;
+        throw Error(Code::BadDestination,
+                    "{} is the step's own folder. Export the steps to another than the run's.",
+                    destination.string())
+            .inFile(destination);
+    }
+}
+
 /// A config or a tokenizer that was edited since is the user's work. Weights are what they asked to replace.
 bool isStillTheExports(const ExportPlan& plan, const Receipt::File& listed) {
     const fs::path path = plan.target.folder / listed.name;
@@ -208,6 +222,7 @@ Replacement planReplacement(const ExportPlan& plan) {
             folder.string())
             .inFile(folder);
     }
+    if (plan.options.isOneOfSteps) refuseOwnStep(plan);
     const std::vector<Receipt> receipts = usableReceiptsIn(folder);
     const auto ofItsKind = std::ranges::find(receipts, plan.target.package->receiptKind(), &Receipt::kind);
     const Receipt* earlier = plan.hasReceipt() && ofItsKind != receipts.end() ? &*ofItsKind : nullptr;

@@ -1,10 +1,14 @@
 #include "core/export/drafting.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
 #include "core/export/adapter.h"
+#include "core/export/evidence.h"
 #include "core/export/lightning.h"
+#include "core/transform/average.h"
 #include "core/transform/lora.h"
 #include "core/transform/lora_names.h"
 #include "core/transform/model_choice.h"
@@ -42,6 +46,7 @@ public:
         if (isFolder || publishes) settleClass(model_, task, draft_);
         if (isFolder) fitConfigToTensors();
         if (publishes && options_.lora != LoraMode::Adapter) apply(publishNames(model_));
+        if (!inputs_.earlier.empty()) takeMean();
         if (inputs_.lightning) apply(carryLightningState(inputs_.lightning));
         return std::move(draft_);
     }
@@ -76,6 +81,29 @@ private:
                   ? extractAdapter(*inputs_.adapterConfig, model_)
                   : mergeAdapter(*inputs_.adapterConfig, model_, chosenArithmetic()));
         apply(applyNameRules(options_.names));
+    }
+
+    /// Each step is drafted by itself first, so that it is merged models that are averaged.
+    void takeMean() {
+        std::vector<StepItems> steps;
+        for (ExportInputs& step : inputs_.earlier) {
+            Draft draft = Drafter(step, options_, job_).run();
+            for (Item& item : draft.items) item.addends = tensorsBehind(item, *step.checkpoint);
+            draft_.history.insert(draft_.history.end(), draft.history.begin(), draft.history.end());
+            steps.push_back({step.checkpoint->location.title(), std::move(draft.items)});
+            warnOfOtherConfig(*step.checkpoint);
+        }
+        apply(averageWith(std::move(steps), inputs_.checkpoint->location.title(), options_.dtype));
+    }
+
+    void warnOfOtherConfig(const Checkpoint& step) {
+        const std::string& theirs = step.facts.modelConfigJson;
+        const std::string& own = inputs_.checkpoint->facts.modelConfigJson;
+        if (theirs.empty() || own.empty() || theirs == own) return;
+        draft_.findings.emplace_back(
+            Code::OtherConfig,
+            fmt::format("{} has another config.json than {}. If they are not one model, the mean is none.",
+                        step.location.title(), inputs_.checkpoint->location.title()));
     }
 
     void unwrap() {

@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/export/destination.h"
 #include "core/export/plan_receipt.h"
+#include "core/export/published.h"
 #include "core/export/shard_maker.h"
 #include "core/export/side_files.h"
 #include "core/io/folder.h"
@@ -24,25 +25,6 @@ std::vector<const Shard*> shardsOf(const ExportPlan& plan, Task task) {
     for (int64_t index = task.index; index < std::ssize(plan.shards); index += task.count)
         own.push_back(&plan.shards[index]);
     return own;
-}
-
-/// Whether the destination holds this very export, as far as every task can tell without reading weights.
-bool seemsPublished(const ExportPlan& plan) {
-    const fs::path& folder = plan.target.folder;
-    const auto hasSize = [&](const std::string& name, int64_t bytes) {
-        const auto identity = FileIdentity::of(folder / name);
-        return identity && identity->bytes == bytes;
-    };
-    for (const Shard& shard : plan.shards) {
-        if (!hasSize(shard.name, shard.layout.fileBytes)) return false;
-    }
-    for (const SideFile& file : plan.sideFiles) {
-        if (!hasSize(file.name, file.bytes) || crc32Of(readWholeFile(folder / file.name)) != file.crc)
-            return false;
-    }
-    return plan.hasReceipt() && std::ranges::any_of(usableReceiptsIn(folder), [&](const Receipt& receipt) {
-               return isReceiptOf(receipt, plan) && (plan.options.allowDamage || !anyFailed(receipt.proofs));
-           });
 }
 
 class Exporter {
@@ -236,6 +218,7 @@ private:
 ExportResult runExport(const ExportPlan& plan, Job& job, const Host& host) {
     const auto start = std::chrono::steady_clock::now();
     planReplacement(plan);  // refuses a hopeless destination before anything is created
+    if (plan.options.isOneOfSteps && isPublished(plan, job)) return {ExportResult::Outcome::AlreadyPublished};
     ExportResult result = Exporter(plan, job, host).run();
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return result;

@@ -7,6 +7,7 @@
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/layouts/open.h"
+#include "core/model/identity.h"
 #include "core/transform/lora_names.h"
 #include "core/transform/model_choice.h"
 
@@ -94,13 +95,29 @@ void addBase(ExportInputs& inputs, const ExportOptions& options, Job& job) {
     inputs.baseFolder = folderOfBase(options.base);
     refuseWholePipeline(inputs.baseFolder, "base", Code::BadUsage);
     const bool isMerge = options.lora == LoraMode::Merge;
-    inputs.model.base =
-        isMerge ? openBase(options, job) : openBaseAsWitness(options.base, inputs.findings, job);
+    if (!inputs.model.base)
+        inputs.model.base =
+            isMerge ? openBase(options, job) : openBaseAsWitness(options.base, inputs.findings, job);
     const bool fillsGaps = options.modelFolder && options.lora == LoraMode::None &&
                            !options.names.leavesSomeOut() &&
                            holds(inputs.checkpoint->findings, Code::FrozenNotSaved);
     if (isMerge || fillsGaps) inputs.base = inputs.model.base;
     if (isMerge) inputs.baseFolder = inputs.base->location.folder;
+}
+
+/// `base` is null unless another step has opened it already.
+ExportInputs inputsOfStep(const CheckpointPtr& checkpoint, const ExportOptions& options, CheckpointPtr base,
+                          Job& job) {
+    ChosenDict chosen = chooseDict(checkpoint, options);
+    refuseIncomplete(chosen.checkpoint->findings, options.allowDamage);
+    ExportInputs inputs{.checkpoint = std::move(chosen.checkpoint),
+                        .submodule = std::move(chosen.submodule),
+                        .identity = identityOfWeights(*checkpoint)};
+    inputs.model.base = std::move(base);
+    if (!options.base.empty()) addBase(inputs, options, job);
+    if (options.makesModel()) readConfig(inputs, options, inputs.model);
+    inputs.mayHaveNewTokens = options.lora == LoraMode::Merge || hasOwnTokenizer(*inputs.checkpoint);
+    return inputs;
 }
 
 }  // namespace
@@ -109,6 +126,11 @@ std::vector<const Checkpoint*> ExportInputs::checkpoints() const {
     std::vector<const Checkpoint*> all{checkpoint.get()};
     if (base) all.push_back(base.get());
     if (adapterConfig && adapterConfig->beside.tensors) all.push_back(adapterConfig->beside.tensors.get());
+    for (const ExportInputs& step : earlier) {
+        for (const Checkpoint* input : step.checkpoints()) {
+            if (input != base.get()) all.push_back(input);
+        }
+    }
     return all;
 }
 
@@ -124,13 +146,11 @@ void ExportInputs::verifyUnchanged() const {
 }
 
 ExportInputs gatherInputs(const CheckpointPtr& checkpoint, const ExportOptions& options, Job& job) {
-    ChosenDict chosen = chooseDict(checkpoint, options);
-    refuseIncomplete(chosen.checkpoint->findings, options.allowDamage);
-    ExportInputs inputs{.checkpoint = std::move(chosen.checkpoint), .submodule = std::move(chosen.submodule)};
+    ExportInputs inputs = inputsOfStep(checkpoint, options, nullptr, job);
     if (options.format == kLightningFormat) inputs.lightning = readLightningState(*checkpoint);
-    if (!options.base.empty()) addBase(inputs, options, job);
-    if (options.makesModel()) readConfig(inputs, options, inputs.model);
-    inputs.mayHaveNewTokens = options.lora == LoraMode::Merge || hasOwnTokenizer(*inputs.checkpoint);
+    for (const auto& [path, openOptions] : options.averagedWith)
+        inputs.earlier.push_back(
+            inputsOfStep(openCheckpoint(path, openOptions, job), options, inputs.model.base, job));
     return inputs;
 }
 

@@ -22,9 +22,12 @@ struct ExportInputs {
     TargetModel model;                                // of any export that makes one
     std::shared_ptr<const LightningState> lightning;  // of an export in that format
     bool mayHaveNewTokens = false;
-    Findings findings;  // of gathering these
+    std::string identity;               // of the checkpoint's weights
+    std::vector<ExportInputs> earlier;  // the steps that it is averaged with, which share its base
+    Findings findings;                  // of gathering these
 
-    /// The run, and any other that may supply weights: the base, and a file beside the adapter.
+    /// The run, and any other that may supply weights: the base, a file beside the adapter, and earlier
+    /// steps.
     std::vector<const Checkpoint*> checkpoints() const;
     std::vector<InputFilePtr> files() const;
     void verifyUnchanged() const;

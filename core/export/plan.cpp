@@ -206,6 +206,8 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     if (extras.purpose.empty()) {
         extras.purpose = fmt::format("Bare weights{}, as a state dict for PyTorch", wordsOnMerging(options));
     }
+    if (!inputs.earlier.empty())
+        extras.purpose += fmt::format("; the mean of {} steps", inputs.earlier.size() + 1);
     std::string entryFile = package.weightsName(format);
     std::vector<Shard> shards = package.pack(inputs, std::move(draft.items), format, options.maxShardBytes);
     if (package.mayBeSharded() && shards.size() > 1) {

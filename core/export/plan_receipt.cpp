@@ -66,6 +66,10 @@ Receipt receiptOf(const ExportPlan& plan, const std::vector<uint32_t>& crcs, std
                     .source = identityOf(*plan.inputs.checkpoint, plan.evidence),
                     .options = optionsOf(plan),
                     .proofs = std::move(proofs)};
+    // A mean is the export of no one step.
+    if (plan.inputs.earlier.empty()) receipt.source["identity"] = plan.inputs.identity;
+    for (const ExportInputs& step : plan.inputs.earlier)
+        receipt.source["averaged_with"].push_back(identityOf(*step.checkpoint, plan.evidence));
     if (plan.inputs.base) receipt.source["base"] = identityOf(*plan.inputs.base, plan.evidence);
     for (size_t i = 0; i < plan.shards.size(); ++i) {
         receipt.files.push_back({plan.shards[i].name, plan.shards[i].layout.fileBytes, crcs.at(i)});

@@ -32,8 +32,11 @@ void describeReplaced(const fs::path& folder, ExportPreview& preview) {
         const Json& step = member(receipt.source, "step");
         const Json& dtype = member(receipt.options, "dtype");
         preview.replacedExport = "an export";
+        const size_t averagedWith = member(receipt.source, "averaged_with").size();
+        if (averagedWith > 0) preview.replacedExport = fmt::format("the mean of {} steps", averagedWith + 1);
         if (step.is_number_integer())
-            preview.replacedExport += " of step " + formatExact(step.get<int64_t>());
+            preview.replacedExport +=
+                (averagedWith > 0 ? " up to step " : " of step ") + formatExact(step.get<int64_t>());
         if (dtype.is_string()) preview.replacedExport += " in " + dtype.get<std::string>();
     }
 }
@@ -45,8 +48,7 @@ Findings findingsBeforeExport(const ExportPlan& plan) {
     Findings findings;
     for (const Checkpoint* checkpoint : plan.inputs.checkpoints()) {
         for (const Finding& finding : checkpoint->findings) {
-            if (finding.code == Code::FrozenNotSaved && needsNoFrozen &&
-                checkpoint == plan.inputs.checkpoint.get())
+            if (finding.code == Code::FrozenNotSaved && needsNoFrozen && checkpoint != plan.inputs.base.get())
                 continue;
             findings.push_back(finding.severity == Severity::Error ? finding.asWarning() : finding);
             std::erase(findings.back().remedies, Remedy::AllowDamage);  // it is allowed, or not in the way

@@ -179,6 +179,24 @@ Gaps measureGaps(std::span<const Real> first, std::span<const Real> second) {
 }
 
 template <class Real>
+double squaredDistance(std::span<const Real> first, std::span<const Real> second) {
+    const auto lanes = vectorized([a = first.data(), b = second.data(), count = first.size()] {
+        std::array<double, kLanes> sums{};
+        const auto add = [&](size_t index, size_t lane) {
+            const double gap = static_cast<double>(b[index]) - a[index];
+            sums[lane] += gap * gap;
+        };
+        size_t done = 0;
+        for (; done + kLanes <= count; done += kLanes) {
+            for (size_t lane = 0; lane < kLanes; ++lane) add(done + lane, lane);
+        }
+        for (size_t lane = 0; lane < count % kLanes; ++lane) add(done + lane, lane);
+        return sums;
+    });
+    return std::accumulate(lanes.begin(), lanes.end(), 0.0);
+}
+
+template <class Real>
 void countIntoBins(std::span<const Real> values, double low, double high, std::span<int64_t> bins) {
     const auto binCount = static_cast<int32_t>(bins.size());
     // Halved, so that the width of the range is finite even between the largest doubles.
@@ -235,6 +253,33 @@ void addWithSquares(std::span<const Real> values, std::span<double> sums, std::s
     });
 }
 
+template <class Real>
+void addInto(std::span<const Real> values, std::span<double> sums) {
+    vectorized([in = values.data(), sum = sums.data(), count = values.size()] {
+        for (size_t i = 0; i < count; ++i) sum[i] += in[i];
+    });
+}
+
+void divideBy(double divisor, std::span<double> values) {
+    vectorized([divisor, values] {
+        for (double& value : values) value /= divisor;
+    });
+}
+
+void roundToOdd(std::span<double> values) {
+    constexpr uint64_t kLost = (uint64_t{1} << 37) - 1;
+    vectorized([values] {
+        for (double& value : values) {
+            const auto bits = std::bit_cast<uint64_t>(value);
+            value = std::bit_cast<double>((bits | ((bits & kLost) + kLost)) & ~kLost);
+        }
+    });
+}
+
+template void addInto(std::span<const float>, std::span<double>);
+template void addInto(std::span<const double>, std::span<double>);
+template double squaredDistance(std::span<const float>, std::span<const float>);
+template double squaredDistance(std::span<const double>, std::span<const double>);
 template void addWithSquares(std::span<const float>, std::span<double>, std::span<double>);
 template void addWithSquares(std::span<const double>, std::span<double>, std::span<double>);
 template Statistics takeStatistics(std::span<const float>);

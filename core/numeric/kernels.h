@@ -25,6 +25,10 @@ struct Gaps {
 template <class Real>
 Gaps measureGaps(std::span<const Real> first, std::span<const Real> second);
 
+/// `measureGaps(first, second).squared`, without the cost of the rest.
+template <class Real>
+double squaredDistance(std::span<const Real> first, std::span<const Real> second);
+
 /// Adds values to equal bins over [low, high], the last bin closed. Others, and NaN, are skipped.
 template <class Real>
 void countIntoBins(std::span<const Real> values, double low, double high, std::span<int64_t> bins);
@@ -40,5 +44,15 @@ void keepExtremes(std::span<const Real> values, std::span<Real> extremes);
 /// `sums[i] += values[i]`, and the same for their squares.
 template <class Real>
 void addWithSquares(std::span<const Real> values, std::span<double> sums, std::span<double> squares);
+
+/// `sums[i] += values[i]`.
+template <class Real>
+void addInto(std::span<const Real> values, std::span<double> sums);
+
+void divideBy(double divisor, std::span<double> values);
+
+/// Cuts each value to 16 bits of precision, the last of which is set if any was lost. A cast to fp16 or bf16
+/// through fp32 then rounds it as a direct one would.
+void roundToOdd(std::span<double> values);
 
 }  // namespace lens

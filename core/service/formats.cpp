@@ -1,5 +1,6 @@
 #include "core/service/formats.h"
 
+#include "core/base/error.h"
 #include "core/export/output_formats.h"
 
 namespace lens {
@@ -13,6 +14,13 @@ std::vector<FormatInfo> exportFormats() {
 std::optional<FormatInfo> formatOfDestination(const fs::path& destination) {
     const OutputFormat* format = formatOfFileName(destination.native());
     return format != nullptr ? std::optional(format->info) : std::nullopt;
+}
+
+void requireFolderForSteps(const fs::path& destination) {
+    if (!destination.empty() && !formatOfDestination(destination)) return;
+    throw Error(Code::BadUsage,
+                "Several steps need a folder as their destination, and '{}' is no name for one.",
+                destination.string());
 }
 
 }  // namespace lens

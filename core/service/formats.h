@@ -12,4 +12,7 @@ std::vector<FormatInfo> exportFormats();
 /// The format that a destination's extension calls for; nothing if it is a folder's name.
 std::optional<FormatInfo> formatOfDestination(const fs::path& destination);
 
+/// Throws unless it is a folder's name, which several steps need.
+void requireFolderForSteps(const fs::path& destination);
+
 }  // namespace lens

@@ -7,6 +7,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/finding.h"
+#include "core/values/run.h"
 #include "core/values/tensor_info.h"
 
 namespace lens {
@@ -62,12 +63,14 @@ struct ExportOptions {
     LoraMode lora = LoraMode::None;
     std::optional<double> loraAlpha;  // for a run that saved no adapter_config.json
     fs::path base;
+    std::vector<SaveAddress> averagedWith;  // earlier steps, oldest first
 
     OverflowPolicy overflow = OverflowPolicy::Fail;  // for parameters; a buffer only ever warns
     bool verify = false;
     bool allowDamage = false;  // a proof that fails only warns
     bool overwrite = false;
-    bool isDropIn = false;  // for DeepSpeed's script: no receipt, and only the written format is replaced
+    bool isOneOfSteps = false;  // so it is skipped if the destination holds this very export
+    bool isDropIn = false;      // for DeepSpeed's script: no receipt, and only the written format is replaced
     bool sync = true;
     bool resume = false;
     std::optional<Task> task;

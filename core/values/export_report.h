@@ -65,7 +65,7 @@ struct ExportPreview {
 
 /// How an export went.
 struct ExportResult {
-    /// Only a distributed task ends without publishing.
+    /// Only a distributed task, or one of several steps, ends without publishing.
     enum class Outcome { Published, LeftToOtherTasks, AlreadyPublished };
 
     Outcome outcome = Outcome::Published;

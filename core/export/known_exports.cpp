@@ -1,0 +1,94 @@
+#include "core/export/known_exports.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "core/base/error.h"
+#include "core/formats/receipt.h"
+#include "core/io/folder.h"
+#include "core/io/input_file.h"
+
+namespace lens {
+namespace {
+
+/// Nearest first. Its work is bounded, as the folder above a run may be a whole disk.
+void addFoldersWithReceipts(const fs::path& top, Job& job, std::set<fs::path>& found) {
+    constexpr int kDeepest = 2;
+    constexpr int kMostLooks = 4000;
+    std::deque<std::pair<fs::path, int>> waiting{{top, 0}};
+    for (int looks = 0; !waiting.empty() && looks < kMostLooks; ++looks, waiting.pop_front()) {
+        job.throwIfCancelled();
+        const auto& [folder, depth] = waiting.front();
+        try {
+            std::error_code isGone;
+            if (isFile(folder / kReceiptFile)) found.insert(fs::weakly_canonical(folder, isGone));
+            for (const std::string& name :
+                 depth < kDeepest ? listFolder(folder) : std::vector<std::string>()) {
+                if (!name.starts_with('.') && isFolder(folder / name))
+                    waiting.emplace_back(folder / name, depth + 1);
+            }
+        } catch (const Error&) {
+            continue;  // it is closed to us
+        }
+    }
+}
+
+KnownExport::Extent extentOf(const Json& options) {
+    const Json& state = member(options, "state");
+    const bool isPart = (state != "weights" && state != "module") ||
+                        member(options, "exclude_frozen") == true || !member(options, "include").empty() ||
+                        !member(options, "exclude").empty() || !member(options, "model").is_null();
+    if (isPart) return KnownExport::Extent::Part;
+    return member(options, "lora") == "adapter" ? KnownExport::Extent::Adapter : KnownExport::Extent::Whole;
+}
+
+std::optional<KnownExport> exportIn(const fs::path& folder, const Receipt& receipt) {
+    const Json& identity = member(receipt.source, "identity");
+    const Json& dtype = member(receipt.options, "dtype");
+    if (!identity.is_string() || !dtype.is_string()) return std::nullopt;
+    const auto isThere = [&folder](const Receipt::File& listed) {
+        const std::optional<FileIdentity> file = FileIdentity::of(folder / listed.name);
+        return file && file->bytes == listed.bytes;
+    };
+    const bool mayHaveOverflowed = dtype == "fp16" && member(receipt.options, "allow_overflow") == true;
+    return KnownExport{
+        .folder = folder,
+        .identity = identity,
+        .dtype = member(receipt.options, "state") == "module" ? "16-bit" : dtype.get<std::string>(),
+        .extent = extentOf(receipt.options),
+        .isProven =
+            !anyFailed(receipt.proofs) && !mayHaveOverflowed && std::ranges::all_of(receipt.files, isThere),
+        .isVerified = areVerified(receipt.proofs)};
+}
+
+}  // namespace
+
+std::vector<KnownExport> findKnownExports(const Run& run, const std::vector<fs::path>& folders, Job& job) {
+    std::set<fs::path> withReceipts;
+    for (const fs::path& top : folders) addFoldersWithReceipts(tidyPath(top), job, withReceipts);
+    addFoldersWithReceipts(run.location.folder, job, withReceipts);
+    addFoldersWithReceipts(run.location.folder.parent_path(), job, withReceipts);
+
+    std::vector<KnownExport> exports;
+    for (const fs::path& folder : withReceipts) {
+        job.throwIfCancelled();
+        try {
+            for (const Receipt& receipt : usableReceiptsIn(folder)) {
+                if (auto known = exportIn(folder, receipt)) exports.push_back(std::move(*known));
+            }
+        } catch (const Error&) {
+            continue;  // what cannot be read proves nothing
+        }
+    }
+    for (const RunStep& step : run.steps) {
+        std::error_code isGone;
+        const std::string root = fs::weakly_canonical(step.root, isGone) / "";
+        for (KnownExport& known : exports) {
+            if ((known.folder / "").native().starts_with(root)) known.insideStep = step.name;
+        }
+    }
+    return exports;
+}
+
+}  // namespace lens
