@@ -35,6 +35,7 @@ public:
         addCommand("stats", "Measure every tensor's weights", Arguments::Command::Stats)
             .add_flag("--json", arguments_.json, "Print JSON");
         addDiff();
+        addHistory();
         addDropIn("zero_to_fp32", "Export in fp32, with the flags of DeepSpeed's script");
         addText(addDropIn("zero_to_torch", "Export in a chosen dtype, with the flags of DeepSpeed's script"),
                 "--dtype", "fp32|fp16|bf16", "The output dtype",
@@ -148,6 +149,23 @@ private:
         command.add_flag("--json", arguments_.json, "Print JSON");
     }
 
+    void addHistory() {
+        CLI::App& command =
+            addCommand("history", "Follow a run through its steps, and say when a tensor jumped",
+                       Arguments::Command::History);
+        addRepeatable(command, "--exports", "DIR", "A further folder to look for receipts in",
+                      arguments_.exportFolders);
+        command.add_flag("--json", arguments_.json, "Print JSON");
+    }
+
+    void addSteps(CLI::App& command) {
+        CLI::Option* steps = addText(command, "--steps", "STEPS",
+                                     "all, last:N or 4,8,12; each goes into OUT under its own name",
+                                     [this](const std::string& text) { arguments_.steps.emplace(text); });
+        command.add_flag("--average", arguments_.average, "Write one model, the mean of those steps")
+            ->needs(steps);
+    }
+
     void addShardSize(CLI::App& command, const std::string& name) {
         addText(command, name, "SIZE", "5GB by default; KB to TB, KiB to TiB, bytes, or none",
                 [this](const std::string& text) { arguments_.options.maxShardBytes = parseShardSize(text); });
@@ -188,6 +206,9 @@ private:
             ->type_name("N");
         addPath(command, "--base", "PATH", "The base model, for its weights, config or tokenizer",
                 options.base);
+
+        command.option_defaults()->group("Which steps");
+        addSteps(command);
 
         command.option_defaults()->group("Which tensors");
         command.add_flag("--exclude-frozen", options.names.excludeFrozen, "Leave out frozen parameters");

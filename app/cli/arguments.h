@@ -4,20 +4,25 @@
 
 #include "core/values/export_options.h"
 #include "core/values/run.h"
+#include "core/values/step_choice.h"
 
 namespace lens::cli {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2, kInterrupted = 130 };
 
 struct Arguments {
-    enum class Command { Inspect, Export, Check, Stats, Diff };
+    enum class Command { Inspect, Export, Check, Stats, Diff, History };
 
     Command command = Command::Inspect;
     fs::path path;
     OpenOptions open;
     fs::path otherPath;  // of diff
 
+    std::vector<fs::path> exportFolders;  // of history
+
     ExportOptions options;
+    std::optional<StepChoice> steps;
+    bool average = false;
     int threads = 0;
     bool json = false;
     bool debug = false;

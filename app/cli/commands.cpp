@@ -1,9 +1,11 @@
 #include "app/cli/commands.h"
 
 #include <algorithm>
+
+#include "app/cli/exporting.h"
+#include "app/cli/history_report.h"
 #include "app/cli/json_reports.h"
 #include "app/cli/text_reports.h"
-#include "core/base/error.h"
 #include "core/service/open_checkpoint.h"
 
 namespace lens::cli {
@@ -50,7 +52,7 @@ ExitStatus runStats(const Arguments& arguments, const OpenCheckpoint& checkpoint
 
 ExitStatus runDiff(const Arguments& arguments, const OpenCheckpoint& first, Console& console, Job& job) {
     const OpenCheckpointPtr second = first.openBeside(arguments.otherPath, job);
-    const Diff diff = first.service().diff(first.id(), second->id(), job);
+    const Diff diff = first.service().diff(first.id(), second->id(), {}, job);
     if (arguments.json) {
         console.printJson(diffAsJson(diff));
     } else {
@@ -59,33 +61,15 @@ ExitStatus runDiff(const Arguments& arguments, const OpenCheckpoint& first, Cons
     return diff.differing() > 0 || !diff.damage.empty() ? kFailed : kDone;
 }
 
-ExitStatus runExport(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console,
-                     Job& job) {
-    const ExportOptions& options = arguments.options;
-    bool mustStillTell = !options.task || options.task->index == 0;  // the first task speaks for all
-    const auto tell = [&](const Findings& findings) {
-        if (!mustStillTell) return;
-        for (const Finding& finding : findings) console.printDiagnostic(finding);
-        mustStillTell = false;
-    };
-
-    try {
-        if (arguments.dryRun) {
-            const ExportPreview preview = checkpoint.service().previewExport(checkpoint.id(), options, job);
-            tell(preview.findings);
-            printPreview(console, preview, options);
-            if (preview.obstacle) throw Error(*preview.obstacle);
-        } else {
-            const ExportReport report = checkpoint.service().runExport(checkpoint.id(), options, job, tell);
-            for (const Finding& finding : report.result.findings) console.printDiagnostic(finding);
-            printReport(console, report, options);
-        }
-    } catch (const Error&) {
-        // What opening noticed, such as files that it ignored, may be why the export was refused.
-        Findings hints = checkpoint.info().findings;
-        std::erase_if(hints, [](const Finding& finding) { return finding.severity == Severity::Error; });
-        tell(hints);
-        throw;
+ExitStatus runHistory(const Arguments& arguments, Service& service, Console& console, Job& job) {
+    Run run = service.listRun(service.locateRun(arguments.path, arguments.open, job), job);
+    run.exports = service.findExports(run, arguments.exportFolders, job);
+    const History history =
+        service.history(History::of(std::move(run), {}), Overview::Effort::Exact, job, {});
+    if (arguments.json) {
+        console.printJson(historyAsJson(history));
+    } else {
+        printHistory(console, history);
     }
     return kDone;
 }
@@ -93,14 +77,18 @@ ExitStatus runExport(const Arguments& arguments, const OpenCheckpoint& checkpoin
 }  // namespace
 
 ExitStatus runCommand(const Arguments& arguments, const ServicePtr& service, Console& console, Job& job) {
-    const OpenCheckpointPtr checkpoint = OpenCheckpoint::open(service, arguments.path, arguments.open, job);
-    if (arguments.debug) printRanks(console, checkpoint->info());
+    const auto open = [&] {
+        OpenCheckpointPtr checkpoint = OpenCheckpoint::open(service, arguments.path, arguments.open, job);
+        if (arguments.debug) printRanks(console, checkpoint->info());
+        return checkpoint;
+    };
     switch (arguments.command) {
-        case Arguments::Command::Inspect: return runInspect(arguments, *checkpoint, console, job);
-        case Arguments::Command::Check: return runCheck(arguments, *checkpoint, console, job);
-        case Arguments::Command::Stats: return runStats(arguments, *checkpoint, console, job);
-        case Arguments::Command::Diff: return runDiff(arguments, *checkpoint, console, job);
-        case Arguments::Command::Export: return runExport(arguments, *checkpoint, console, job);
+        case Arguments::Command::Inspect: return runInspect(arguments, *open(), console, job);
+        case Arguments::Command::Check: return runCheck(arguments, *open(), console, job);
+        case Arguments::Command::Stats: return runStats(arguments, *open(), console, job);
+        case Arguments::Command::Diff: return runDiff(arguments, *open(), console, job);
+        case Arguments::Command::History: return runHistory(arguments, *service, console, job);
+        case Arguments::Command::Export: return runExport(arguments, service, console, job);
     }
     return kFailed;
 }

@@ -29,15 +29,17 @@ Json textOrNull(std::string_view text) {
     return text.empty() ? Json() : Json(text);
 }
 
+Json findingAsJson(const Finding& finding) {
+    return {{"severity", nameOf(finding.severity)},
+            {"code", nameOf(finding.code)},
+            {"message", messageWithFlags(finding)},
+            {"file", textOrNull(finding.file.native())},
+            {"tensors", finding.tensors}};
+}
+
 Json findingsAsJson(const Findings& findings) {
     Json list = Json::array();
-    for (const Finding& finding : findings) {
-        list.push_back({{"severity", nameOf(finding.severity)},
-                        {"code", nameOf(finding.code)},
-                        {"message", messageWithFlags(finding)},
-                        {"file", textOrNull(finding.file.native())},
-                        {"tensors", finding.tensors}});
-    }
+    for (const Finding& finding : findings) list.push_back(findingAsJson(finding));
     return list;
 }
 
@@ -77,6 +79,34 @@ Json measuresAsJson(const TensorInfo& tensor, const TensorMeasures& measures) {
             {"nan", ifRead(census.nans)},
             {"inf", ifRead(census.infinities)},
             {"update_size", orNull(measures.updateSize)}};
+}
+
+Json stepAsJson(const History& history, size_t place) {
+    const RunStep& step = history.run.steps[place];
+    const StepTrace& trace = *history.steps[place];
+    const bool isGap = trace.basis == StepTrace::Basis::Gap;
+    Json exports = Json::array();
+    for (const KnownExport& known : history.exportsOf(place)) {
+        constexpr std::array kExtents{"part", "adapter", "whole"};
+        exports.push_back({{"path", known.folder.native()},
+                           {"dtype", known.dtype},
+                           {"extent", kExtents[static_cast<size_t>(known.extent)]},
+                           {"proven", known.isProven},
+                           {"verified", known.isVerified}});
+    }
+    const char* whyGap = step.isInProgress ? "in-progress" : "damaged";
+    return {{"step", orNull(step.number)},
+            {"name", step.name},
+            {"path", step.root.native()},
+            {"status", isGap ? whyGap : "saved"},
+            {"saved_at", step.savedAt},
+            {"bytes", step.bytes},
+            {"weight_bytes", isGap ? Json() : Json(trace.weightBytes)},
+            {"optimizer_bytes", isGap ? Json() : Json(trace.optimizerBytes)},
+            {"loss", orNull(step.loss)},
+            {"compared_with", textOrNull(trace.comparedWith)},
+            {"health", findingsAsJson(trace.health)},
+            {"exports", std::move(exports)}};
 }
 
 }  // namespace
@@ -157,6 +187,31 @@ std::string diffAsJson(const Diff& diff) {
                    {"compared", diff.tensors.size()},
                    {"differences", std::move(differences)},
                    {"findings", findingsAsJson(diff.damage)}});
+}
+
+std::string historyAsJson(const History& history) {
+    Json steps = Json::array();
+    for (size_t place = 0; place < history.steps.size(); ++place) steps.push_back(stepAsJson(history, place));
+    Json findings = Json::array();
+    for (const auto& [finding, place] : history.findings) {
+        findings.push_back(findingAsJson(finding));
+        findings.back()["step"] = place ? orNull(history.run.steps[*place].number) : Json();
+    }
+    Json tensors = Json::array();
+    for (size_t tensor = 0; tensor < history.tensors.size(); ++tensor) {
+        std::vector<double> norms;  // what is not finite is printed as null
+        std::vector<double> changes;
+        for (const auto& trace : history.steps) {
+            norms.push_back(trace->of(tensor).norm);
+            changes.push_back(trace->of(tensor).change);
+        }
+        tensors.push_back({{"name", history.tensors[tensor].name}, {"norm", norms}, {"change", changes}});
+    }
+    return textOf({{"path", history.run.location.folder.native()},
+                   {"free_bytes", orNull(history.run.freeBytes)},
+                   {"steps", std::move(steps)},
+                   {"findings", std::move(findings)},
+                   {"tensors", std::move(tensors)}});
 }
 
 }  // namespace lens::cli

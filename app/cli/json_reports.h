@@ -4,6 +4,7 @@
 
 #include "core/values/checkpoint_info.h"
 #include "core/values/diff.h"
+#include "core/values/history.h"
 #include "core/values/overview.h"
 
 namespace lens::cli {
@@ -14,5 +15,6 @@ std::string checkAsJson(const CheckpointInfo& checkpoint, const Findings& findin
 std::string statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed,
                         const Overview& overview);
 std::string diffAsJson(const Diff& diff);
+std::string historyAsJson(const History& history);
 
 }  // namespace lens::cli

@@ -195,7 +195,8 @@ void printReport(Console& console, const ExportReport& report, const ExportOptio
         return console.print("The task that finishes the last shard publishes the export.");
     }
     if (result.outcome == ExportResult::Outcome::AlreadyPublished) {
-        return console.print(fmt::format("The export in {} is complete.", contents.folder.string()));
+        return console.print(fmt::format("The export in {} is complete{}.", contents.folder.string(),
+                                         options.isOneOfSteps ? " already, and was skipped" : ""));
     }
 
     constexpr size_t kMostFiles = 20;

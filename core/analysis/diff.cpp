@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "core/analysis/comparison.h"
@@ -64,13 +65,17 @@ TensorDiff::Status statusByValue(const Comparison& comparison) {
 
 }  // namespace
 
-Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job) {
+Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job,
+          const std::vector<std::string>& names) {
     Diff result;
     for (const Tensor& tensor : first.tensors) result.tensors.push_back({tensor.name});
     const SecondSide secondSide(first, second);
     for (std::string& name : secondSide.names()) {
         if (first.tensors.find(name) == nullptr) result.tensors.push_back({std::move(name)});
     }
+    if (const std::set<std::string> wanted(names.begin(), names.end()); !wanted.empty())
+        std::erase_if(result.tensors,
+                      [&wanted](const TensorDiff& entry) { return !wanted.contains(entry.name); });
 
     std::vector<ScanTarget> pairs;
     std::map<std::pair<const Source*, const Source*>, size_t> indexOfPair;  // tied names are read once

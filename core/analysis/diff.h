@@ -6,6 +6,8 @@
 
 namespace lens {
 
-Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job);
+/// With no names, of all tensors.
+Diff diff(const Checkpoint& first, const Checkpoint& second, Job& job,
+          const std::vector<std::string>& names = {});
 
 }  // namespace lens

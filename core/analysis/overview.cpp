@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/analysis/movement.h"
 #include "core/analysis/tensor_tally.h"
 #include "core/analysis/update_size.h"
 #include "core/numeric/kernels.h"
@@ -75,26 +76,7 @@ std::vector<TensorMeasures> sampleTensors(const Checkpoint& checkpoint, Job& job
 }
 
 std::vector<TensorMeasures> measureTensors(const Checkpoint& checkpoint, Job& job) {
-    std::vector<size_t> indices;
-    std::vector<Divisions> divisions;
-    std::vector<ScanTarget> targets;
-    for (size_t i = 0; i < checkpoint.tensors.size(); ++i) {
-        const Tensor& tensor = checkpoint.tensors.at(i);
-        if (tensor.isAlias() || !holdsReadableNumbers(tensor)) continue;
-        indices.push_back(i);
-        divisions.push_back(Divisions::of(tensor));
-        targets.push_back({&tensor.weights()});
-    }
-
-    job.beginPhase("Reading the weights", bytesOf(targets));
-    const auto tallies = scan<TensorTally>(targets, job, [&](const Piece& piece, WorkerBuffers& scratch) {
-        job.advance(std::ssize(piece.elements.bytes()));
-        return TensorTally::of(piece, divisions[piece.target], scratch[0]);
-    });
-    std::vector<TensorMeasures> measures(checkpoint.tensors.size());
-    for (size_t i = 0; i < tallies.size(); ++i) measures[indices[i]] = tallies[i].measures(divisions[i]);
-    completeMeasures(checkpoint, measures, job);
-    return measures;
+    return measureMovement(checkpoint, nullptr, "Reading the weights", job).measures;
 }
 
 void completeMeasures(const Checkpoint& checkpoint, std::vector<TensorMeasures>& measures, Job& job) {

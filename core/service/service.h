@@ -9,6 +9,7 @@
 #include "core/values/diff.h"
 #include "core/values/export_options.h"
 #include "core/values/export_report.h"
+#include "core/values/history.h"
 #include "core/values/host.h"
 #include "core/values/overview.h"
 #include "core/values/picture.h"
@@ -31,6 +32,9 @@ struct ValuesRequest {
     DType dtype = DType::F32;
     std::span<std::byte> into;
 };
+
+/// Hears of a history while it is being read, on the thread that asked.
+using HistoryListener = std::function<void(const History&)>;
 
 /// The only door to the core: questions in, plain values out. Any thread may ask, several at once.
 ///
@@ -77,7 +81,21 @@ public:
 
     /// Reads everything. Returns the findings of opening and its own, worst first.
     virtual Findings check(CheckpointId id, Job& job) = 0;
-    virtual Diff diff(CheckpointId first, CheckpointId second, Job& job) = 0;
+    /// With no names, of all tensors.
+    virtual Diff diff(CheckpointId first, CheckpointId second, const std::vector<std::string>& names,
+                      Job& job) = 0;
+
+    /// The run that any path of a checkpoint belongs to; and the runs below a folder that has several.
+    virtual RunLocation locateRun(const fs::path& path, const OpenOptions& options, Job& job) = 0;
+    virtual std::vector<RunSummary> findRuns(const fs::path& folder, Job& job) = 0;
+    /// The steps as they are now. Reads no weights.
+    virtual Run listRun(const RunLocation& location, Job& job) = 0;
+    /// Looks for receipts in the run, beside it, and in those further folders.
+    virtual std::vector<KnownExport> findExports(const Run& run, const std::vector<fs::path>& folders,
+                                                 Job& job) = 0;
+    /// Reads the steps that it lacks, or has with less effort. A step that cannot be read becomes a gap.
+    virtual History history(History known, Overview::Effort effort, Job& job,
+                            const HistoryListener& listener) = 0;
 
     virtual ExportPreview previewExport(CheckpointId id, const ExportOptions& options, Job& job) = 0;
     /// `beforeWriting` gets the findings that a preview would have. If this throws, the destination's own

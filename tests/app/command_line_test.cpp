@@ -3,7 +3,7 @@
 
 #include "core/formats/json.h"
 #include "core/io/folder.h"
-#include "tests/support/helpers.h"
+#include "tests/support/runs.h"
 
 namespace lens::testing {
 
@@ -45,6 +45,41 @@ private slots:
                     "zero_to_torch");
         VERIFY_SAYS(cli({"export", "--help"}).out, "--max-shard-size", "--distributed");
         QCOMPARE(cli({"--version"}).out, "shardlens-cli " SHARDLENS_VERSION "\n");
+    }
+
+    void historyGoesOnPastADamagedStep() {
+        const Scratch scratch;
+        const fs::path run = copyOfFaultyRun(scratch);
+        fs::remove(run / "checkpoint-4/global_step4" / kRank1);
+        VERIFY_SAYS(cli({"history", run}).out, "3 steps", "damaged", "4.361", "down_proj.weight jumped");
+        const Outcome outcome = cli({"history", run, "--json"});
+        QCOMPARE(outcome.status, 0);
+        const Json report = parseConfig(outcome.out);
+        QVERIFY(report["steps"][0]["status"] == "damaged" && report["steps"][1]["loss"] == 4.360698223114014);
+        QVERIFY(report["findings"][0]["code"] == "jump" && report["findings"][0]["step"] == 12);
+        const Json& tensor = report["tensors"][0];
+        QVERIFY(tensor["norm"][0].is_null() && tensor["change"][1].is_null() && tensor["change"][2] > 0);
+    }
+
+    void oneFailedStepDoesNotStopTheRestAndASecondRunSkipsThem() {
+        const Scratch scratch;
+        const fs::path run = copyOfFaultyRun(scratch);
+        const fs::path rank = run / "checkpoint-8/global_step8" / kRank1;
+        fs::rename(rank, scratch / "rank");
+        const Outcome first = cli({"export", run, scratch / "out", "--steps", "all"});
+        QCOMPARE(first.status, 1);
+        VERIFY_SAYS(first.err, "checkpoint-8 failed");
+        QVERIFY(listFolder(scratch / "out") == std::vector<std::string>({"checkpoint-4", "checkpoint-12"}));
+
+        fs::rename(scratch / "rank", rank);
+        const Outcome second = cli({"export", run, scratch / "out", "--steps", "all"});
+        QCOMPARE(second.status, 0);
+        VERIFY_SAYS(second.out, "checkpoint-4 is complete already", "3 of 3 steps exported");
+        QCOMPARE(cli({"diff", run / "checkpoint-8", scratch / "out/checkpoint-8"}).status, 0);
+
+        QCOMPARE(cli({"export", run, scratch / "mean", "--average"}).status, 2);
+        QCOMPARE(cli({"export", run, scratch / "one.bin", "--steps", "all"}).status, 2);
+        QCOMPARE(cli({"export", run, scratch / "out", "--steps", "all", "--tag", "global_step8"}).status, 2);
     }
 
     void statsFailOnlyForWhatTheyCannotRead() {

@@ -93,7 +93,7 @@ StepComparisonPtr StepComparison::of(DocumentPtr document, OpenCheckpointPtr oth
     result->b = std::move(other);
     if (against == Against::Other || (against == Against::Earlier && isOtherEarlier))
         std::swap(result->a, result->b);
-    result->diff = document->service().diff(result->a->id(), result->b->id(), job);
+    result->diff = document->service().diff(result->a->id(), result->b->id(), {}, job);
     result->document = std::move(document);
 
     Changes changes(result->document->tensors().size());

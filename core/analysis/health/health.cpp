@@ -32,7 +32,8 @@ Findings findOddValues(const std::vector<Measured>& all) {
     return findings;
 }
 
-/// A fault that runs through the whole model must not bury the other findings.
+}  // namespace
+
 Findings withTailAsOne(Findings findings, std::string_view whatTheyShare) {
     constexpr size_t kMostSingly = 8;
     if (findings.size() <= kMostSingly + 1) return findings;
@@ -45,8 +46,6 @@ Findings withTailAsOne(Findings findings, std::string_view whatTheyShare) {
     findings.back() = std::move(tail);
     return findings;
 }
-
-}  // namespace
 
 Findings judgeHealth(const Checkpoint& checkpoint, std::span<const TensorMeasures> measures) {
     std::vector<Measured> all;

@@ -31,6 +31,9 @@ inline bool mentionsAny(const std::string& name, std::initializer_list<std::stri
         words, [&name](std::string_view word) { return name.find(word) != std::string::npos; });
 }
 
+/// A fault that runs through the whole model must not bury the other findings.
+Findings withTailAsOne(Findings findings, std::string_view whatTheyShare);
+
 Findings findOutliers(const std::vector<Measured>& all, const RunFacts& facts);
 Findings findDeadRows(const std::vector<Measured>& all);
 Findings findNeverUpdated(const std::vector<Measured>& all, const RunFacts& facts);

@@ -15,10 +15,14 @@
 #include "core/analysis/statistics.h"
 #include "core/base/error.h"
 #include "core/export/exporter.h"
+#include "core/export/known_exports.h"
 #include "core/export/preview.h"
 #include "core/layouts/open.h"
+#include "core/layouts/run/folder.h"
+#include "core/layouts/run/listing.h"
 #include "core/model/derived.h"
 #include "core/service/local/describe.h"
+#include "core/service/local/history_reader.h"
 #include "core/service/local/measure_cache.h"
 #include "core/service/local/read_values.h"
 #include "core/service/service.h"
@@ -132,8 +136,29 @@ public:
                            [&](const auto& measures) { cache_.keep(*checkpoint, measures); });
     }
 
-    Diff diff(CheckpointId first, CheckpointId second, Job& job) override {
-        return lens::diff(*find(first), *find(second), job);
+    Diff diff(CheckpointId first, CheckpointId second, const std::vector<std::string>& names,
+              Job& job) override {
+        return lens::diff(*find(first), *find(second), job, names);
+    }
+
+    RunLocation locateRun(const fs::path& path, const OpenOptions& options, Job& /*job*/) override {
+        return lens::locateRun(path, options);
+    }
+
+    std::vector<RunSummary> findRuns(const fs::path& folder, Job& job) override {
+        return findRunsBelow(folder, job);
+    }
+
+    Run listRun(const RunLocation& location, Job& job) override { return listSteps(location, job); }
+
+    std::vector<KnownExport> findExports(const Run& run, const std::vector<fs::path>& folders,
+                                         Job& job) override {
+        return findKnownExports(run, folders, job);
+    }
+
+    History history(History known, Overview::Effort effort, Job& job,
+                    const HistoryListener& listener) override {
+        return readHistory(std::move(known), effort, cache_, job, listener);
     }
 
     ExportPreview previewExport(CheckpointId id, const ExportOptions& options, Job& job) override {

@@ -1,5 +1,6 @@
-// An entry, in version 1, is a Record for each tensor, each followed by those of its experts, and then the
-// CRC-32 of them all. Its name has the version and a digest of all that the measures depend on.
+// An entry of measures, in version 1, is a Record for each tensor, each followed by those of its experts. One
+// of distances is a double for each tensor. Both end in the CRC-32 of all before it. An entry's name has the
+// version and a digest of all that its figures depend on.
 
 #include "core/service/local/measure_cache.h"
 
@@ -70,13 +71,6 @@ void addRecords(const std::vector<TensorMeasures>& measures, std::string& bytes)
     }
 }
 
-std::string encodeEntry(const std::vector<TensorMeasures>& measures) {
-    std::string bytes;
-    addRecords(measures, bytes);
-    const uint32_t crc = crc32Of(bytes);
-    return bytes.append(reinterpret_cast<const char*>(&crc), sizeof crc);
-}
-
 /// Removes it from the front.
 template <class Plain>
 Plain takeFrom(std::string_view& bytes) {
@@ -94,33 +88,31 @@ TensorMeasures measuresIn(const Record& record) {
     return measures;
 }
 
-std::vector<TensorMeasures> decodeEntry(std::string_view bytes, size_t tensors) {
-    std::string_view rest = bytes;
+std::vector<TensorMeasures> takeMeasures(std::string_view bytes, size_t tensors) {
     std::vector<TensorMeasures> all(tensors);
     for (TensorMeasures& measures : all) {
-        const auto record = takeFrom<Record>(rest);
+        const auto record = takeFrom<Record>(bytes);
         measures = measuresIn(record);
         while (measures.experts.size() < record.experts)
-            measures.experts.push_back(measuresIn(takeFrom<Record>(rest)));
+            measures.experts.push_back(measuresIn(takeFrom<Record>(bytes)));
     }
-    const uint32_t crc = crc32Of(bytes.substr(0, bytes.size() - rest.size()));
-    if (takeFrom<uint32_t>(rest) != crc) throw Malformed("its checksum is wrong");
     return all;
+}
+
+std::string nameOfEntry(const Checkpoint& checkpoint) {
+    return fmt::format("{}v{}-{:016x}", kEntryPrefix, kEntryVersion, identityOf(checkpoint));
+}
+
+std::string nameOfEntry(const Checkpoint& later, const Checkpoint& earlier) {
+    return fmt::format("{}-from-{:016x}", nameOfEntry(later), identityOf(earlier));
 }
 
 }  // namespace
 
-fs::path MeasureCache::entryOf(const Checkpoint& checkpoint) const {
-    return folder_ / fmt::format("{}v{}-{:016x}", kEntryPrefix, kEntryVersion, identityOf(checkpoint));
-}
-
 std::optional<std::vector<TensorMeasures>> MeasureCache::find(const Checkpoint& checkpoint) const {
     if (folder_.empty()) return std::nullopt;
-    const fs::path entry = entryOf(checkpoint);
-    std::error_code isReadOnly;
-    fs::last_write_time(entry, fs::file_time_type::clock::now(), isReadOnly);
     try {
-        return decodeEntry(readWholeFile(entry), checkpoint.tensors.size());
+        return takeMeasures(readEntry(nameOfEntry(checkpoint)), checkpoint.tensors.size());
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -128,13 +120,51 @@ std::optional<std::vector<TensorMeasures>> MeasureCache::find(const Checkpoint& 
 
 void MeasureCache::keep(const Checkpoint& checkpoint, const std::vector<TensorMeasures>& measures) const {
     if (folder_.empty()) return;
+    std::string bytes;
+    addRecords(measures, bytes);
+    writeEntry(nameOfEntry(checkpoint), std::move(bytes), checkpoint);
+}
+
+std::optional<std::vector<double>> MeasureCache::findDistances(const Checkpoint& later,
+                                                               const Checkpoint& earlier) const {
+    if (folder_.empty()) return std::nullopt;
     try {
-        checkpoint.verifyUnchanged();
+        const std::string bytes = readEntry(nameOfEntry(later, earlier));
+        std::string_view rest = bytes;
+        std::vector<double> distances(later.tensors.size());
+        for (double& distance : distances) distance = takeFrom<double>(rest);
+        return distances;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+void MeasureCache::keepDistances(const Checkpoint& later, const Checkpoint& earlier,
+                                 const std::vector<double>& distances) const {
+    if (folder_.empty()) return;
+    writeEntry(nameOfEntry(later, earlier),
+               {reinterpret_cast<const char*>(distances.data()), distances.size() * sizeof(double)}, later);
+}
+
+std::string MeasureCache::readEntry(const std::string& name) const {
+    std::error_code isReadOnly;
+    fs::last_write_time(folder_ / name, fs::file_time_type::clock::now(), isReadOnly);
+    const std::string whole = readWholeFile(folder_ / name);
+    std::string bytes = whole.substr(0, whole.size() - std::min(whole.size(), sizeof(uint32_t)));
+    std::string_view end = std::string_view(whole).substr(bytes.size());
+    if (takeFrom<uint32_t>(end) != crc32Of(bytes)) throw Malformed("its checksum is wrong");
+    return bytes;
+}
+
+void MeasureCache::writeEntry(const std::string& name, std::string bytes, const Checkpoint& measured) const {
+    const uint32_t crc = crc32Of(bytes);
+    bytes.append(reinterpret_cast<const char*>(&crc), sizeof crc);
+    try {
+        measured.verifyUnchanged();
         fs::create_directories(folder_);
-        const fs::path entry = entryOf(checkpoint);
-        const fs::path draft = fmt::format("{}.{}", entry.native(), ::gettid());
-        writeWholeFile(draft, encodeEntry(measures), Durability::Cached);
-        movePath(draft, entry);
+        const fs::path draft = folder_ / fmt::format("{}.{}", name, ::gettid());
+        writeWholeFile(draft, bytes, Durability::Cached);
+        movePath(draft, folder_ / name);
         shrinkToLimit();
     } catch (const std::exception&) {
         return;  // the next look at this checkpoint reads it again

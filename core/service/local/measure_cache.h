@@ -22,8 +22,16 @@ public:
     /// Makes room by removing the entries that were used longest ago.
     void keep(const Checkpoint& checkpoint, const std::vector<TensorMeasures>& measures) const;
 
+    /// The same for how far each tensor lies from an earlier step's.
+    std::optional<std::vector<double>> findDistances(const Checkpoint& later,
+                                                     const Checkpoint& earlier) const;
+    void keepDistances(const Checkpoint& later, const Checkpoint& earlier,
+                       const std::vector<double>& distances) const;
+
 private:
-    fs::path entryOf(const Checkpoint& checkpoint) const;
+    /// Throws if it is absent or damaged.
+    std::string readEntry(const std::string& name) const;
+    void writeEntry(const std::string& name, std::string bytes, const Checkpoint& measured) const;
     void shrinkToLimit() const;
 
     fs::path folder_;

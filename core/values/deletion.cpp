@@ -1,0 +1,88 @@
+#include "core/values/deletion.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/text.h"
+
+namespace lens {
+namespace {
+
+void addLossOfWeights(const History& history, size_t step, const std::set<std::string>& going,
+                      DeletionCost& cost) {
+    const std::string& name = history.run.steps[step].name;
+    const StepTrace& trace = *history.steps[step];
+    std::vector<KnownExport> left = history.exportsOf(step);
+    std::erase_if(left, [&going](const KnownExport& known) {
+        return !known.isProven || known.extent == KnownExport::Extent::Part ||
+               going.contains(known.insideStep);
+    });
+    const auto isExact = [&trace](const KnownExport& known) {
+        return known.dtype == nameOf(DType::F32) || known.dtype == nameOf(trace.dtype);
+    };
+    if (left.empty()) {
+        cost.onlyCopies.push_back(name);
+    } else if (std::ranges::none_of(left, isExact)) {
+        cost.onlyRounded.push_back(name);
+    }
+    if (trace.hasOtherModels) cost.withOtherModels.push_back(name);
+}
+
+}  // namespace
+
+DeletionCost DeletionCost::of(const History& history, const std::vector<size_t>& steps) {
+    const Run& run = history.run;
+    std::set<std::string> going;
+    for (const size_t step : steps) going.insert(run.steps[step].name);
+
+    DeletionCost cost{.command = "rm -r --"};
+    for (size_t place = 0; place < run.steps.size(); ++place) {
+        const RunStep& step = run.steps[place];
+        const StepTrace* trace = history.steps[place].get();
+        if (!going.contains(step.name)) {
+            const bool isSound = trace != nullptr && history.troubleOf(place) != Severity::Error;
+            if (isSound && !step.isInProgress && trace->mayResume) cost.newestResumable = step.name;
+            continue;
+        }
+        cost.freedBytes += step.ownBytes;
+        cost.command += ' ' + shellQuote(step.root.native());
+        if (step.isLatest) cost.latest = step.name;
+        if (step.isBest) cost.best = step.name;
+        if (std::ranges::count(run.exports, step.name, &KnownExport::insideStep) > 0)
+            cost.holdingExports.push_back(step.name);
+        if (trace == nullptr || trace->mayResume) cost.resumable.push_back(step.name);
+        if (trace == nullptr) {
+            cost.unread.push_back(step.name);
+        } else {
+            addLossOfWeights(history, place, going, cost);
+        }
+    }
+    return cost;
+}
+
+std::vector<std::string> DeletionCost::losses() const {
+    std::vector<std::string> sentences;
+    const auto add = [&sentences](const std::vector<std::string>& names, std::string_view sentence) {
+        if (!names.empty() && !names[0].empty())
+            sentences.push_back(replaceAll(sentence, "{}", listNames(names, 3)));
+    };
+    add(onlyCopies, "You lose the only copy of the weights of {}: no proven export would remain.");
+    add(unread, "You may lose the only copy of the weights of {}, not read so far.");
+    add(withOtherModels, "You lose the further models in {}: an export holds only one.");
+    add(holdingExports, "You lose the export that lies inside {}.");
+    add(onlyRounded, "You lose the precise weights of {}: only a rounded export would remain.");
+    add(resumable, "You can no longer resume training from {}.");
+    if (!resumable.empty()) {
+        sentences.back() +=
+            newestResumable.empty()
+                ? " No sound step to resume from would remain."
+                : fmt::format(" The newest that remains is {}; check it first.", newestResumable);
+    }
+    add({latest}, "`latest` names {}, so you must point it at another step.");
+    add({best}, "The Trainer took {} for the best model.");
+    return sentences;
+}
+
+}  // namespace lens

@@ -1,0 +1,77 @@
+// How a run's tensors went from step to step.
+
+#pragma once
+
+#include <limits>
+#include <memory>
+
+#include "core/base/dtype.h"
+#include "core/values/saved_steps.h"
+
+namespace lens {
+
+/// A tensor at one step. A figure is NaN where it is unknown, and the norm infinite if a value is not finite.
+struct TensorTrace {
+    static constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+
+    double norm = kUnknown;
+    double distance = kUnknown;  // the norm of its difference from the step before
+    double change = kUnknown;    // that over its norm then
+};
+
+/// What was read of one step.
+struct StepTrace {
+    /// Gap: the step is damaged, or still being written.
+    enum class Basis { Gap, Sample, Whole };
+
+    TensorTrace of(size_t tensor) const { return tensor < tensors.size() ? tensors[tensor] : TensorTrace(); }
+
+    Basis basis = Basis::Gap;
+    std::vector<TensorTrace> tensors;  // in the order of `History::tensors`
+    Findings faults;                   // why it is a gap, or how it differs from the step before
+    Findings health;
+    std::string comparedWith;  // the name of the last step before it that is no gap
+    uint64_t stampOfCompared = 0;
+
+    std::string layout;        // "ZeRO stage 3 on 8 ranks"
+    std::string identity;      // as a receipt has it
+    DType dtype = DType::F32;  // of most of its weights
+    int64_t weightBytes = 0;
+    int64_t optimizerBytes = 0;
+    bool mayResume = true;
+    bool hasOtherModels = false;
+};
+
+struct TracedTensor {
+    std::string name;
+    int64_t count = 0;
+    bool isAlias = false;
+    bool isWeight = false;  // floating, and no buffer
+};
+
+struct History {
+    /// Of that run, with what an earlier history knew of the steps that are unchanged.
+    static History of(Run run, const History& earlier);
+
+    /// The best first. None for a step that was not read, or whose weights cannot be told from another's.
+    std::vector<KnownExport> exportsOf(size_t step) const;
+    /// Of the weights among them, the one with the largest finite change; one that became NaN beats all.
+    std::optional<size_t> mostChanged(size_t step, const std::vector<size_t>& among) const;
+    /// "in progress", "damaged", "jump, outlier", "no faults seen"; empty for a step that was not read.
+    std::string healthOf(size_t step) const;
+    /// The worst that is known of a step; nothing if all is well.
+    std::optional<Severity> troubleOf(size_t step) const;
+    bool isExact() const;
+    /// The phrases of a summary line: "5 steps", "74.2 GB on disk" and so on.
+    std::vector<std::string> totals() const;
+
+    Run run;
+    std::vector<TracedTensor> tensors;                    // of all steps, in the order in which they appear
+    std::vector<std::shared_ptr<const StepTrace>> steps;  // one for each of the run's; null until it is read
+    std::vector<RunFinding> findings;                     // the jumps, the steps' faults, and the run's own
+};
+
+/// "bf16, verified", "fp32, only a part", "not proven".
+std::string describeExport(const KnownExport& known);
+
+}  // namespace lens

@@ -1,0 +1,234 @@
+#include <fmt/format.h>
+
+#include <QProcess>
+#include <cmath>
+
+#include "core/base/text.h"
+#include "core/formats/json.h"
+#include "core/values/deletion.h"
+#include "tests/support/faults.h"
+#include "tests/support/runs.h"
+
+namespace lens::testing {
+
+class HistoryTest : public QObject {
+    Q_OBJECT
+
+    /// What a weight is at a step, given what sound training makes of it.
+    using Fault = std::function<float(const std::string& name, int step, float sound)>;
+
+    /// Six layers, whose every element moves by a twentieth of a matrix's size in each step. Biases start at
+    /// zero.
+    static void train(const fs::path& run, const std::vector<int>& steps, const Fault& fault) {
+        for (const int step : steps) {
+            Parameters parameters;
+            for (int seed = 0; seed < 13; ++seed) {
+                const bool isBias = seed % 2 == 1;
+                const std::string name =
+                    seed == 12 ? "head.weight"
+                               : fmt::format("layers.{}.fc.{}", seed / 2, isBias ? "bias" : "weight");
+                const auto values = [=](int64_t i) {
+                    const float moved = 0.05F * static_cast<float>(step) * noise(seed + 100)(i);
+                    return fault(name, step, (isBias ? 0 : noise(seed)(i)) + moved);
+                };
+                parameters.push_back({name, isBias ? Shape{16} : Shape{16, 16}, values});
+            }
+            saveStep(run, step, {.groups = {parameters}});
+        }
+    }
+
+    /// "layers.2.fc.weight@3 ".
+    static std::string jumpsOf(const std::vector<int>& steps, const Fault& fault) {
+        const Scratch scratch;
+        train(scratch / "run", steps, fault);
+        const History history = historyOf(scratch / "run");
+        std::string text;
+        for (const auto& [finding, step] : history.findings) {
+            for (const std::string& name :
+                 finding.code == Code::Jump ? finding.tensors : std::vector<std::string>())
+                text += fmt::format("{}@{} ", name, *history.run.steps[*step].number);
+        }
+        return text;
+    }
+
+    static Fault scaled(const std::string& tensor, int from, float factor) {
+        return [=](const std::string& name, int step, float sound) {
+            return name.ends_with(tensor) && step >= from ? sound * factor : sound;
+        };
+    }
+
+    static size_t numberOf(const History& history, const std::string& name) {
+        return std::ranges::find(history.tensors, name, &TracedTensor::name) - history.tensors.begin();
+    }
+
+    static std::string lossesOf(const fs::path& run, const std::vector<size_t>& steps) {
+        return separatedBy(DeletionCost::of(historyOf(run), steps).losses(), "\n");
+    }
+
+private slots:
+    void theFiguresAreThoseOfTheLiveModel() {
+        const History history = historyOf(testData("runs/sft-faulty"));
+        const Json truth = readJsonFile(testData("runs/sft-faulty/truth.json"));
+        for (const auto& [name, norms] : truth["norm"].items()) {
+            for (size_t step = 0; step < 3; ++step) {
+                const TensorTrace trace = history.steps[step]->of(numberOf(history, name));
+                const Json& change = truth["change"][name][step];
+                QVERIFY(std::abs(trace.norm / norms[step].get<double>() - 1) < 1e-12);
+                QVERIFY(step == 0 ? std::isnan(trace.change)
+                                  : std::abs(trace.change - change.get<double>()) < 1e-10);
+            }
+        }
+        QCOMPARE(history.findings.size(), 1U);
+        VERIFY_SAYS(textOf(history.findings, history.run), "checkpoint-12 warning jump",
+                    "model.layers.6.mlp.down_proj.weight jumped by 60 times its norm",
+                    "checkpoint-8 is the last");
+        QCOMPARE(history.healthOf(2), "jump, outlier, dead rows, never updated");
+    }
+
+    void aJumpIsNamedAtItsFirstStep() {
+        const std::string tensor = "layers.2.fc.weight";
+        for (const float factor : {2.0F, 0.01F, 0.0F, 50.0F, NAN}) {
+            QCOMPARE(jumpsOf({1, 2, 3, 4}, scaled(tensor, 3, factor)), tensor + "@3 ");
+            QCOMPARE(jumpsOf({1, 2}, scaled(tensor, 2, factor)), tensor + "@2 ");
+        }
+        QCOMPARE(jumpsOf({1, 2, 3, 4}, scaled("head.weight", 2, 3)), "head.weight@2 ");
+        QCOMPARE(jumpsOf({1, 2, 3, 4, 5},
+                         [&](const std::string& name, int step, float sound) {
+                             return name == tensor && step > 2 ? sound * std::pow(10.0F, step - 2.0F) : sound;
+                         }),
+                 tensor + "@3 ");
+    }
+
+    void aWholeModelMayJumpAtOnce() {
+        const std::string jumps = jumpsOf({1, 2, 3}, scaled("weight", 3, 8));
+        QCOMPARE(std::ranges::count(jumps, '@'), 7);
+        VERIFY_SAYS(jumps, "layers.0.fc.weight@3", "head.weight@3");
+    }
+
+    void soundTrainingHasNoJump() {
+        const Fault none = scaled("nothing", 0, 1);
+        QCOMPARE(jumpsOf({0, 1, 2, 3}, none), "");
+        QCOMPARE(jumpsOf({1, 2, 100, 101}, none), "");
+        QCOMPARE(jumpsOf({1, 2, 3}, scaled("layers.2.fc.weight", 0, 0.5F)), "");
+        const Fault unfrozenLate = [](const std::string& name, int step, float sound) {
+            return name == "layers.2.fc.bias" ? sound * (step < 3 ? 0 : 0.4F) : sound;
+        };
+        QCOMPARE(jumpsOf({1, 2, 3}, unfrozenLate), "");
+    }
+
+    void aDamagedStepIsAGapThatHidesNoJump() {
+        const Scratch scratch;
+        const fs::path run = copyOfFaultyRun(scratch);
+        fs::resize_file(run / "checkpoint-8/global_step8" / kRank1, 1000);
+        const History history = historyOf(run);
+        QCOMPARE(history.healthOf(1), "damaged");
+        QVERIFY(std::isnan(history.steps[1]->of(0).norm) && history.steps[2]->comparedWith == "checkpoint-4");
+        VERIFY_SAYS(textOf(history.findings, history.run), "checkpoint-8 error damaged-file", kRank1,
+                    "checkpoint-12 warning jump", "checkpoint-4 is the last");
+    }
+
+    void otherRanksAreComparedAndOtherShapesAreNot() {
+        const Scratch scratch;
+        const auto all = [](float value) { return [value](int64_t /*index*/) { return value; }; };
+        saveStep(scratch / "run", 1,
+                 {.groups = {{{"same", {4}, all(2)}, {"grown", {4}, all(1)}, {"gone", {4}, all(1)}}}});
+        saveStep(scratch / "run", 2,
+                 {.stage = 2, .ranks = 3, .groups = {{{"grown", {9}, all(1)}, {"same", {4}, all(3)}}}});
+        const History history = historyOf(scratch / "run");
+        const auto later = [&](const char* name) { return history.steps[1]->of(numberOf(history, name)); };
+        QVERIFY(later("same").norm == 6 && later("same").change == 0.5);
+        QVERIFY(later("grown").norm == 3 && std::isnan(later("grown").change) &&
+                std::isnan(later("gone").norm));
+        VERIFY_SAYS(textOf(history.findings, history.run), "ZeRO stage 2 on 3 ranks", "other-tensors",
+                    "grown", "gone");
+    }
+
+    void eachStepIsReadTwiceAtMostAndThenFromTheCache() {
+        const Scratch scratch;
+        constexpr int64_t kCount = 1 << 20;
+        for (const int step : {1, 2, 3})
+            saveStep(scratch / "run", step, {.groups = {{{"w", {kCount}, noise(step)}}}});
+        Job job;
+        const auto read = [&](Overview::Effort effort) {
+            const int64_t before = bytesReadSoFar();
+            History history = makeLocalService({.cacheFolder = scratch / "cache"})
+                                  ->history(History::of(listedRun(scratch / "run"), {}), effort, job, {});
+            return std::pair(std::move(history),
+                             static_cast<double>(bytesReadSoFar() - before) / (4 * kCount));
+        };
+        const auto [sampled, stepsSampled] = read(Overview::Effort::Quick);
+        const auto [exact, stepsRead] = read(Overview::Effort::Exact);
+        const auto [cached, stepsReadAgain] = read(Overview::Effort::Quick);
+        QVERIFY(stepsSampled < 0.25 && stepsRead < 5.1 && stepsReadAgain < 0.1);
+        QVERIFY(!sampled.isExact() && cached.isExact());
+        QVERIFY(cached.steps[2]->of(0).change == exact.steps[2]->of(0).change);
+        QVERIFY(std::abs(sampled.steps[2]->of(0).change / exact.steps[2]->of(0).change - 1) < 0.05);
+        QVERIFY(std::abs(sampled.steps[2]->of(0).norm / exact.steps[2]->of(0).norm - 1) < 0.05);
+    }
+
+    void whatIsKnownIsKeptAsStepsComeAndGo() {
+        const Scratch scratch;
+        const fs::path run = scratch / "run";
+        train(run, {1, 2, 3}, scaled("nothing", 0, 1));
+        const History before = historyOf(run);
+        fs::remove_all(run / "checkpoint-1");
+        train(run, {4}, scaled("nothing", 0, 1));
+        Job job;
+        const History after = makeLocalService()->history(History::of(listedRun(run), before),
+                                                          Overview::Effort::Exact, job, {});
+        QVERIFY(after.steps[1] == before.steps[2] && std::isnan(after.steps[0]->of(0).change));
+        QVERIFY(after.steps[2]->of(0).change == historyOf(run).steps[2]->of(0).change);
+    }
+
+    void onlyAProvenExportOfAllTheWeightsSavesAStep() {
+        const Scratch scratch;
+        const fs::path run = copyOfFaultyRun(scratch);
+        const fs::path step = run / "checkpoint-8";
+        const std::string lost = "only copy of the weights of checkpoint-8";
+        exportNow(step, {.destination = scratch / "part", .names = {.exclude = {"*.norm.*"}}});
+        exportNow(step, {.destination = scratch / "moments", .state = State::ExpAvg});
+        exportNow(step, {.destination = scratch / "mean", .averagedWith = {{run / "checkpoint-4"}}});
+        exportNow(step, {.destination = step / "inside"});
+        exportNow(step, {.destination = scratch / "cut"});
+        fs::resize_file(scratch / "cut/model.safetensors", 10);
+        exportNow(run / "checkpoint-4", {.destination = scratch / "other-step"});
+        VERIFY_SAYS(lossesOf(run, {1}), lost, "export that lies inside checkpoint-8");
+
+        exportNow(step, {.destination = run / "exports/small", .dtype = DType::BF16});
+        VERIFY_SAYS(lossesOf(run, {1}), "only a rounded export");
+        exportNow(step, {.destination = scratch / "precise", .verify = true});
+        fs::remove_all(step / "inside");
+        QCOMPARE(
+            lossesOf(run, {0, 1}),
+            "You can no longer resume training from checkpoint-4, checkpoint-8. The newest that remains is "
+            "checkpoint-12; check it first.");
+        QCOMPARE(describeExport(historyOf(run).exportsOf(1).at(0)), "fp32, verified");
+        VERIFY_SAYS(lossesOf(run, {0, 1, 2}), "weights of checkpoint-12", "No sound step to resume from");
+    }
+
+    void anExportOfAnotherRunsStepDoesNotCount() {
+        const Scratch scratch;
+        for (const int seed : {1, 2})
+            saveStep(scratch / std::to_string(seed), 5, {.groups = {{{"w", {8}, noise(seed)}}}});
+        exportNow(scratch / "1", {.destination = scratch / "2/export-checkpoint-5"});
+        QCOMPARE(historyOf(scratch / "1").exportsOf(0).size(), 1U);
+        QVERIFY(historyOf(scratch / "2").exportsOf(0).empty());
+    }
+
+    void theCommandNamesJustTheTickedSteps() {
+        const Scratch scratch;
+        const fs::path run = scratch / "it's $HOME";
+        train(run, {1, 2, 3}, scaled("nothing", 0, 1));
+        const History history = historyOf(run);
+        const DeletionCost cost = DeletionCost::of(history, {0, 2});
+        QCOMPARE(cost.freedBytes, history.run.steps[0].bytes + history.run.steps[2].bytes);
+        QCOMPARE(QProcess::execute("sh", {"-c", QString::fromStdString(cost.command)}), 0);
+        QCOMPARE(namesIn(listedRun(run).steps), "checkpoint-2");
+    }
+};
+
+const bool kHistoryTest = addSuite<HistoryTest>(__FILE__);
+
+}  // namespace lens::testing
+
+#include "history_test.moc"
