@@ -24,6 +24,7 @@ public:
     }
 
     Service& service() const { return *service_; }
+    const ServicePtr& sharedService() const { return service_; }
     const CheckpointInfo& info() const { return info_; }
     CheckpointId id() const { return info_.id; }
 

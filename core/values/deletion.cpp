@@ -30,6 +30,20 @@ void addLossOfWeights(const History& history, size_t step, const std::set<std::s
     if (trace.hasOtherModels) cost.withOtherModels.push_back(name);
 }
 
+/// Empty if the run has no jump, or a step from before its first one stays.
+std::string lastBeforeJumpAmong(const History& history, const std::set<std::string>& going) {
+    const auto jump = std::ranges::find(history.findings, Code::Jump,
+                                        [](const RunFinding& found) { return found.finding.code; });
+    if (jump == history.findings.end()) return {};
+    std::string last;
+    for (size_t place = 0; place < *jump->step; ++place) {
+        if (history.troubleOf(place) == Severity::Error) continue;
+        last = history.run.steps[place].name;
+        if (!going.contains(last)) return {};
+    }
+    return last;
+}
+
 }  // namespace
 
 DeletionCost DeletionCost::of(const History& history, const std::vector<size_t>& steps) {
@@ -37,7 +51,7 @@ DeletionCost DeletionCost::of(const History& history, const std::vector<size_t>&
     std::set<std::string> going;
     for (const size_t step : steps) going.insert(run.steps[step].name);
 
-    DeletionCost cost{.command = "rm -r --"};
+    DeletionCost cost{.lastBeforeJump = lastBeforeJumpAmong(history, going), .command = "rm -r --"};
     for (size_t place = 0; place < run.steps.size(); ++place) {
         const RunStep& step = run.steps[place];
         const StepTrace* trace = history.steps[place].get();
@@ -70,6 +84,7 @@ std::vector<std::string> DeletionCost::losses() const {
     };
     add(onlyCopies, "You lose the only copy of the weights of {}: no proven export would remain.");
     add(unread, "You may lose the only copy of the weights of {}, not read so far.");
+    add({lastBeforeJump}, "No step from before the jump would remain; {} is the last of them.");
     add(withOtherModels, "You lose the further models in {}: an export holds only one.");
     add(holdingExports, "You lose the export that lies inside {}.");
     add(onlyRounded, "You lose the precise weights of {}: only a rounded export would remain.");

@@ -9,13 +9,8 @@
 namespace lens {
 namespace {
 
-/// The warnings and errors of a step, the run's view of it first.
 Findings troublesAt(const History& history, size_t step) {
-    Findings troubles;
-    for (const auto& [finding, place] : history.findings) {
-        if (place == step) troubles.push_back(finding);
-    }
-    if (history.steps[step]) append(troubles, history.steps[step]->health);
+    Findings troubles = history.findingsAt(step);
     std::erase_if(troubles, [](const Finding& finding) { return finding.severity == Severity::Note; });
     return troubles;
 }
@@ -75,6 +70,15 @@ std::optional<size_t> History::mostChanged(size_t step, const std::vector<size_t
         most = tensor;
     }
     return most;
+}
+
+Findings History::findingsAt(size_t step) const {
+    Findings found;
+    for (const auto& [finding, place] : findings) {
+        if (place == step) found.push_back(finding);
+    }
+    if (steps[step]) append(found, steps[step]->health);
+    return found;
 }
 
 std::string History::healthOf(size_t step) const {

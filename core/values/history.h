@@ -57,6 +57,8 @@ struct History {
     std::vector<KnownExport> exportsOf(size_t step) const;
     /// Of the weights among them, the one with the largest finite change; one that became NaN beats all.
     std::optional<size_t> mostChanged(size_t step, const std::vector<size_t>& among) const;
+    /// What the run shows of a step, and then its own health.
+    Findings findingsAt(size_t step) const;
     /// "in progress", "damaged", "jump, outlier", "no faults seen"; empty for a step that was not read.
     std::string healthOf(size_t step) const;
     /// The worst that is known of a step; nothing if all is well.

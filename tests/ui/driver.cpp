@@ -114,6 +114,20 @@ void Driver::showPage(const QString& title) {
     }
 }
 
+void Driver::waitForExactRun(const QString& page) {
+    showPage("Run");
+    waitUntil([&] { return textOf("runBasis").ends_with("Exact"); }, "the run");
+    showPage(page);
+}
+
+void Driver::tickSteps(std::initializer_list<int> rows) {
+    auto& table = get<QTreeView>("stepTable");
+    for (const int row : rows) {
+        table.setCurrentIndex(table.model()->index(row, 0));
+        QTest::keyClick(&table, Qt::Key_Space);
+    }
+}
+
 void Driver::openExportDialog(const fs::path& destination) {
     QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);  // an earlier dialog
     click("export");

@@ -26,6 +26,10 @@ public:
     /// Gives the checkpoint's tensor of that name a click in the Overview.
     void clickInOverview(const std::string& name);
     void showPage(const QString& title);
+    /// Shows that page of the run, and waits until all its steps were read.
+    void waitForExactRun(const QString& page);
+    /// With the space bar.
+    void tickSteps(std::initializer_list<int> rows);
     void openExportDialog(const fs::path& destination);
     /// Opens the export dialog and waits for its preview.
     void beginExport(const fs::path& destination);

@@ -6,8 +6,9 @@
 namespace lens::ui {
 namespace {
 
-/// Version 2 added the keys under "export"; what an earlier one lacks has its default.
-constexpr int kSettingsVersion = 2;
+/// Version 2 added the keys under "export", and 3 "export/folders". What an earlier one lacks has its
+/// default.
+constexpr int kSettingsVersion = 3;
 const QStringList& themeNames() {
     static const QStringList names{"system", "light", "dark"};
     return names;
@@ -15,6 +16,12 @@ const QStringList& themeNames() {
 
 QSettings openStore() {
     return {QSettings::IniFormat, QSettings::UserScope, "shardlens", "shardlens"};
+}
+
+void putFirst(const QString& path, QStringList& paths, qsizetype most) {
+    paths.removeAll(path);
+    paths.prepend(path);
+    paths = paths.mid(0, most);
 }
 
 }  // namespace
@@ -28,7 +35,8 @@ Settings Settings::load() {
             store.value("splitter").toByteArray(),
             {store.value("export/dtype").toString(), store.value("export/format").toString(),
              store.value("export/shardSize").toString(), store.value("export/verify").toBool(),
-             store.value("export/resume").toBool()}};
+             store.value("export/resume").toBool()},
+            store.value("export/folders").toStringList()};
 }
 
 void Settings::save() const {
@@ -44,13 +52,17 @@ void Settings::save() const {
     store.setValue("export/shardSize", exportHabits.shardSize);
     store.setValue("export/verify", exportHabits.verify);
     store.setValue("export/resume", exportHabits.resume);
+    store.setValue("export/folders", exportFolders);
 }
 
 void Settings::addRecent(const QString& path) {
     constexpr qsizetype kMostRecent = 8;
-    recent.removeAll(path);
-    recent.prepend(path);
-    recent = recent.mid(0, kMostRecent);
+    putFirst(path, recent, kMostRecent);
+}
+
+void Settings::addExportFolder(const QString& path) {
+    constexpr qsizetype kMostFolders = 50;
+    putFirst(path, exportFolders, kMostFolders);
 }
 
 }  // namespace lens::ui

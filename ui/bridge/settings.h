@@ -23,6 +23,7 @@ struct Settings {
     void save() const;
 
     void addRecent(const QString& path);
+    void addExportFolder(const QString& path);
 
     QStringList recent;
     Theme theme = Theme::System;
@@ -30,6 +31,7 @@ struct Settings {
     QByteArray geometry;
     QByteArray splitter;
     ExportHabits exportHabits;
+    QStringList exportFolders;  // where to look for the exports of a run's steps
 };
 
 }  // namespace lens::ui

@@ -13,9 +13,9 @@ int64_t placeAmongSteps(const fs::path& path, const Location& location) {
 }
 
 /// Null if it is damaged.
-OpenCheckpointPtr openIfIntact(const OpenCheckpoint& sibling, const fs::path& path, Job& job) {
+OpenCheckpointPtr openIfIntact(const ServicePtr& service, const SaveAddress& save, Job& job) {
     try {
-        OpenCheckpointPtr step = sibling.openBeside(path, job);
+        OpenCheckpointPtr step = OpenCheckpoint::open(service, save.path, save.options, job);
         return countOf(step->info().findings, Severity::Error) == 0 ? step : nullptr;
     } catch (const Error&) {
         return nullptr;
@@ -39,11 +39,20 @@ OpenCheckpointPtr openNearestIntactStep(const OpenCheckpoint& damaged, Job& job)
     for (int64_t distance = 1; distance <= std::ssize(location.steps); ++distance) {
         for (const int64_t place : {own - distance, own + distance}) {
             if (place < 0 || place >= std::ssize(location.steps)) continue;
-            if (OpenCheckpointPtr step = openIfIntact(damaged, location.steps[place].path, job)) return step;
+            const SaveAddress save{location.steps[place].path, damaged.info().openedWith.forAnotherStep()};
+            if (OpenCheckpointPtr step = openIfIntact(damaged.sharedService(), save, job)) return step;
         }
     }
     throw Error(Code::NotFound, "Every other step of {} is damaged too. Copy the files again.",
                 location.runName());
+}
+
+OpenCheckpointPtr openNewestIntactStep(const ServicePtr& service, const std::vector<RunStep>& steps,
+                                       Job& job) {
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+        if (OpenCheckpointPtr intact = openIfIntact(service, step->save, job)) return intact;
+    }
+    return OpenCheckpoint::open(service, steps.back().save.path, steps.back().save.options, job);
 }
 
 }  // namespace lens::ui

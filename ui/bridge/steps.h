@@ -15,4 +15,8 @@ bool isStepOfRun(const fs::path& path, const Location& location);
 /// For a worker.
 OpenCheckpointPtr openNearestIntactStep(const OpenCheckpoint& damaged, Job& job);
 
+/// The newest of these that opens without an error, or else the last. For a worker.
+OpenCheckpointPtr openNewestIntactStep(const ServicePtr& service, const std::vector<RunStep>& steps,
+                                       Job& job);
+
 }  // namespace lens::ui

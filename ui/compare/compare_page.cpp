@@ -67,17 +67,32 @@ void ComparePage::follow(DocumentPtr document, const fs::path& other) {
     progress_->begin(tr("Opening"));
     const auto ask = [document = std::move(document), other](Job& job) {
         return StepComparison::of(document, releasedByWorker(document->checkpoint()->openBeside(other, job)),
-                                  StepComparison::Against::Earlier, job);
+                                  StepComparison::Against::Earlier, {}, job);
     };
     comparer_.run(ask, [this](StepComparisonPtr comparison) { showComparison(std::move(comparison)); });
 }
 
-void ComparePage::swapSides() {
+void ComparePage::compareLayer(const ServicePtr& service, const LayerQuestion& question) {
+    clear();
+    currentName_ = question.tensor;
+    progress_->begin(tr("Opening"));
+    const auto ask = [service, question](Job& job) {
+        const auto open = [&](const SaveAddress& save) {
+            return OpenCheckpoint::open(service, save.path, save.options, job);
+        };
+        return StepComparison::of(Document::load(open(question.later), job),
+                                  releasedByWorker(open(question.earlier)), StepComparison::Against::Other,
+                                  question.layer, job);
+    };
+    comparer_.run(ask, [this](StepComparisonPtr comparison) { showComparison(std::move(comparison)); });
+}
+
+void ComparePage::compareAgain(bool swapsSides, const TensorScope& scope) {
     progress_->begin(tr("Comparing"));
-    const auto ask = [before = comparison_](Job& job) {
+    const auto ask = [before = comparison_, swapsSides, scope](Job& job) {
         using enum StepComparison::Against;
-        return StepComparison::of(before->document, before->other(),
-                                  before->a == before->other() ? Open : Other, job);
+        const bool isOtherFirst = (before->a == before->other()) != swapsSides;
+        return StepComparison::of(before->document, before->other(), isOtherFirst ? Other : Open, scope, job);
     };
     comparer_.run(ask, [this](StepComparisonPtr comparison) { showComparison(std::move(comparison)); });
 }
@@ -99,7 +114,7 @@ void ComparePage::showComparison(StepComparisonPtr comparison) {
     summary_->hide();
     showRows({});
     comparison_ = std::move(comparison);
-    if (comparison_) otherPath_ = comparison_->other()->info().location.path;
+    if (comparison_ && !otherPath_.empty()) otherPath_ = comparison_->other()->info().location.path;
     emit comparisonChanged(comparison_);
     arrange();
 }
@@ -124,6 +139,8 @@ void ComparePage::showSummary() {
     const Diff& diff = comparison_->diff;
     QString message = tr("From A, %1, to B, %2. Changes are relative to A.")
                           .arg(nameOfSide(*comparison_->a), nameOfSide(*comparison_->b));
+    const TensorScope& scope = comparison_->scope;
+    if (!scope.names.empty()) message.prepend(tr("Only %1. ").arg(scope.title));
     if (!filter_.trimmed().isEmpty())
         message += tr(" The filter leaves %1 of them.").arg(rows_.tensors.size());
     if (!diff.damage.empty()) message += '\n' + messageWithControls(diff.damage[0]);
@@ -133,7 +150,10 @@ void ComparePage::showSummary() {
     summary_->setToolTip(asTooltip(tr("A: %1\nB: %2")
                                        .arg(fromPath(comparison_->a->info().location.path),
                                             fromPath(comparison_->b->info().location.path))));
-    summary_->addButton(tr("Swap A and B"), [this] { swapSides(); });
+    if (!scope.names.empty())
+        summary_->addButton(tr("All layers"), [this] { compareAgain(/*swapsSides=*/false, {}); });
+    summary_->addButton(tr("Swap A and B"),
+                        [this] { compareAgain(/*swapsSides=*/true, comparison_->scope); });
 }
 
 void ComparePage::showRows(ComparisonRows rows) {
@@ -142,6 +162,7 @@ void ComparePage::showRows(ComparisonRows rows) {
         return rows_.tensors.size();
     });
     chart_->showBars(rows_.layers);
+    chart_->setVisible(!comparison_ || comparison_->scope.names.empty());
     pictures_->showPair({}, {});
     if (rows_.tensors.empty()) return;
     if (std::ranges::none_of(rows_.layers, [](const BarPlot::Bar& layer) { return layer.value > 0; }))

@@ -19,8 +19,9 @@ public:
     void compare(DocumentPtr document, const fs::path& other);
     /// The same, but it stays on its tensor.
     void follow(DocumentPtr document, const fs::path& other);
+    void compareLayer(const ServicePtr& service, const LayerQuestion& question);
     void clear();
-    /// Empty while nothing is compared.
+    /// Empty unless the open checkpoint is compared.
     const fs::path& otherPath() const { return otherPath_; }
     void setFilter(const QString& filter);
     /// If it is among the rows.
@@ -36,7 +37,7 @@ protected:
 
 private:
     TableModel::Cell cellAt(int row, int column) const;
-    void swapSides();
+    void compareAgain(bool swapsSides, const TensorScope& scope);
     void showComparison(StepComparisonPtr comparison);
     void arrange();
     void showSummary();

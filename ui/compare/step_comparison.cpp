@@ -84,7 +84,7 @@ void sortRows(const StepComparison& comparison, const ComparisonRows::Query& que
 }  // namespace
 
 StepComparisonPtr StepComparison::of(DocumentPtr document, OpenCheckpointPtr other, Against against,
-                                     Job& job) {
+                                     TensorScope scope, Job& job) {
     const std::optional<int64_t> ownStep = document->info().facts.step;
     const std::optional<int64_t> otherStep = other->info().facts.step;
     const bool isOtherEarlier = ownStep && otherStep && otherStep < ownStep;
@@ -93,7 +93,8 @@ StepComparisonPtr StepComparison::of(DocumentPtr document, OpenCheckpointPtr oth
     result->b = std::move(other);
     if (against == Against::Other || (against == Against::Earlier && isOtherEarlier))
         std::swap(result->a, result->b);
-    result->diff = document->service().diff(result->a->id(), result->b->id(), {}, job);
+    result->scope = std::move(scope);
+    result->diff = document->service().diff(result->a->id(), result->b->id(), result->scope.names, job);
     result->document = std::move(document);
 
     Changes changes(result->document->tensors().size());

@@ -5,13 +5,27 @@
 
 namespace lens::ui {
 
+/// Some tensors of a model; with no names, all of them.
+struct TensorScope {
+    QString title;
+    std::vector<std::string> names;
+};
+
+/// Two steps of a run at one layer, neither of which need be the open one.
+struct LayerQuestion {
+    SaveAddress earlier;
+    SaveAddress later;
+    TensorScope layer;
+    std::string tensor;  // to start on
+};
+
 /// The open checkpoint and another, compared. Changes are those from side A to side B, relative to A.
 struct StepComparison {
     enum class Against { Earlier, Open, Other };
 
     /// For a worker. With no steps to tell which is earlier, it is the open one.
     static std::shared_ptr<const StepComparison> of(DocumentPtr document, OpenCheckpointPtr other,
-                                                    Against against, Job& job);
+                                                    Against against, TensorScope scope, Job& job);
 
     const OpenCheckpointPtr& other() const { return a == document->checkpoint() ? b : a; }
     /// "changed", "frozen", "stuck".
@@ -22,6 +36,7 @@ struct StepComparison {
     DocumentPtr document;
     OpenCheckpointPtr a;
     OpenCheckpointPtr b;
+    TensorScope scope;
     Diff diff;
     std::shared_ptr<const Changes> changes;
     QString summary;

@@ -59,4 +59,13 @@ std::string commandLineFor(const fs::path& checkpoint, const OpenOptions& open, 
     return separatedBy(words, " ");
 }
 
+std::string commandLineFor(const TickedSteps& ticked, bool averages, const ExportOptions& options,
+                           const std::string& program) {
+    const bool isFolderEnough = ticked.run.inner.empty() && ticked.run.only.empty();
+    return fmt::format("{} --steps={}{}",
+                       commandLineFor(isFolderEnough ? ticked.run.folder : ticked.steps.back().save.path,
+                                      ticked.run.options, options, program),
+                       shellQuote(ticked.argument), averages ? " --average" : "");
+}
+
 }  // namespace lens::ui

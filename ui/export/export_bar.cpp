@@ -42,8 +42,11 @@ void ExportBar::start(const OpenCheckpointPtr& checkpoint, const ExportOptions& 
     options_ = options;
     fractionDone_ = 0;
     const Location& source = checkpoint->info().location;
-    route_->setText(tr("From %1 / %2 to %3")
-                        .arg(toQt(source.runName()), toQt(source.stepName()), fromPath(options.destination)));
+    const QString steps = options.averagedWith.empty()
+                              ? toQt(source.stepName())
+                              : tr("the mean of %1 steps").arg(options.averagedWith.size() + 1);
+    route_->setText(
+        tr("From %1 / %2 to %3").arg(toQt(source.runName()), steps, fromPath(options.destination)));
     route_->show();
     outcome_->hide();
     progress_->begin(tr("Preparing"));

@@ -4,17 +4,34 @@
 #include <QClipboard>
 #include <QDialogButtonBox>
 #include <QFontDatabase>
-#include <QMessageBox>
 #include <QScreen>
 #include <QScrollArea>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/service/formats.h"
+#include "core/values/step_choice.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/command_line.h"
+#include "ui/export/replace_question.h"
 #include "ui/widgets/identity.h"
 
 namespace lens::ui {
+namespace {
+
+/// The queue asks about what each step would replace, when it comes to it.
+void describeAsOneOfSteps(ExportPreview& preview, const ExportRequest& request) {
+    const auto steps = std::ssize(request.ticked.steps);
+    preview.replaced.clear();
+    if (steps > 1) preview.contents.purpose += fmt::format("; each of {} steps", steps);
+    const std::string message =
+        fmt::format("The preview is of {}; all of it takes about {}. A step whose export is there already is "
+                    "skipped, and no other export is replaced without asking.",
+                    request.shownStep().name, formatBytes(steps * preview.contents.totalBytes()));
+    preview.findings.emplace_back(Code::ChoseSave, message);
+}
+
+}  // namespace
 
 ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
     : QDialog(parent),
@@ -23,6 +40,11 @@ ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
       notice_(new PlanNotice(*form_)) {
     const Location& location = request_.checkpoint->info().location;
     setWindowTitle(tr("Export %1 / %2").arg(toQt(location.runName()), toQt(location.stepName())));
+    if (const TickedSteps& ticked = request_.ticked; !ticked.steps.empty()) {
+        setWindowTitle(
+            tr("Export %1 of %2")
+                .arg(toQt(plural(std::ssize(ticked.steps), "step")), fromPath(ticked.run.folder.filename())));
+    }
     notice_->limitToLines(6);
     purpose_->setObjectName("purpose");
     notice_->setObjectName("planNotice");
@@ -75,17 +97,30 @@ ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
     askForPreview();
 }
 
+ExportOptions ExportDialog::optionsOfCheckpoint() const {
+    const std::vector<RunStep>& steps = request_.ticked.steps;
+    if (form_->exportsEach()) {
+        requireFolderForSteps(options_.destination);
+        return optionsForStep(options_, request_.shownStep());
+    }
+    if (form_->averages() && &request_.shownStep() != &steps.back())
+        throw Error(Code::CannotAverage, "{} is damaged. Leave it out of the mean.", steps.back().name);
+    return optionsForMean(options_, steps);
+}
+
 void ExportDialog::askForPreview() {
     export_->setEnabled(false);
+    ExportOptions options;
     try {
         options_ = form_->options();
+        options = optionsOfCheckpoint();
     } catch (const Error& error) {
         previewer_.abandon();
         command_->clear();
         return showFault(error.finding());
     }
     showCommand(/*replaces=*/false);
-    const auto ask = [checkpoint = request_.checkpoint, options = options_](Job& job) {
+    const auto ask = [checkpoint = request_.checkpoint, options](Job& job) {
         return ArrangedPreview::of(checkpoint->service().previewExport(checkpoint->id(), options, job));
     };
     previewer_.run(ask, [this](ArrangedPreview arranged) { showPreview(std::move(arranged)); });
@@ -97,7 +132,9 @@ void ExportDialog::showCommand(bool replaces) {
     ExportOptions options = options_;
     options.overwrite = replaces;
     const std::string command =
-        commandLineFor(info.location.path, info.openedWith, options, request_.program);
+        request_.ticked.steps.empty()
+            ? commandLineFor(info.location.path, info.openedWith, options, request_.program)
+            : commandLineFor(request_.ticked, form_->averages(), options, request_.program);
     command_->setPlaceholderText(command.size() > kLongestCommand
                                      ? tr("The selection has too many names for one command.")
                                      : QString());
@@ -112,6 +149,7 @@ void ExportDialog::setDiscoveries(Findings discoveries) {
 void ExportDialog::showPreview(ArrangedPreview arranged) {
     form_->showSizes(arranged.preview.bytesAs);
     if (arranged.preview.obstacle) return showFault(*arranged.preview.obstacle);
+    if (form_->exportsEach()) describeAsOneOfSteps(arranged.preview, request_);
     purpose_->setText(toQt(arranged.preview.contents.purpose));
     pane_->showPreview(std::move(arranged));
     notice_->showFindings(pane_->preview(), request_.discoveries);
@@ -127,7 +165,11 @@ void ExportDialog::showFault(const Finding& fault) {
 
 void ExportDialog::confirm() {
     const auto start = [this] {
-        emit exportWanted(options_);
+        if (form_->exportsEach()) {
+            emit queueWanted(options_);
+        } else {
+            emit exportWanted(optionsOfCheckpoint());
+        }
         accept();
     };
     const ExportPreview& preview = pane_->preview();
@@ -139,19 +181,10 @@ void ExportDialog::confirm() {
             .arg(fromPath(preview.contents.folder), earlier, toQt(formatBytes(preview.replacedBytes)),
                  toQt(listNames(preview.replaced)), toQt(plural(preview.contents.tensorCount, "tensor")),
                  toQt(nameOf(preview.contents.dtype)), toQt(formatBytes(preview.contents.totalBytes())));
-    auto* question = new QMessageBox(QMessageBox::Warning, tr("Replace the earlier export?"), text,
-                                     QMessageBox::NoButton, this);
-    question->setDefaultButton(question->addButton(tr("Keep them"), QMessageBox::RejectRole));
-    question->setTextFormat(Qt::PlainText);
-    question->setAttribute(Qt::WA_DeleteOnClose);
-    QPushButton* replace = question->addButton(tr("Replace"), QMessageBox::DestructiveRole);
-    replace->setAutoDefault(false);
-    replace->setObjectName("replace");
-    connect(replace, &QPushButton::clicked, this, [this, start] {
+    askToReplaceExport(this, text, [this, start] {
         options_.overwrite = true;
         start();
     });
-    question->open();
 }
 
 }  // namespace lens::ui

@@ -25,9 +25,14 @@ public:
     void setDiscoveries(Findings discoveries);
 
 signals:
+    /// Of the checkpoint, or of the mean that ends in it.
     void exportWanted(const lens::ExportOptions& options);
+    /// Of each ticked step, below the destination.
+    void queueWanted(const lens::ExportOptions& options);
 
 private:
+    /// For the export of the request's own checkpoint. Throws if there can be none.
+    ExportOptions optionsOfCheckpoint() const;
     void askForPreview();
     void showPreview(ArrangedPreview arranged);
     void showFault(const Finding& fault);
@@ -35,7 +40,7 @@ private:
     void confirm();
 
     ExportRequest request_;
-    ExportOptions options_;  // those of the preview
+    ExportOptions options_;  // the form's, as of the preview
     ExportForm* form_;
     PlanNotice* notice_;
     ElidedLabel* purpose_ = new ElidedLabel(LabelStyle::Heading);

@@ -104,6 +104,7 @@ ExportForm::ExportForm(const ExportRequest& request)
 void ExportForm::connectControls() {
     const std::initializer_list<std::pair<QObject*, const char*>> names{
         {&destination_->edit(), "destination"},
+        {steps_, "stepMode"},
         {model_, "model"},
         {lora_, "lora"},
         {loraAlpha_, "loraAlpha"},
@@ -121,7 +122,8 @@ void ExportForm::connectControls() {
         {stripPrefix_, "stripPrefix"}};
     for (const auto& [control, name] : names) control->setObjectName(name);
 
-    connect(format_, &QComboBox::currentIndexChanged, this, &ExportForm::fitDestinationToFormat);
+    for (const QComboBox* box : {format_, steps_})
+        connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::fitDestinationToFormat);
     // Most of Adam's moments are too small for fp16, whatever suits the weights.
     connect(state_, &QComboBox::currentIndexChanged, this, [this] {
         if (choiceIn<State>(state_) > State::Module) choose(dtype_, DType::F32);
@@ -149,6 +151,8 @@ void ExportForm::addMainRows() {
     if (!selection_.empty())
         main_->addOption(tr("Tensors"),
                          plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
+    steps_->addItems({tr("Each in a folder of its own"), tr("Their mean, as one model")});
+    main_->addOption(tr("Ste&ps"), steps_);
     main_->addOption(tr("&Destination"), destination_);
     main_->addOption(tr("&Format"), format_);
     main_->addOption(tr("&Model"), model_);
@@ -198,7 +202,7 @@ void ExportForm::showSizes(const std::map<DType, int64_t>& bytesAs) {
 }
 
 void ExportForm::fitDestinationToFormat() {
-    destination_->followFormat(formats_[format_->currentIndex()].fileExtension);
+    destination_->followFormat(exportsEach() ? "" : formats_[format_->currentIndex()].fileExtension);
 }
 
 /// The destination's name may call for a format, unless one was chosen that no name calls for.
@@ -265,6 +269,8 @@ void ExportForm::showWhatApplies() {
     const std::pair isUnmerged(choices_.hasLora && loraMode() != LoraMode::Merge,
                                tr("Only with LoRA merged into a full model"));
 
+    offerUnless(steps_, {{request_.ticked.steps.size() < 2,
+                          tr("One; for several or their mean, tick them under Steps")}});
     offerUnless(model_, {{!selection_.empty(), tr("The selection decides")},
                          {!model_->hasSeveral(), tr("The checkpoint holds one model")}});
     offerUnless(loraAlpha_, {hasNoLora,
@@ -292,7 +298,9 @@ void ExportForm::showWhatApplies() {
                                  {isLoraExport, tr("LoRA decides which frozen parameters are written")}});
     offerUnless(allowOverflow_,
                 {{choiceIn<DType>(dtype_) != DType::F16, tr("Only fp16 has overflow to allow")}});
-    destination_->followSuffix(suffixFor(chosenOptions(), request_.checkpoint->info(), !selection_.empty()));
+    const std::string ofSteps = averages() ? suffixOfMean(request_.ticked.steps) : "";
+    destination_->followSuffix(ofSteps +
+                               suffixFor(chosenOptions(), request_.checkpoint->info(), !selection_.empty()));
     emit changed();
 }
 
@@ -319,6 +327,8 @@ std::optional<ExportForm::Shortcut> ExportForm::shortcutTo(Remedy remedy) const 
     if (remedy == Remedy::ChooseLoraAlpha && loraAlpha_->isEnabled())
         return Shortcut{tr("Enter the alpha"), tr("What was LoRA's alpha?"),
                         [this] { loraAlpha_->setFocus(); }};
+    if (remedy == Remedy::MergeAdapter && lora_->isEnabled())
+        return Shortcut{tr("Merge each step"), {}, [this] { choose(lora_, LoraMode::Merge); }};
     if (remedy == Remedy::ExtractAdapter && loraMode() == LoraMode::Merge)
         return Shortcut{tr("Take the adapter alone"), {}, [this] { choose(lora_, LoraMode::Adapter); }};
     if (remedy == Remedy::LeaveLoraAlone) {

@@ -26,6 +26,9 @@ public:
     /// Throws for a malformed size or number.
     ExportOptions options() const;
     ExportHabits habits() const;
+    /// What is to become of the ticked steps, if there are any.
+    bool exportsEach() const { return !request_.ticked.steps.empty() && !averages(); }
+    bool averages() const { return steps_->currentIndex() == 1; }
     /// Beside each dtype; none removes them.
     void showSizes(const std::map<DType, int64_t>& bytesAs);
 
@@ -68,6 +71,7 @@ private:
     OptionRows* rare_ = new OptionRows;
     DestinationField* destination_;
     ModelBox* model_;
+    QComboBox* steps_ = new QComboBox;
     QComboBox* lora_ = new QComboBox;
     QLineEdit* loraAlpha_ = new QLineEdit;
     PathField* base_ = new PathField(tr("The base model's folder"));

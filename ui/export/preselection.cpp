@@ -82,4 +82,8 @@ std::string suffixFor(const ExportOptions& options, const CheckpointInfo& checkp
     return suffix;
 }
 
+std::string suffixOfMean(const std::vector<RunStep>& steps) {
+    return "-mean-of-" + std::to_string(steps.size()) + "-to-" + asPartOfName(steps.back().name);
+}
+
 }  // namespace lens::ui

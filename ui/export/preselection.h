@@ -2,6 +2,7 @@
 
 #include "core/values/checkpoint_info.h"
 #include "core/values/export_options.h"
+#include "core/values/saved_steps.h"
 
 namespace lens::ui {
 
@@ -16,5 +17,7 @@ fs::path usualDestination(const CheckpointInfo& checkpoint);
 /// What is added to that folder's name, so that different things never share one: "-adapter",
 /// "-selection-fp32".
 std::string suffixFor(const ExportOptions& options, const CheckpointInfo& checkpoint, bool isSelection);
+/// "-mean-of-3-to-checkpoint-12".
+std::string suffixOfMean(const std::vector<RunStep>& steps);
 
 }  // namespace lens::ui

@@ -9,7 +9,7 @@
 
 namespace lens::ui {
 
-FindingLines::FindingLines() {
+FindingLines::FindingLines(size_t mostLines) : lines_(mostLines) {
     auto* grid = new QGridLayout(this);
     grid->setContentsMargins(0, 0, 0, 0);
     grid->setVerticalSpacing(2);
@@ -31,11 +31,9 @@ FindingLines::FindingLines() {
     }
 }
 
-void FindingLines::showReadings(ReadingsPtr readings) {
-    readings_ = std::move(readings);
-    const Findings& findings = readings_->findings;
+void FindingLines::showFindings(const Findings& findings,
+                                const std::function<bool(const std::string&)>& canShow) {
     const size_t grave = findings.size() - countOf(findings, Severity::Note);
-    const Colors colors = Colors::current();
     for (size_t i = 0; i < lines_.size(); ++i) {
         Line& line = lines_[i];
         for (QWidget* part : std::initializer_list<QWidget*>{line.dot, line.text, line.button})
@@ -43,23 +41,24 @@ void FindingLines::showReadings(ReadingsPtr readings) {
         if (i >= grave) continue;
         const Finding& finding = findings[i];
         if (i + 1 == lines_.size() && grave > lines_.size()) {
-            fill(line, colors.of(finding.severity), tr("And %1 more.").arg(grave - i), {});
+            fill(line, finding.severity, tr("And %1 more.").arg(grave - i), {});
             continue;
         }
         // What is wrong with a file is mended on the page of findings.
-        const bool isOfTensor = finding.file.empty() && !finding.tensors.empty() &&
-                                readings_->document->find(finding.tensors[0]) != nullptr;
+        const bool isOfTensor =
+            finding.file.empty() && !finding.tensors.empty() && canShow(finding.tensors[0]);
         QString text = toQt(finding.message);
         if (isOfTensor && !finding.message.starts_with(finding.tensors[0]))
             text.prepend(toQt(listNames(finding.tensors, 1)) + " · ");
-        fill(line, colors.of(finding.severity), text, isOfTensor ? finding.tensors[0] : "");
+        fill(line, finding.severity, text, isOfTensor ? finding.tensors[0] : "");
     }
     setHidden(grave == 0);
 }
 
-void FindingLines::fill(Line& line, const QColor& color, const QString& text, std::string tensor) {
+void FindingLines::fill(Line& line, Severity severity, const QString& text, std::string tensor) {
     line.tensor = std::move(tensor);
-    line.dot->setPixmap(dotOf(color));
+    line.severity = severity;
+    line.dot->setPixmap(dotOf(Colors::current().of(severity)));
     line.text->setText(text.section(". ", 0, 0));
     line.text->setToolTip(asTooltip(QString(text).replace(". ", ".\n")));
     line.button->setText(line.tensor.empty() ? tr("Details") : tr("Show"));
@@ -67,7 +66,8 @@ void FindingLines::fill(Line& line, const QColor& color, const QString& text, st
 }
 
 void FindingLines::changeEvent(QEvent* event) {
-    if (event->type() == QEvent::PaletteChange && readings_) showReadings(readings_);
+    if (event->type() != QEvent::PaletteChange) return;
+    for (const Line& line : lines_) line.dot->setPixmap(dotOf(Colors::current().of(line.severity)));
 }
 
 }  // namespace lens::ui

@@ -3,7 +3,7 @@
 #include <QLabel>
 #include <QPushButton>
 
-#include "ui/bridge/readings.h"
+#include "core/base/finding.h"
 #include "ui/widgets/labels.h"
 
 namespace lens::ui {
@@ -13,9 +13,10 @@ class FindingLines : public QWidget {
     Q_OBJECT
 
 public:
-    FindingLines();
+    explicit FindingLines(size_t mostLines);
 
-    void showReadings(ReadingsPtr readings);
+    /// They must be sorted worst first. `canShow` says whether a tensor of that name can be led to.
+    void showFindings(const Findings& findings, const std::function<bool(const std::string&)>& canShow);
 
 signals:
     void tensorWanted(const std::string& name);
@@ -29,13 +30,13 @@ private:
         QLabel* dot = new QLabel;
         ElidedLabel* text = new ElidedLabel;
         QPushButton* button = new QPushButton;
+        Severity severity = Severity::Note;
         std::string tensor;  // empty if it leads to the list of findings
     };
 
-    void fill(Line& line, const QColor& color, const QString& text, std::string tensor);
+    static void fill(Line& line, Severity severity, const QString& text, std::string tensor);
 
-    ReadingsPtr readings_;
-    std::array<Line, 4> lines_;
+    std::vector<Line> lines_;
 };
 
 }  // namespace lens::ui

@@ -24,6 +24,15 @@ MeasureScale::MeasureScale(const Readings& readings, Measure measure) : measure_
         include(value);
         for (const TensorMeasures& expert : readings.expertsOf(number)) include(valueIn(expert, measure));
     }
+    span(least, most);
+}
+
+MeasureScale::MeasureScale(Measure measure, double least, double most)
+    : measure_(measure), isEmpty_(most == 0) {
+    span(least, most);
+}
+
+void MeasureScale::span(double least, double most) {
     if (most == 0) return;
 
     // The scale has a least width, so that a healthy model's small differences do not look alarming.

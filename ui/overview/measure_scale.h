@@ -11,6 +11,8 @@ class MeasureScale {
 public:
     MeasureScale() = default;
     MeasureScale(const Readings& readings, Measure measure);
+    /// For positive values between those two; with none, `most` is zero.
+    MeasureScale(Measure measure, double least, double most);
 
     Measure measure() const { return measure_; }
     bool isEmpty() const { return isEmpty_; }
@@ -19,6 +21,7 @@ public:
     QColor colorOf(double value) const;
 
 private:
+    void span(double least, double most);
     bool isOfShares() const { return measure_ == Measure::Zeros || measure_ == Measure::NonFinite; }
 
     Measure measure_ = Measure::Deviation;

@@ -114,7 +114,8 @@ void OverviewPage::showReadings() {
         select(nullptr);
         arrange();
     }
-    findings_->showReadings(examination_.readings());
+    findings_->showFindings(examination_.readings()->findings,
+                            [this](const std::string& name) { return document_->find(name) != nullptr; });
     showMeasure();
 }
 

@@ -55,7 +55,7 @@ private:
     ElidedLabel* underGrid_ = new ElidedLabel(LabelStyle::Muted);
     Breakdown* parameters_;
     Breakdown* bytes_;
-    FindingLines* findings_ = new FindingLines;
+    FindingLines* findings_ = new FindingLines(4);
     JobRunner arranger_;
 };
 

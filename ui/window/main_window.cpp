@@ -1,11 +1,9 @@
 #include "ui/window/main_window.h"
 
 #include <QComboBox>
-#include <QDir>
 #include <QDropEvent>
 #include <QFileDialog>
 #include <QMenu>
-#include <QMessageBox>
 #include <QMimeData>
 #include <QScreen>
 #include <QStackedWidget>
@@ -13,13 +11,13 @@
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
-#include "ui/compare/shared_page.h"
 #include "ui/export/export_bar.h"
-#include "ui/export/export_dialog.h"
-#include "ui/export/preselection.h"
+#include "ui/export/export_queue.h"
 #include "ui/pages/findings_page.h"
 #include "ui/pages/tree_panel.h"
 #include "ui/pages/welcome_page.h"
+#include "ui/run/run_chooser.h"
+#include "ui/run/steps_page.h"
 #include "ui/widgets/identity.h"
 #include "ui/window/workspace.h"
 
@@ -36,7 +34,8 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, s
       stack_(new QStackedWidget),
       welcome_(new WelcomePage),
       workspace_(new Workspace),
-      exportBar_(new ExportBar) {
+      exportBar_(new ExportBar),
+      exportQueue_(new ExportQueue(service_)) {
     setWindowTitle("Shardlens");
     setWindowIcon(QIcon(":/icons/shardlens.png"));
     setAcceptDrops(true);
@@ -53,6 +52,7 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, s
     layout->addWidget(fault_);
     layout->addWidget(stack_, 1);
     layout->addWidget(exportBar_);
+    layout->addWidget(exportQueue_);
 
     connect(&opener_, &JobRunner::failed, this, &MainWindow::showOpenFault);
     connect(&opener_, &JobRunner::cancelled, this, &MainWindow::showOpenStep);
@@ -66,17 +66,13 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, s
             [this] { askForRules(requestOfDocument()); });
     connect(workspace_, &Workspace::comparisonWanted, this, &MainWindow::askForComparison);
     connect(workspace_, &Workspace::intactStepWanted, this, [this] {
-        load([damaged = document_->checkpoint()](Job& job) { return openNearestIntactStep(*damaged, job); });
+        load([damaged = document_->checkpoint()](Job& job) {
+            return Opening{Document::load(openNearestIntactStep(*damaged, job), job)};
+        });
     });
-    connect(exportBar_, &ExportBar::started, this, &MainWindow::updateActions);
-    connect(exportBar_, &ExportBar::ended, this, [this] {
-        updateActions();
-        if (closesAfterExport_) close();
-    });
-    connect(exportBar_, &ExportBar::exported, this,
-            [this](CheckpointId checkpoint, const ExportReport& report) {
-                if (checkpoint == document_->id()) workspace_->sharedPage().showExport(report);
-            });
+    connect(&workspace_->stepsPage(), &StepsPage::stepWanted, this,
+            [this](const SaveAddress& save) { open(save.path, save.options); });
+    connectExports();
 
     constexpr QSize kRoomForTheFrame(6, 40);
     const QSize wanted = restoreGeometry(settings_.geometry) ? size() : QSize(1500, 900);
@@ -118,23 +114,34 @@ QLayout* MainWindow::buildHeader() {
 
 void MainWindow::open(const fs::path& path, const OpenOptions& options) {
     latestRequest_ = {path, options};
-    load([service = service_, path, options](Job& job) {
-        return OpenCheckpoint::open(service, path, options, job);
+    load([service = service_, address = latestRequest_](Job& job) {
+        return Opening::of(service, address, job);
     });
 }
 
-void MainWindow::load(const std::function<OpenCheckpointPtr(Job&)>& opening) {
+void MainWindow::load(const std::function<Opening(Job&)>& opening) {
     fault_->hide();
     opening_->begin(tr("Opening"));
-    const auto work = [opening](Job& job) { return Document::load(opening(job), job); };
-    opener_.run(work, [this](DocumentPtr document) {
-        if (opener_.wasAskedToStop()) {  // the click came after the worker's last look
-            opening_->hide();
-            return showOpenStep();
-        }
-        showDocument(std::move(document));
-    });
+    opener_.run(opening, [this](Opening opened) { showOpening(std::move(opened)); });
     updateActions();
+}
+
+void MainWindow::showOpening(Opening opening) {
+    opening_->hide();
+    if (opener_.wasAskedToStop()) return showOpenStep();  // the click came after the worker's last look
+    if (!opening.document) {
+        auto* chooser = new RunChooser(latestRequest_.path, std::move(opening.runs), this);
+        connect(chooser, &RunChooser::runChosen, this, [this](const fs::path& run) { open(run); });
+        chooser->open();
+        return showOpenStep();
+    }
+    showDocument(std::move(opening.document));
+    if (!opening.passedOver) return;
+    fault_->present(
+        opening.passedOver->code == Code::InProgress ? Notice::Tone::Note : Notice::Tone::Warning,
+        tr("This is %1, and not the run's last step").arg(toQt(document_->info().location.stepName())),
+        messageWithControls(*opening.passedOver));
+    fault_->addDismissButton();
 }
 
 void MainWindow::showOpenFault(const Finding& fault) {
@@ -165,7 +172,6 @@ void MainWindow::askForComparison() {
 void MainWindow::showDocument(DocumentPtr document) {
     document_ = std::move(document);
     const Location& location = document_->info().location;
-    opening_->hide();
     setWindowTitle(tr("%1 / %2 — Shardlens").arg(toQt(location.runName()), toQt(location.stepName())));
 
     steps_->clear();
@@ -184,6 +190,10 @@ void MainWindow::showDocument(DocumentPtr document) {
     settings_.addRecent(fromPath(location.path));
     showRecent();
     showOpenStep();
+    saveSettings();
+}
+
+void MainWindow::saveSettings() {
     settingsSaver_.run(
         [remembered = settings()](Job& /*job*/) {
             remembered.save();
@@ -211,39 +221,11 @@ void MainWindow::showRecent() {
 void MainWindow::updateActions() {
     for (QAction* action : checkpointActions_) action->setEnabled(document_ != nullptr);
     const size_t selected = workspace_->tree().countSelected();
-    exportAction_->setEnabled(document_ && !opener_.isBusy() && !exportBar_->isExporting());
+    exportAction_->setEnabled(document_ && !opener_.isBusy() && !isExporting());
+    workspace_->stepsPage().allowExport(exportAction_->isEnabled());
     exportSelectionAction_->setEnabled(exportAction_->isEnabled() && selected > 0);
     compareBeforeAction_->setEnabled(document_ && !stepBefore(document_->info().location).empty());
     compareSelectedAction_->setEnabled(selected == 2);
-}
-
-void MainWindow::showExportDialog(const std::vector<const TensorInfo*>& selection) {
-    std::vector<std::string> names(selection.size());
-    std::ranges::transform(selection, names.begin(), &TensorInfo::name);
-    auto* dialog = new ExportDialog({.checkpoint = document_->checkpoint(),
-                                     .selection = std::move(names),
-                                     .destination = suggestedDestination(),
-                                     .habits = settings_.exportHabits,
-                                     .discoveries = workspace_->readings()->discoveries(),
-                                     .program = program_},
-                                    this);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    connect(dialog, &ExportDialog::exportWanted, this, [this, dialog](const ExportOptions& options) {
-        settings_.exportHabits = dialog->habits();
-        exportBar_->start(dialog->request().checkpoint, options, dialog->request().discoveries);
-    });
-    connect(workspace_, &Workspace::readingsChanged, dialog, [this, dialog] {
-        const Readings& readings = *workspace_->readings();
-        if (readings.document->checkpoint() == dialog->request().checkpoint)
-            dialog->setDiscoveries(readings.discoveries());
-    });
-    dialog->open();
-}
-
-fs::path MainWindow::suggestedDestination() const {
-    const fs::path usual = usualDestination(document_->info());
-    const bool isSample = document_->info().location.folder == sample_;
-    return isSample ? toPath(QDir::homePath()) / usual.filename() : usual;
 }
 
 void MainWindow::askForFolder(const QString& title, const std::function<void(const fs::path&)>& use) {
@@ -258,7 +240,7 @@ void MainWindow::askForFile(const QString& title, const std::function<void(const
     if (!file.isEmpty()) use(toPath(file));
 }
 
-void MainWindow::askForNodeFolder(const OpenRequest& request) {
+void MainWindow::askForNodeFolder(const SaveAddress& request) {
     askForFolder(tr("Another node's folder of this checkpoint"), [this, request](const fs::path& folder) {
         OpenOptions options = request.options;
         options.alsoFolders.push_back(folder);
@@ -266,32 +248,12 @@ void MainWindow::askForNodeFolder(const OpenRequest& request) {
     });
 }
 
-void MainWindow::askForRules(const OpenRequest& request) {
+void MainWindow::askForRules(const SaveAddress& request) {
     askForFile(tr("Tensor-parallel rules, as JSON"), [this, request](const fs::path& file) {
         OpenOptions options = request.options;
         options.tensorParallelRules = file;
         open(request.path, options);
     });
-}
-
-void MainWindow::closeEvent(QCloseEvent* event) {
-    if (!exportBar_->isExporting()) return event->accept();
-    event->ignore();
-    auto* question = new QMessageBox(QMessageBox::Question, tr("An export is running"),
-                                     tr("Stop it and quit? %1").arg(exportBar_->costOfStopping()),
-                                     QMessageBox::NoButton, this);
-    question->setAttribute(Qt::WA_DeleteOnClose);
-    question->setTextFormat(Qt::PlainText);
-    question->setDefaultButton(question->addButton(tr("Keep exporting"), QMessageBox::RejectRole));
-    QPushButton* stop = question->addButton(tr("Stop and quit"), QMessageBox::DestructiveRole);
-    stop->setAutoDefault(false);
-    stop->setObjectName("stopAndQuit");
-    connect(stop, &QPushButton::clicked, this, [this] {
-        closesAfterExport_ = true;
-        exportBar_->cancel();
-        if (!exportBar_->isExporting()) close();
-    });
-    question->open();
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

@@ -4,7 +4,9 @@
 
 #include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
+#include "ui/bridge/opening.h"
 #include "ui/bridge/settings.h"
+#include "ui/export/export_request.h"
 
 class QComboBox;
 class QStackedWidget;
@@ -12,6 +14,8 @@ class QStackedWidget;
 namespace lens::ui {
 
 class ExportBar;
+class ExportDialog;
+class ExportQueue;
 class Notice;
 class ProgressStrip;
 class WelcomePage;
@@ -35,12 +39,7 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
-    struct OpenRequest {
-        fs::path path;
-        OpenOptions options;
-    };
-
-    OpenRequest requestOfDocument() const {
+    SaveAddress requestOfDocument() const {
         return {document_->info().location.path, document_->info().openedWith};
     }
 
@@ -53,30 +52,39 @@ private:
     QAction* addCheckpointAction(QMenu& menu, const QString& text, const QKeySequence& shortcut,
                                  const std::function<void()>& run);
 
-    void load(const std::function<OpenCheckpointPtr(Job&)>& opening);
+    void load(const std::function<Opening(Job&)>& opening);
+    void showOpening(Opening opening);
     void askForComparison();
     void showDocument(DocumentPtr document);
     void showOpenFault(const Finding& fault);
     void showOpenStep();
     void showRecent();
     void updateActions();
+    void saveSettings();
+
+    void connectExports();
+    bool isExporting() const;
     /// With no selection, for every tensor.
-    void showExportDialog(const std::vector<const TensorInfo*>& selection);
-    fs::path suggestedDestination() const;
+    void exportDocument(const std::vector<const TensorInfo*>& selection);
+    void exportSteps(const TickedSteps& ticked);
+    ExportDialog* showExportDialog(ExportRequest request);
+    /// Anywhere but in the sample's folder, which may be the system's.
+    fs::path suggestedDestination(const fs::path& usual) const;
+    void lookForExportsIn(const fs::path& folder);
 
     /// These ask with a dialog, and call `use` unless it is cancelled.
     void askForFolder(const QString& title, const std::function<void(const fs::path&)>& use);
     void askForFile(const QString& title, const std::function<void(const fs::path&)>& use);
     /// These open the same path again, with one more option.
-    void askForNodeFolder(const OpenRequest& request);
-    void askForRules(const OpenRequest& request);
+    void askForNodeFolder(const SaveAddress& request);
+    void askForRules(const SaveAddress& request);
 
     ServicePtr service_;
     Settings settings_;
     fs::path sample_;
     std::string program_;
     DocumentPtr document_;
-    OpenRequest latestRequest_;
+    SaveAddress latestRequest_;
 
     bool closesAfterExport_ = false;
 
@@ -89,6 +97,7 @@ private:
     WelcomePage* welcome_;
     Workspace* workspace_;
     ExportBar* exportBar_;
+    ExportQueue* exportQueue_;
     QMenu* recentMenu_ = nullptr;
     QAction* openAction_ = nullptr;
     QAction* exportAction_ = nullptr;

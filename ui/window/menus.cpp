@@ -105,9 +105,9 @@ void MainWindow::buildFileMenu() {
     })->setObjectName("copyReport");
     file.addSeparator();
 
-    exportAction_ = file.addAction(tr("&Export…"), tr("Ctrl+E"), this, [this] { showExportDialog({}); });
+    exportAction_ = file.addAction(tr("&Export…"), tr("Ctrl+E"), this, [this] { exportDocument({}); });
     exportSelectionAction_ = file.addAction(tr("Export &selection…"), tr("Ctrl+Shift+E"), this, [this] {
-        workspace_->tree().askForSelection([this](const auto& selection) { showExportDialog(selection); });
+        workspace_->tree().askForSelection([this](const auto& selection) { exportDocument(selection); });
     });
     exportSelectionAction_->setObjectName("exportSelection");
     file.addSeparator();

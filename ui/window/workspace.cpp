@@ -9,6 +9,8 @@
 #include "ui/pages/config_page.h"
 #include "ui/pages/findings_page.h"
 #include "ui/pages/tree_panel.h"
+#include "ui/run/run_page.h"
+#include "ui/run/steps_page.h"
 #include "ui/shards/shards_page.h"
 #include "ui/tensor/tensor_page.h"
 #include "ui/widgets/identity.h"
@@ -25,13 +27,17 @@ Workspace::Workspace()
       tensor_(new TensorPage),
       shared_(new SharedPage),
       shards_(new ShardsPage),
+      run_(new RunPage(*runWatch_)),
+      steps_(new StepsPage(*runWatch_)),
       findings_(new FindingsPage(*examination_)),
       config_(new ConfigPage),
       compare_(new ComparePage) {
     layOutWorkspace();
-    examination_->setParent(this);  // last, so that it outlives the pages
+    examination_->setParent(this);  // last, so that they outlive the pages
+    runWatch_->setParent(this);
     shareSelection();
     connectComparison();
+    connectRun();
 
     const auto showFindings = [this] { pages_->setCurrentWidget(findings_); };
     connect(examination_, &Examination::changed, this, &Workspace::showReadings);
@@ -56,6 +62,8 @@ void Workspace::layOutWorkspace() {
     pages_->addTab(tensor_, tr("Tensor"));
     pages_->addTab(shared_, tr("Shared weights"));
     pages_->addTab(shards_, tr("Shards"));
+    pages_->addTab(run_, tr("Run"));
+    pages_->addTab(steps_, tr("Steps"));
     pages_->addTab(findings_, tr("Findings"));
     pages_->addTab(config_, tr("Config"));
     pages_->addTab(compare_, tr("Compare"));
@@ -84,6 +92,7 @@ void Workspace::shareSelection() {
         overview_->select(tensor);
         tensor_->showTensor(tensor);
         shards_->select(tensor);
+        run_->select(tensor->isAlias() ? tensor->owner : tensor->name);
         compare_->select(tensor->name);
     });
     connect(overview_, &OverviewPage::tensorChosen, tree_, &TreePanel::revealTensor);
@@ -101,11 +110,12 @@ void Workspace::shareSelection() {
 void Workspace::connectComparison() {
     connect(tree_, &TreePanel::filterChanged, compare_, &ComparePage::setFilter);
     connect(compare_, &ComparePage::comparisonChanged, this, [this](const StepComparisonPtr& comparison) {
-        examination_->setChanges(comparison ? comparison->changes : nullptr);
+        const bool isOfOpenStep = comparison && comparison->document == document_;
+        examination_->setChanges(isOfOpenStep ? comparison->changes : nullptr);
         const auto stepOf = [](const OpenCheckpointPtr& side) {
             return toQt(side->info().location.stepName());
         };
-        if (comparison)
+        if (isOfOpenStep)
             overview_->setComparedWith(tr("From %1 to %2").arg(stepOf(comparison->a), stepOf(comparison->b)));
     });
     // The page of the comparison shows its progress, and any failure; the Overview then takes over again.
@@ -124,6 +134,22 @@ void Workspace::connectComparison() {
     });
 }
 
+void Workspace::connectRun() {
+    connect(pages_, &QTabWidget::currentChanged, runWatch_, [this] {
+        runWatch_->setShown(pages_->currentWidget() == run_ || pages_->currentWidget() == steps_);
+    });
+    connect(run_, &RunPage::stepsWanted, this, [this](std::optional<size_t> step) {
+        pages_->setCurrentWidget(steps_);
+        if (step) steps_->showStep(*step);
+    });
+    connect(run_, &RunPage::comparisonWanted, this, [this](const LayerQuestion& question) {
+        tree_->revealTensor(question.tensor);
+        pages_->setTabVisible(pages_->indexOf(compare_), true);
+        compare_->compareLayer(document_->checkpoint()->sharedService(), question);
+        pages_->setCurrentWidget(compare_);
+    });
+}
+
 void Workspace::showDocument(DocumentPtr document) {
     const DocumentPtr before = std::exchange(document_, std::move(document));
     const Location& location = document_->info().location;
@@ -139,6 +165,7 @@ void Workspace::showDocument(DocumentPtr document) {
     shared_->showDocument(document_);
     config_->showDocument(document_);
     if (!isOfSameRun) pages_->setCurrentWidget(overview_);
+    runWatch_->follow(document_->checkpoint());
     pages_->setTabVisible(pages_->indexOf(compare_), !other.empty());
     if (!other.empty()) compare_->follow(document_, other);
 }

@@ -4,6 +4,7 @@
 #include <QTabWidget>
 
 #include "ui/bridge/examination.h"
+#include "ui/bridge/run_watch.h"
 
 class QLabel;
 class QPushButton;
@@ -15,8 +16,10 @@ class ConfigPage;
 class FindingsPage;
 class HealthBadge;
 class OverviewPage;
+class RunPage;
 class ShardsPage;
 class SharedPage;
+class StepsPage;
 class TensorPage;
 class TreePanel;
 
@@ -37,6 +40,8 @@ public:
     TreePanel& tree() { return *tree_; }
     SharedPage& sharedPage() { return *shared_; }
     FindingsPage& findingsPage() { return *findings_; }
+    StepsPage& stepsPage() { return *steps_; }
+    RunWatch& runWatch() { return *runWatch_; }
     QSplitter& splitter() { return *splitter_; }
     QTabWidget& pages() { return *pages_; }
 
@@ -50,11 +55,13 @@ private:
     void layOutWorkspace();
     void shareSelection();
     void connectComparison();
+    void connectRun();
     void showReadings();
 
     DocumentPtr document_;
     bool returnsToOverview_ = false;
     Examination* examination_ = new Examination;
+    RunWatch* runWatch_ = new RunWatch;
     QLabel* summary_;
     HealthBadge* health_;
     QPushButton* intactStep_;
@@ -63,6 +70,8 @@ private:
     TensorPage* tensor_;
     SharedPage* shared_;
     ShardsPage* shards_;
+    RunPage* run_;
+    StepsPage* steps_;
     FindingsPage* findings_;
     ConfigPage* config_;
     ComparePage* compare_;

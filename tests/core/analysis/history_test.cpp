@@ -200,6 +200,7 @@ private slots:
         fs::remove_all(step / "inside");
         QCOMPARE(
             lossesOf(run, {0, 1}),
+            "No step from before the jump would remain; checkpoint-8 is the last of them.\n"
             "You can no longer resume training from checkpoint-4, checkpoint-8. The newest that remains is "
             "checkpoint-12; check it first.");
         QCOMPARE(describeExport(historyOf(run).exportsOf(1).at(0)), "fp32, verified");
