@@ -22,12 +22,48 @@ namespace lens {
 namespace {
 
 constexpr double kLeastChange = 0.1;
-constexpr double kAboveBoth = 5;         // its peers and its own pace
-constexpr double kAbovePeersAlone = 10;  // in a run of two steps
-/// A whole model may blow up at once, and then only the past is left to go by.
-constexpr double kLeastChangeOfAll = 0.5;
-constexpr double kAbovePastAlone = 20;
-constexpr size_t kStepsOfPace = 3;
+
+/// All that a tensor's move from one step to the next is held against.
+struct Move {
+    bool isJump() const {
+        constexpr double kAboveBoth = 5;
+        constexpr double kAboveOne = 10;
+        constexpr double kFarAbove = 20;
+        constexpr double kHalf = 0.5;
+        const auto isAbove = [this](std::optional<double> usual, double factor) {
+            return usual && size >= factor * *usual;
+        };
+        const std::optional<double> pace = past ? past : future;
+        if (hasShrunkBy(10) || (hasGrownBy(30) && (!pace || isAbove(pace, kAboveBoth)))) return true;
+        const std::optional<double> ofPeers = ofRole ? ofRole : ofModel;
+        if (past > 0) {
+            // A whole model may blow up at once, and then only the past is left to go by.
+            if (change >= kHalf && isAbove(std::max(*past, ofPeersBefore), kFarAbove)) return true;
+            return !isTiny && isAbove(past, kAboveBoth) && isAbove(ofPeers, kAboveBoth);
+        }
+        // Training may start with a leap, and a head or a bias with a greater one than the rest.
+        const bool isResized = hasShrunkBy(1.9) || hasGrownBy(1.9);
+        if (isResized && future > 0 && isAbove(future, kFarAbove)) return true;
+        if (isTiny || (!ofRole && !isResized)) return false;
+        if (!future || past) return isAbove(ofPeers, kAboveOne);
+        return isAbove(ofPeers, kAboveBoth) && isAbove(future, kAboveBoth);
+    }
+
+    bool hasShrunkBy(double factor) const { return !isTiny && sizeBefore >= 0.001 && growth * factor <= 1; }
+    /// What started at zero may grow by any factor.
+    bool hasGrownBy(double factor) const { return !isTiny && sizeBefore >= 0.005 && growth >= factor; }
+
+    double size = 0;        // the root mean square of the difference
+    double sizeBefore = 0;  // and of the tensor itself
+    double change = 0;
+    double growth = 1;    // of the norm
+    bool isTiny = false;  // too few elements to average chance out
+    std::optional<double> ofRole;
+    std::optional<double> ofModel;
+    double ofPeersBefore = 0;
+    std::optional<double> past;  // its own pace; zero while it was frozen
+    std::optional<double> future;
+};
 
 /// The lower one of two in the middle. Nothing of none.
 std::optional<double> middleOf(std::vector<double> values) {
@@ -90,25 +126,36 @@ private:
         const TensorTrace now = history_.steps[stretches_[at].to]->of(tensor);
         const double normBefore = history_.steps[stretches_[at].from]->of(tensor).norm;
         if (std::isinf(now.norm) && std::isfinite(normBefore)) return "became NaN or Inf";
-        if (!std::isfinite(now.distance) || !(now.change >= kLeastChange) || !isJump(tensor, at))
+        if (!std::isfinite(now.distance) || !(now.change >= kLeastChange) || !judged(tensor, at).isJump())
             return std::nullopt;
+        if (now.norm <= normBefore / 2)
+            return fmt::format("collapsed to {:.2g} times its norm", now.norm / normBefore);
         if (normBefore == 0) return fmt::format("jumped from zero to a norm of {:.3g}", now.norm);
         return fmt::format("jumped by {:.3g} times its norm", now.change);
     }
 
-    bool isJump(size_t tensor, size_t at) const {
-        const double move = moveOf(tensor, at);
-        const std::optional<double> ofPeers = moveOfPeers(tensor, at);
-        const std::optional<double> past = paceOf(tensor, at, at - std::min(at, kStepsOfPace), at);
-        const std::optional<double> pace = past ? past : paceOf(tensor, at, at + 1, at + 1 + kStepsOfPace);
-        if (!pace) return ofPeers && move >= kAbovePeersAlone * *ofPeers;
-        if (ofPeers && move >= kAboveBoth * std::max(*ofPeers, *pace)) return true;
-
-        if (!past || history_.steps[stretches_[at].to]->of(tensor).change < kLeastChangeOfAll) return false;
-        // What was frozen, or got no gradient, only has to keep the pace that the others had.
-        const double ofPeersBefore = moveOfPeers(tensor, at - 1).value_or(0) * scaleFrom(at - 1, at);
-        const double usual = std::max(*past, ofPeersBefore);
-        return usual > 0 && move >= kAbovePastAlone * usual;
+    Move judged(size_t tensor, size_t at) const {
+        constexpr int64_t kFewestElements = 16;
+        constexpr size_t kStepsOfPace = 3;
+        const int64_t count = history_.tensors[tensor].count;
+        const TensorTrace now = history_.steps[stretches_[at].to]->of(tensor);
+        const double normBefore = history_.steps[stretches_[at].from]->of(tensor).norm;
+        const std::vector<size_t>& role = members_[roleOf_[tensor]];
+        Move move{.size = moveOf(tensor, at),
+                  .sizeBefore = normBefore / std::sqrt(static_cast<double>(count)),
+                  .change = now.change,
+                  .growth = now.norm / normBefore,
+                  .isTiny = count < kFewestElements,
+                  .ofRole = usualMoveOf(role, at),
+                  .ofModel = usualMoveOf(weights_, at),
+                  .past = paceOf(tensor, at, at - std::min(at, kStepsOfPace), at),
+                  .future = paceOf(tensor, at, at + 1, at + 1 + kStepsOfPace)};
+        if (at > 0) {
+            move.ofPeersBefore =
+                usualMoveOf(role, at - 1).value_or(usualMoveOf(weights_, at - 1).value_or(0)) *
+                scaleFrom(at - 1, at);
+        }
+        return move;
     }
 
     double moveOf(size_t tensor, size_t at) const {
@@ -116,22 +163,17 @@ private:
                std::sqrt(static_cast<double>(history_.tensors[tensor].count));
     }
 
-    /// The usual move of the tensors of its role, or of all weights where too few of those have moved.
-    std::optional<double> moveOfPeers(size_t tensor, size_t at) const {
+    /// Among those that moved at all; nothing if they are too few.
+    std::optional<double> usualMoveOf(const std::vector<size_t>& peers, size_t at) const {
         constexpr size_t kFewestPeers = 3;
-        for (const std::vector<size_t>* peers : {&members_[roleOf_[tensor]], &weights_}) {
-            const auto [known, isNew] = usualMoves_.try_emplace({peers, at});
-            if (isNew) {
-                std::vector<double> moves;
-                for (const size_t peer : *peers) {
-                    if (const double move = moveOf(peer, at); move > 0 && std::isfinite(move))
-                        moves.push_back(move);
-                }
-                if (moves.size() >= kFewestPeers) known->second = middleOf(std::move(moves));
-            }
-            if (known->second) return known->second;
+        const auto [known, isNew] = usualMoves_.try_emplace({&peers, at});
+        if (!isNew) return known->second;
+        std::vector<double> moves;
+        for (const size_t peer : peers) {
+            if (const double move = moveOf(peer, at); move > 0 && std::isfinite(move)) moves.push_back(move);
         }
-        return std::nullopt;
+        if (moves.size() >= kFewestPeers) known->second = middleOf(std::move(moves));
+        return known->second;
     }
 
     /// The move that the stretches from `first` up to `end` lead one to expect `at` another.
