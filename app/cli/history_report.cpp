@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "core/base/text.h"
 
@@ -33,7 +34,8 @@ void printTable(Console& console, const std::vector<Row>& rows, size_t firstNumb
 }
 
 std::string figureOrDash(std::optional<double> value) {
-    return value ? fmt::format("{:.4g}", *value) : "-";
+    if (!value) return "-";
+    return std::isnan(*value) ? "NaN" : fmt::format("{:.4g}", *value);
 }
 
 Row rowOfStep(const History& history, size_t place) {
@@ -69,6 +71,21 @@ void printLargestChanges(Console& console, const History& history) {
     if (rows.size() > 1) printTable(console, rows, 1, 3);
 }
 
+/// A fault that lasts is told once, with the first step that has it.
+void addFaultsOfHealth(const History& history, Findings& findings) {
+    std::set<std::pair<Code, std::string>> told;
+    for (size_t place = 0; place < history.steps.size(); ++place) {
+        for (Finding finding : history.steps[place]->health) {
+            bool isNew = false;
+            for (const std::string& name : finding.tensors)
+                isNew = told.emplace(finding.code, name).second || isNew;
+            if (!isNew || finding.severity == Severity::Note) continue;
+            finding.message = fmt::format("First in {}: {}", history.run.steps[place].name, finding.message);
+            findings.push_back(std::move(finding));
+        }
+    }
+}
+
 }  // namespace
 
 void printHistory(Console& console, const History& history) {
@@ -81,12 +98,12 @@ void printHistory(Console& console, const History& history) {
 
     Findings findings;
     for (const RunFinding& found : history.findings) findings.push_back(found.finding);
+    addFaultsOfHealth(history, findings);
     console.print("");
     console.print(fmt::format("Findings: {}", summarize(findings)));
     for (const Finding& finding : findings) console.print(finding);
-    if (holds(findings, Code::Jump))
-        console.print(
-            "These figures take the files as they are. `check` tells whether a damaged file is the cause.");
+    console.print("Before you delete a step, run `check` on what is to stay: it also reads the optimizer's "
+                  "state, or an export.");
 }
 
 }  // namespace lens::cli

@@ -87,7 +87,7 @@ Json stepAsJson(const History& history, size_t place) {
     const bool isGap = trace.basis == StepTrace::Basis::Gap;
     Json exports = Json::array();
     for (const KnownExport& known : history.exportsOf(place)) {
-        constexpr std::array kExtents{"part", "adapter", "whole"};
+        constexpr std::array kExtents{"part", "one-model", "adapter", "whole"};
         exports.push_back({{"path", known.folder.native()},
                            {"dtype", known.dtype},
                            {"extent", kExtents[static_cast<size_t>(known.extent)]},

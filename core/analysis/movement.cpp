@@ -2,10 +2,15 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
+#include <unordered_set>
 
+#include "core/analysis/checksum_ledger.h"
+#include "core/analysis/checksums.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/run_sampler.h"
 #include "core/analysis/tensor_tally.h"
+#include "core/base/error.h"
 #include "core/numeric/kernels.h"
 
 namespace lens {
@@ -53,7 +58,8 @@ void shareDistances(const Checkpoint& later, const Checkpoint* earlier, Distance
 
 }  // namespace
 
-Movement measureMovement(const Checkpoint& later, const Checkpoint* earlier, std::string activity, Job& job) {
+Movement measureMovement(const Checkpoint& later, const Checkpoint* earlier, std::string activity, Job& job,
+                         ReadTap* tap) {
     std::vector<size_t> indices;
     std::vector<Divisions> divisions;
     std::vector<ScanTarget> targets;
@@ -66,12 +72,16 @@ Movement measureMovement(const Checkpoint& later, const Checkpoint* earlier, std
     }
 
     job.beginPhase(std::move(activity), bytesOf(targets));
-    const auto tallies = scan<MovementTally>(targets, job, [&](const Piece& piece, WorkerBuffers& scratch) {
-        job.advance(std::ssize(piece.elements.bytes()));
-        return MovementTally{
-            TensorTally::of(piece, divisions[piece.target], scratch[0]),
-            piece.counterpart.count > 0 ? squaredDistanceOf(piece.elements, piece.counterpart, scratch) : 0};
-    });
+    const auto tallies = scan<MovementTally>(
+        targets, job,
+        [&](const Piece& piece, WorkerBuffers& scratch) {
+            job.advance(std::ssize(piece.elements.bytes()));
+            return MovementTally{TensorTally::of(piece, divisions[piece.target], scratch[0]),
+                                 piece.counterpart.count > 0
+                                     ? squaredDistanceOf(piece.elements, piece.counterpart, scratch)
+                                     : 0};
+        },
+        tap);
 
     Movement movement{std::vector<TensorMeasures>(later.tensors.size()),
                       Distances(later.tensors.size(), kNotCompared)};
@@ -82,6 +92,24 @@ Movement measureMovement(const Checkpoint& later, const Checkpoint* earlier, std
     }
     completeMeasures(later, movement.measures, job);
     if (earlier != nullptr) shareDistances(later, earlier, movement.distances);
+    return movement;
+}
+
+Movement measureProvenMovement(const Checkpoint& later, const Checkpoint* earlier, std::string activity,
+                               Job& job) {
+    std::vector<const Storage*> storages;
+    std::unordered_set<const Storage*> seen;
+    for (const Tensor& tensor : later.tensors) {
+        tensor.weights().visitParts(tensor.weights().whole(), [&](const Part& part) {
+            if (part.storage != nullptr && part.storage->crc() && seen.insert(part.storage).second)
+                storages.push_back(part.storage);
+        });
+    }
+    ChecksumLedger ledger(storages, job);
+    Movement movement = measureMovement(later, earlier, std::move(activity), job, &ledger);
+    const std::vector<const Storage*> corrupt = ledger.settle();
+    later.verifyUnchanged();  // a file that was rewritten is not corrupt
+    if (!corrupt.empty()) throw Error(findingOfCorruption(*corrupt.front()));
     return movement;
 }
 

@@ -18,7 +18,12 @@ struct Movement {
 };
 
 /// One pass over the weights, and in step with them over the earlier ones, if there are any.
-Movement measureMovement(const Checkpoint& later, const Checkpoint* earlier, std::string activity, Job& job);
+Movement measureMovement(const Checkpoint& later, const Checkpoint* earlier, std::string activity, Job& job,
+                         ReadTap* tap = nullptr);
+
+/// The same, with the later step's checksums riding along. Throws if one is wrong.
+Movement measureProvenMovement(const Checkpoint& later, const Checkpoint* earlier, std::string activity,
+                               Job& job);
 
 /// An estimate, from the same few runs of both.
 Distances sampleDistances(const Checkpoint& later, const Checkpoint* earlier, Job& job);

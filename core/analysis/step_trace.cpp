@@ -57,8 +57,19 @@ void addSizes(const RunStep& step, const Checkpoint& checkpoint, StepTrace& trac
 }
 
 bool hasOtherModels(const Checkpoint& checkpoint) {
-    return !namesOfOtherModels(checkpoint.savedModels).empty() ||
-           holds(checkpoint.findings, Code::OtherModels) || holds(checkpoint.findings, Code::SeveralModels);
+    if (holds(checkpoint.findings, Code::SeveralModels)) return true;
+    return checkpoint.savedModels.empty() ? holds(checkpoint.findings, Code::OtherModels)
+                                          : !namesOfOtherModels(checkpoint.savedModels).empty();
+}
+
+bool hasAllChecksums(const Checkpoint& checkpoint) {
+    bool hasAll = true;
+    for (const Tensor& tensor : checkpoint.tensors) {
+        tensor.weights().visitParts(tensor.weights().whole(), [&hasAll](const Part& part) {
+            hasAll = hasAll && (part.storage == nullptr || part.storage->crc());
+        });
+    }
+    return hasAll;
 }
 
 }  // namespace
@@ -85,6 +96,7 @@ StepTrace StepTracer::traceOf(const RunStep& step, const Checkpoint& checkpoint,
     StepTrace trace{.health = judgeHealth(checkpoint, movement.measures),
                     .layout = layoutOfStep(checkpoint.facts),
                     .identity = identityOfWeights(checkpoint),
+                    .hasChecksums = hasAllChecksums(checkpoint),
                     .hasOtherModels = hasOtherModels(checkpoint)};
     addSizes(step, checkpoint, trace);
     for (size_t i = 0; i < checkpoint.tensors.size(); ++i) {

@@ -66,7 +66,10 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
 
     {Jump, "jump", kWarning, "A tensor moved far more from one step to the next than training explains"},
     {InProgress, "in-progress", kNote, "A step is still being written"},
-    {RepeatedStep, "repeated-step", kNote, "A save is another step again, and is not listed"},
+    {NotAStep, "not-a-step", kNote,
+     "Weights in a run's folder are not listed: a second copy of a step, or no step"},
+    {Forked, "forked", kWarning,
+     "A step does not continue the one before, as after resuming from an earlier one"},
     {OtherLayout, "other-layout", kNote, "A step has another stage or number of ranks than the one before"},
     {OtherTensors, "other-tensors", kWarning, "A step has other names or shapes than the one before"},
     {LogGap, "log-gap", kWarning, "trainer_state.json is absent or unreadable, or has NaN"},

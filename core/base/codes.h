@@ -84,7 +84,8 @@ enum class Code {
     // What a run's history finds
     Jump,
     InProgress,
-    RepeatedStep,
+    NotAStep,
+    Forked,
     OtherLayout,
     OtherTensors,
     LogGap,

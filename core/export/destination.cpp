@@ -75,7 +75,7 @@ void refuseOwnStep(const ExportPlan& plan) {
         std::error_code isAbsent;
         if (!fs::equivalent(destination, own, isAbsent)) continue;
         throw Error(Code::BadDestination,
-                    "{} is the step's own folder. Export the steps to another than the run's.",
+                    "{} is the step itself. Choose another destination than the run's folder.",
                     destination.string())
             .inFile(destination);
     }

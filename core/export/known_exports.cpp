@@ -4,10 +4,14 @@
 #include <deque>
 #include <set>
 
+#include "core/analysis/diff.h"
+#include "core/analysis/receipt_check.h"
+#include "core/base/crc.h"
 #include "core/base/error.h"
 #include "core/formats/receipt.h"
 #include "core/io/folder.h"
 #include "core/io/input_file.h"
+#include "core/layouts/open.h"
 
 namespace lens {
 namespace {
@@ -47,19 +51,47 @@ std::optional<KnownExport> exportIn(const fs::path& folder, const Receipt& recei
     const Json& identity = member(receipt.source, "identity");
     const Json& dtype = member(receipt.options, "dtype");
     if (!identity.is_string() || !dtype.is_string()) return std::nullopt;
-    const auto isThere = [&folder](const Receipt::File& listed) {
-        const std::optional<FileIdentity> file = FileIdentity::of(folder / listed.name);
-        return file && file->bytes == listed.bytes;
-    };
     const bool mayHaveOverflowed = dtype == "fp16" && member(receipt.options, "allow_overflow") == true;
-    return KnownExport{
+    KnownExport known{
         .folder = folder,
         .identity = identity,
         .dtype = member(receipt.options, "state") == "module" ? "16-bit" : dtype.get<std::string>(),
         .extent = extentOf(receipt.options),
-        .isProven =
-            !anyFailed(receipt.proofs) && !mayHaveOverflowed && std::ranges::all_of(receipt.files, isThere),
+        .isProven = !anyFailed(receipt.proofs) && !mayHaveOverflowed,
         .isVerified = areVerified(receipt.proofs)};
+
+    constexpr int64_t kPublishingNs = 5'000'000'000;  // the entry file is moved in after the receipt
+    const FileIdentity ofReceipt = FileIdentity::of(folder / kReceiptFile).value_or(FileIdentity());
+    for (const Receipt::File& listed : receipt.files) {
+        const FileIdentity file = FileIdentity::of(folder / listed.name).value_or(FileIdentity{.bytes = -1});
+        if (file.bytes != listed.bytes) known.isProven = false;
+        if (file.modifiedNs > ofReceipt.modifiedNs || file.changedNs > ofReceipt.changedNs + kPublishingNs)
+            known.wasTouched = true;
+        known.stamp =
+            digestOf(fmt::format("{} {} {}", (folder / listed.name).native(), listed.crc, file.changedNs),
+                     known.stamp);
+    }
+    return known;
+}
+
+Confirmation confirmationOf(const KnownExport& known, const RunStep& step, bool hasChecksums, Job& job) {
+    try {
+        const CheckpointPtr written = openCheckpoint(known.folder, {}, job);
+        if (known.wasTouched && !checkAgainstReceipt(*written, job).findings.empty())
+            return Confirmation::Unconfirmed;
+        if (hasChecksums) return Confirmation::Confirmed;
+
+        const Diff compared = diff(*openCheckpoint(step.save.path, step.save.options, job), *written, job);
+        const auto hasAny = [&compared](TensorDiff::Status status) {
+            return std::ranges::count(compared.tensors, status, &TensorDiff::status) > 0;
+        };
+        using enum TensorDiff::Status;
+        if (hasAny(Changed)) return Confirmation::OtherWeights;
+        return hasAny(OnlyInFirst) || hasAny(OtherShape) || hasAny(Unreadable) ? Confirmation::Unconfirmed
+                                                                               : Confirmation::Confirmed;
+    } catch (const Error&) {
+        return Confirmation::Unconfirmed;
+    }
 }
 
 }  // namespace
@@ -89,6 +121,18 @@ std::vector<KnownExport> findKnownExports(const Run& run, const std::vector<fs::
         }
     }
     return exports;
+}
+
+void confirmExports(History& history, Job& job) {
+    for (size_t place = 0; place < history.steps.size(); ++place) {
+        const RunStep& step = history.run.steps[place];
+        for (const KnownExport& known : history.exportsOf(place)) {
+            if (!known.isUnread) continue;
+            job.startAnew();
+            history.confirmations[{step.stamp, known.stamp}] =
+                confirmationOf(known, step, history.steps[place]->hasChecksums, job);
+        }
+    }
 }
 
 }  // namespace lens

@@ -44,6 +44,20 @@ bool isDecidedByReceipt(const ExportPlan& plan) {
            (options.modelFolder || options.namingInEffect() == Naming::Live);
 }
 
+/// With no receipt to say what was proved, the proofs run again.
+bool isTheOneFile(const ExportPlan& plan, Job& job) {
+    const Shard& file = plan.shards.front();
+    std::vector<const Item*> items;
+    items.reserve(file.entries.size());
+    for (const ShardEntry& entry : file.entries) items.push_back(&entry.item);
+    Prover prover(*plan.inputs.checkpoint, plan.evidence, plan.options, job);
+    prover.proveFirst(items);
+    job.beginPhase("Comparing with the existing export", file.layout.fileBytes + file.dataBytes());
+    const uint32_t crc = ShardWriter(prover, plan.options.overflow, job).rehearse(file);
+    prover.settleChecksums();
+    return crc == crcOfFile(plan.target.folder / file.name, job);
+}
+
 }  // namespace
 
 bool seemsPublished(const ExportPlan& plan) {
@@ -52,6 +66,7 @@ bool seemsPublished(const ExportPlan& plan) {
 
 bool isPublished(const ExportPlan& plan, Job& job) {
     if (!hasFilesOf(plan)) return false;
+    if (plan.target.isSingleFile) return isTheOneFile(plan, job);
     const std::optional<Receipt> receipt = receiptInPlace(plan);
     if (!receipt || (plan.options.verify && !areVerified(receipt->proofs))) return false;
 

@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/formats/json.h"
+#include "core/io/input_file.h"
+#include "core/io/text_file.h"
 
 namespace lens {
 namespace {
@@ -31,12 +34,26 @@ TrainerState TrainerState::read(const fs::path& file) {
             .inFile(file);
     }
     const Json& best = member(root, "best_model_checkpoint");
-    return {.step = step.get<int64_t>(),
+    return {.text = readTextFile(file),
+            .step = step.get<int64_t>(),
             .bestStep = best.is_string() ? fs::path(best.get<std::string>()).filename().string() : "",
             .log = {.loss = curveIn(entries, "loss"),
                     .evaluationLoss = curveIn(entries, "eval_loss"),
                     .gradientNorm = curveIn(entries, "grad_norm"),
                     .learningRate = curveIn(entries, "learning_rate")}};
+}
+
+/// The Trainer writes an entry the same way each time, so its last one can be looked for as text.
+bool TrainerState::continues(const fs::path& file) const {
+    constexpr int64_t kBytesOfEnd = 8192;
+    const InputFile input(file);
+    const int64_t length = std::min(input.size(), kBytesOfEnd);
+    const std::string end = input.read(input.size() - length, length);
+    const size_t loss = end.rfind("\"loss\"");
+    if (!trim(end).ends_with("\n}") || loss == std::string::npos) return false;
+    const size_t first = end.rfind('{', loss);
+    return first != std::string::npos &&
+           text.find(end.substr(first, end.find('}', loss) - first)) != std::string::npos;
 }
 
 }  // namespace lens

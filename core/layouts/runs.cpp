@@ -11,8 +11,6 @@
 namespace lens {
 namespace {
 
-constexpr std::string_view kLastSave = "last.ckpt";
-
 bool isLastClearlyNewest(const std::vector<std::string>& ordered) {
     const auto isOfSameRun = [&](const std::string& name) {
         return templateOf(name) == templateOf(ordered.front());

@@ -13,6 +13,8 @@
 
 namespace lens {
 
+constexpr std::string_view kLastSave = "last.ckpt";
+
 /// A file, or under DeepSpeed a folder.
 bool isNamedLikeALightningSave(const fs::path& path);
 std::vector<std::string> lightningFilesIn(const fs::path& folder);

@@ -5,7 +5,6 @@
 
 #include "core/model/nodes.h"
 #include "core/model/value_reader.h"
-#include "core/numeric/kernels.h"
 
 namespace lens {
 
@@ -30,27 +29,6 @@ SourcePtr difference(const SourcePtr& a, const SourcePtr& b) {
             first.values<double>(*a, range), second.values<double>(*b, range), reinterpret_cast<double*>(out),
             [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)) ? 0 : y - x; });
     });
-}
-
-SourcePtr meanOf(std::vector<SourcePtr> sources, DType written) {
-    // Only fp64 can hold a mean that is too large for fp32, which the writer must get to see.
-    const DType dtype = sources.front()->dtype() == DType::F64 ? DType::F64 : DType::F32;
-    const auto compute = [sources, written, dtype](Range range, std::byte* out) {
-        ValueReader reader;
-        std::vector<double> sums(range.count, -0.0);  // which, unlike 0, changes nothing that is added to it
-        for (const SourcePtr& source : sources) {
-            if (dtype == DType::F64) {
-                addInto(reader.values<double>(*source, range), sums);
-            } else {
-                addInto(reader.values<float>(*source, range), sums);
-            }
-        }
-        divideBy(static_cast<double>(sources.size()), sums);
-        if (written != DType::F32) roundToOdd(sums);
-        castElements(DType::F64, std::as_bytes(std::span(sums)).data(), dtype, out, range.count);
-    };
-    const Shape shape = sources.front()->shape();
-    return computed(dtype, shape, std::move(sources), compute);
 }
 
 SourcePtr thinnedOut(const SourcePtr& source) {

@@ -12,10 +12,6 @@ SourcePtr castTo(const SourcePtr& source, DType dtype);
 /// `b - a`, for sources of one shape. Equal infinities, and two NaNs, differ by zero.
 SourcePtr difference(const SourcePtr& a, const SourcePtr& b);
 
-/// The mean of floating sources of one shape, summed in fp64 in their order. A cast to `written` is its only
-/// rounding.
-SourcePtr meanOf(std::vector<SourcePtr> sources, DType written);
-
 /// Evenly spread runs of a large source, end to end; a small source itself.
 SourcePtr thinnedOut(const SourcePtr& source);
 

@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "core/base/error.h"
-#include "core/model/derived.h"
 #include "core/transform/lora_names.h"
+#include "core/transform/mean.h"
 
 namespace lens {
 namespace {
@@ -20,6 +20,14 @@ namespace {
 }
 
 void refuseFactors(const StateDict& items) {
+    const auto isOfDora = [](const Item& item) {
+        return parseLoraName(item.origin->name).role == LoraName::Role::Magnitude;
+    };
+    if (std::ranges::any_of(items, isOfDora)) {
+        throw Error(Code::CannotAverage,
+                    "DoRA's steps must be merged before they are averaged, and only PEFT merges DoRA. "
+                    "Merge each there, into folders named checkpoint-N, and average those.");
+    }
     for (const Item& item : items) {
         if (!parseLoraName(item.name).isFactor() && !parseLoraName(item.origin->name).isFactor()) continue;
         throw Error(
@@ -72,6 +80,18 @@ bool hasMean(const Item& item) {
     return isFloating(item.source->dtype());
 }
 
+/// One step that diverged would spoil all the sound ones.
+SpoilerListener refusalOfSpoilers(const Item& item,
+                                  const std::shared_ptr<const std::vector<std::string>>& steps) {
+    if (item.origin->kind == TensorKind::Buffer) return {};
+    return [name = item.name, steps](size_t step) {
+        throw Error(Code::CannotAverage,
+                    "{} holds NaN or Inf in {}, and so would the mean. Leave that step out.", name,
+                    (*steps)[step])
+            .onTensors({name});
+    };
+}
+
 }  // namespace
 
 Transform averageWith(std::vector<StepItems> earlier, std::string last, DType dtype) {
@@ -82,6 +102,10 @@ Transform averageWith(std::vector<StepItems> earlier, std::string last, DType dt
         std::vector<std::vector<const Item*>> matched;
         matched.reserve(earlier.size());
         for (const StepItems& step : earlier) matched.push_back(matchedTo(items, last, step));
+
+        const auto names = std::make_shared<std::vector<std::string>>();
+        for (const StepItems& step : earlier) names->push_back(step.name);
+        names->push_back(last);
 
         std::map<std::pair<const Source*, DType>, SourcePtr> means;  // so that ties stay ties
         for (size_t i = 0; i < items.size(); ++i) {
@@ -96,7 +120,7 @@ Transform averageWith(std::vector<StepItems> earlier, std::string last, DType dt
             sources.push_back(item.source);
             const DType written = item.cast.value_or(dtype);
             SourcePtr& mean = means[{item.source.get(), written}];
-            if (!mean) mean = meanOf(std::move(sources), written);
+            if (!mean) mean = meanOf(std::move(sources), written, refusalOfSpoilers(item, names));
             item.source = mean;
         }
         return items;

@@ -236,9 +236,10 @@ std::vector<ModelInfo> modelsIn(const Checkpoint& checkpoint) {
 
 ChosenDict chooseDict(const CheckpointPtr& checkpoint, const ExportOptions& options) {
     const bool isForLightning = options.format == kLightningFormat;
+    const bool needsModel = options.makesModel() || isForLightning || !options.averagedWith.empty();
     for (const SavedModel& saved : checkpoint->savedModels) {
-        const bool isMeant = options.model.empty() ? saved.isMain && (options.makesModel() || isForLightning)
-                                                   : isUnder(options.model, saved.name);
+        const bool isMeant =
+            options.model.empty() ? saved.isMain && needsModel : isUnder(options.model, saved.name);
         if (!isMeant) continue;
         const bool isPutInPlace = isForLightning && !saved.isMain && options.model == saved.name;
         return {withSavedModel(checkpoint, isPutInPlace ? inPlaceOfTrained(*checkpoint, saved) : saved),

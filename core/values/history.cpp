@@ -18,7 +18,7 @@ Findings troublesAt(const History& history, size_t step) {
 }  // namespace
 
 History History::of(Run run, const History& earlier) {
-    History history{.run = std::move(run)};
+    History history{.run = std::move(run), .confirmations = earlier.confirmations};
     history.steps.resize(history.run.steps.size());
     std::vector<std::optional<size_t>> placeNow(earlier.steps.size());
     for (size_t place = 0; place < history.steps.size(); ++place) {
@@ -34,7 +34,8 @@ History History::of(Run run, const History& earlier) {
     if (std::ranges::count(history.steps, nullptr) < std::ssize(history.steps))
         history.tensors = earlier.tensors;
     for (const auto& [finding, place] : earlier.findings) {
-        const bool isOfListing = finding.code == Code::LogGap || finding.code == Code::InProgress;
+        const bool isOfListing =
+            finding.code == Code::LogGap || finding.code == Code::InProgress || finding.code == Code::Forked;
         if (place && placeNow[*place] && !isOfListing)
             history.findings.push_back({finding, placeNow[*place]});
     }
@@ -44,12 +45,26 @@ History History::of(Run run, const History& earlier) {
 
 std::vector<KnownExport> History::exportsOf(size_t step) const {
     if (!steps[step] || steps[step]->identity.empty()) return {};
-    const std::string& identity = steps[step]->identity;
-    const auto hasIt = [&](const auto& trace) { return trace && trace->identity == identity; };
-    if (std::ranges::count_if(steps, hasIt) > 1) return {};
+    const StepTrace& trace = *steps[step];
+    const auto isAlike = [&trace](const auto& other) { return other && other->identity == trace.identity; };
+    const bool needsName = !trace.hasChecksums && std::ranges::count_if(steps, isAlike) > 1;
 
-    std::vector<KnownExport> found = run.exports;
-    std::erase_if(found, [&](const KnownExport& known) { return known.identity != identity; });
+    std::vector<KnownExport> found;
+    for (const KnownExport& candidate : run.exports) {
+        if (candidate.identity != trace.identity) continue;
+        // Or each of many like steps would have to be compared with the export of every other.
+        if (needsName && candidate.folder.filename().native().find(run.steps[step].name) == std::string::npos)
+            continue;
+        KnownExport known = candidate;
+        if (known.isProven && (known.wasTouched || !trace.hasChecksums)) {
+            const auto verdict = confirmations.find({run.steps[step].stamp, known.stamp});
+            known.isUnread = verdict == confirmations.end();
+            known.isProven = !known.isUnread && verdict->second == Confirmation::Confirmed;
+            if (!known.isUnread && verdict->second == Confirmation::OtherWeights) continue;
+        }
+        if (trace.hasOtherModels) known.extent = std::min(known.extent, KnownExport::Extent::OneModel);
+        found.push_back(std::move(known));
+    }
     std::ranges::stable_sort(found, std::greater{}, [](const KnownExport& known) {
         return std::tuple(known.isProven, known.extent, known.insideStep.empty(), known.dtype == "fp32",
                           known.isVerified);
@@ -101,8 +116,11 @@ std::optional<Severity> History::troubleOf(size_t step) const {
 }
 
 bool History::isExact() const {
-    return std::ranges::all_of(
-        steps, [](const auto& trace) { return trace && trace->basis != StepTrace::Basis::Sample; });
+    for (size_t step = 0; step < steps.size(); ++step) {
+        if (!steps[step] || steps[step]->basis == StepTrace::Basis::Sample) return false;
+        if (std::ranges::any_of(exportsOf(step), &KnownExport::isUnread)) return false;
+    }
+    return true;
 }
 
 std::vector<std::string> History::totals() const {
@@ -125,9 +143,10 @@ std::vector<std::string> History::totals() const {
 }
 
 std::string describeExport(const KnownExport& known) {
-    if (!known.isProven) return "not proven";
+    if (!known.isProven) return known.isUnread ? "not proven until it is read" : "not proven";
     std::string words = known.dtype;
     if (known.extent == KnownExport::Extent::Adapter) words += ", the adapter";
+    if (known.extent == KnownExport::Extent::OneModel) words += ", only one of the step's models";
     if (known.extent == KnownExport::Extent::Part) words += ", only a part";
     return words + (known.isVerified ? ", verified" : "");
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <limits>
+#include <map>
 #include <memory>
 
 #include "core/base/dtype.h"
@@ -38,6 +39,7 @@ struct StepTrace {
     DType dtype = DType::F32;  // of most of its weights
     int64_t weightBytes = 0;
     int64_t optimizerBytes = 0;
+    bool hasChecksums = false;  // without which its identity rests on samples
     bool mayResume = true;
     bool hasOtherModels = false;
 };
@@ -49,11 +51,14 @@ struct TracedTensor {
     bool isWeight = false;  // floating, and no buffer
 };
 
+/// What came of reading an export that its receipt alone cannot tie to a step.
+enum class Confirmation { Confirmed, Unconfirmed, OtherWeights };
+
 struct History {
     /// Of that run, with what an earlier history knew of the steps that are unchanged.
     static History of(Run run, const History& earlier);
 
-    /// The best first. None for a step that was not read, or whose weights cannot be told from another's.
+    /// The best first. None for a step that was not read.
     std::vector<KnownExport> exportsOf(size_t step) const;
     /// Of the weights among them, the one with the largest finite change; one that became NaN beats all.
     std::optional<size_t> mostChanged(size_t step, const std::vector<size_t>& among) const;
@@ -63,6 +68,7 @@ struct History {
     std::string healthOf(size_t step) const;
     /// The worst that is known of a step; nothing if all is well.
     std::optional<Severity> troubleOf(size_t step) const;
+    /// Whether nothing is left to read.
     bool isExact() const;
     /// The phrases of a summary line: "5 steps", "74.2 GB on disk" and so on.
     std::vector<std::string> totals() const;
@@ -71,6 +77,8 @@ struct History {
     std::vector<TracedTensor> tensors;                    // of all steps, in the order in which they appear
     std::vector<std::shared_ptr<const StepTrace>> steps;  // one for each of the run's; null until it is read
     std::vector<RunFinding> findings;                     // the jumps, the steps' faults, and the run's own
+    std::map<std::pair<uint64_t, uint64_t>, Confirmation>
+        confirmations;  // by the step's and the export's stamps
 };
 
 /// "bf16, verified", "fp32, only a part", "not proven".

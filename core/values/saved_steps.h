@@ -35,8 +35,9 @@ struct RunStep {
 
     bool isFile = false;
     bool isInProgress = false;
-    bool isLatest = false;  // the run's `latest` names it
-    bool isBest = false;    // by the Trainer's metric
+    bool startsAnotherTry = false;  // by its log, it does not continue the step before
+    bool isLatest = false;          // the run's `latest` names it
+    bool isBest = false;            // by the Trainer's metric
 };
 
 /// What the trainer logged, in the order of the steps.
@@ -55,7 +56,7 @@ struct TrainingLog {
 
 /// An export, as its receipt tells of it.
 struct KnownExport {
-    enum class Extent { Part, Adapter, Whole };
+    enum class Extent { Part, OneModel, Adapter, Whole };
 
     fs::path folder;
     std::string identity;  // of the weights that it was made from
@@ -63,7 +64,10 @@ struct KnownExport {
     Extent extent = Extent::Whole;
     bool isProven = false;  // no proof failed, and its files are there, of their sizes
     bool isVerified = false;
-    std::string insideStep;  // the name of a step whose folder holds it
+    bool wasTouched = false;  // a file is newer than the receipt
+    bool isUnread = false;    // it is not proven, but may be once it has been read
+    uint64_t stamp = 0;       // changes with any of its files
+    std::string insideStep;   // the name of a step whose folder holds it
 
     bool operator==(const KnownExport&) const = default;
 };

@@ -69,6 +69,13 @@ std::vector<RunStep> StepChoice::stepsOf(const Run& run, bool areAveraged) const
                     last_ > 1 ? fmt::format("{} are", *last_) : "one is");
     }
     if (last_) steps.erase(steps.begin(), steps.end() - *last_);
+    const auto fork = std::find_if(steps.begin() + 1, steps.end(),
+                                   [](const RunStep& step) { return step.startsAnotherTry; });
+    if (areAveraged && fork != steps.end()) {
+        throw Error(Code::BadSteps,
+                    "{} is of another try than the step before it. List the steps that you mean.",
+                    fork->root.string());
+    }
     return steps;
 }
 

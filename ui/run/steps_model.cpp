@@ -118,7 +118,7 @@ TableModel::Cell StepsModel::exportCell(size_t step) const {
     const fs::path relative = best.folder.lexically_relative(history_->run.location.folder);
     const fs::path& place = relative.native().starts_with("../..") ? best.folder : relative;
     const bool savesStep =
-        best.isProven && best.extent != KnownExport::Extent::Part && best.insideStep.empty();
+        best.isProven && best.extent >= KnownExport::Extent::Adapter && best.insideStep.empty();
     return {tr("%1 (%2)").arg(fromPath(place), toQt(describeExport(best))), false,
             savesStep ? Colors::current().good : Colors::current().warning};
 }

@@ -145,10 +145,11 @@ void StepsPage::showCostOfTicked() {
     Notice::Tone tone = cost.losses().empty() ? Notice::Tone::Note : Notice::Tone::Warning;
     if (cost.losesWeights()) tone = Notice::Tone::Error;
     const std::string losses = separatedBy(cost.losses(), "\n");
-    cost_->present(tone,
-                   tr("Deleting %1 would free %2")
-                       .arg(toQt(plural(std::ssize(ticked), "step")), toQt(formatBytes(cost.freedBytes))),
-                   losses.empty() ? tr("A proven export of each would remain.") : toQt(losses));
+    cost_->present(
+        tone,
+        tr("Deleting %1 would free %2")
+            .arg(toQt(plural(std::ssize(ticked), "step")), toQt(formatBytes(cost.freedBytes))),
+        losses.empty() ? tr("By its receipt, a proven export of each would remain.") : toQt(losses));
     if (const QString command = fromPath(cost.command); command != command_->text()) {
         command_->setText(command);
         command_->setCursorPosition(0);

@@ -93,6 +93,7 @@ std::string addWeightsFile(Reading& reading, const fs::path& path, Contents& con
     reportOneSlice(reading, *archive);
     const FoundTensors found = findTensors(*archive, archive->root());
     addSavedModels(*archive, contents);
+    if (contents.facts.isLightning) contents.facts.step = archive->root()["global_step"].integer();
     std::string savedName = archive->savedName();
     archive.reset();  // it outweighs the table
     addTensors(reading, found, path, contents);

@@ -16,6 +16,7 @@
 #include "core/layouts/locate.h"
 #include "core/layouts/runs.h"
 #include "core/layouts/steps.h"
+#include "core/values/proof.h"
 
 namespace lens {
 namespace {
@@ -27,22 +28,28 @@ bool isNameOfRoot(const fs::path& name) {
     return RE2::FullMatch(name.native(), kCounted) || isNamedLikeALightningSave(name);
 }
 
-bool isSaveInRun(const fs::path& path) {
-    const std::string name = path.filename();
-    if (name.starts_with('.')) return false;
-    if (isFolder(path)) return isNameOfRoot(name) || isStepOfAnyFamily(path);
-    if (isNamedLikeALightningSave(name)) return name != "model.ckpt" && isFile(path);
-    return hasWeightsExtension(name) && isNameOfRoot(name) && isFile(path);
-}
-
 /// "global_step4", as against "pytorch_model", which every step of a run may have.
 bool isCountedTag(const fs::path& save) {
     return progressIn(save.filename()) && isStepOfAnyFamily(save);
 }
 
+/// A step that was saved under a word in place of its number, and that records the number.
+bool isRootWithoutNumber(const fs::path& folder) {
+    static const RE2 kWords(R"((?i)(checkpoint[-_])?(final|last|best)([-_]checkpoint)?)");
+    return RE2::FullMatch(folder.filename().native(), kWords) && !tagsIn(folder, isStepOfAnyFamily).empty();
+}
+
+bool isSaveInRun(const fs::path& path) {
+    const std::string name = path.filename();
+    if (name.starts_with('.')) return false;
+    if (isFolder(path)) return isNameOfRoot(name) || isRootWithoutNumber(path) || isStepOfAnyFamily(path);
+    if (isNamedLikeALightningSave(name)) return name != "model.ckpt" && isFile(path);
+    return hasWeightsExtension(name) && isNameOfRoot(name) && isFile(path);
+}
+
 /// A script may well save all its steps to a folder that is called checkpoint-1.
 bool isRootOfStep(const fs::path& folder) {
-    if (!isNameOfRoot(folder.filename())) return false;
+    if (!isNameOfRoot(folder.filename()) && !isRootWithoutNumber(folder)) return false;
     return std::ranges::count_if(listFolder(folder), [&folder](const std::string& name) {
                return !name.ends_with("_universal") && isCountedTag(folder / name);
            }) <= 1;
@@ -104,6 +111,26 @@ RunLocation locateRun(const fs::path& given, const OpenOptions& options) {
 std::vector<std::string> savesInRun(const fs::path& folder) {
     std::vector<std::string> names = listFolder(folder);
     std::erase_if(names, [&folder](const std::string& name) { return !isSaveInRun(folder / name); });
+    return names;
+}
+
+std::vector<std::string> otherWeightsInRun(const fs::path& folder) {
+    const auto isEntryFile = [](const std::string& name) {
+        return std::ranges::count(kEntryFiles, name) > 0;
+    };
+    const auto holdsWeights = [&](const fs::path& path) {
+        if (!isFolder(path)) return isEntryFile(path.filename());
+        try {
+            return !nameExists(path / kReceiptFile) && (std::ranges::any_of(listFolder(path), isEntryFile) ||
+                                                        !tagsIn(path, isStepOfAnyFamily).empty());
+        } catch (const Error&) {
+            return false;  // it is closed to us
+        }
+    };
+    std::vector<std::string> names = listFolder(folder);
+    std::erase_if(names, [&](const std::string& name) {
+        return name.starts_with('.') || isSaveInRun(folder / name) || !holdsWeights(folder / name);
+    });
     return names;
 }
 

@@ -11,6 +11,9 @@ RunLocation locateRun(const fs::path& given, const OpenOptions& options);
 /// The names of the folders and files in it that are a step each, in natural order.
 std::vector<std::string> savesInRun(const fs::path& folder);
 
+/// What else there holds weights, such as a final model; but no export.
+std::vector<std::string> otherWeightsInRun(const fs::path& folder);
+
 /// The runs below a folder, by name.
 std::vector<RunSummary> findRunsBelow(const fs::path& folder, Job& job);
 

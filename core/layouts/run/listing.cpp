@@ -1,5 +1,7 @@
 #include "core/layouts/run/listing.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <chrono>
 #include <limits>
@@ -72,8 +74,10 @@ void sortOldestFirst(std::vector<RunStep>& steps) {
 /// Whether a save is its neighbour again: as a link, a universal conversion, or Lightning's last.ckpt.
 bool repeats(const RunStep& step, const RunStep& neighbour, Job& job) {
     if (step.name == neighbour.name + "_universal") return true;
-    if (step.number && neighbour.number && step.number != neighbour.number) return false;
-    if (templateOf(step.name) == templateOf(neighbour.name)) return false;
+    const bool mayRepeat = step.number && neighbour.number
+                               ? step.number == neighbour.number
+                               : templateOf(step.name) != templateOf(neighbour.name);
+    if (!mayRepeat) return false;
     const CheckpointPtr first = openIfPossible(neighbour, job);
     const CheckpointPtr second = first ? openIfPossible(step, job) : nullptr;
     return second && identityOfWeights(*first) == identityOfWeights(*second);
@@ -82,26 +86,39 @@ bool repeats(const RunStep& step, const RunStep& neighbour, Job& job) {
 void leaveOutRepeats(Run& run, Job& job) {
     std::vector<RunStep> kept;
     for (RunStep& step : run.steps) {
-        if (kept.empty() || !repeats(step, kept.back(), job)) {
+        const auto original = std::ranges::find_if(kept, [&](const RunStep& other) {
+            const bool isNear = &other == &kept.back() || (step.number && step.number == other.number);
+            return isNear && repeats(step, other, job);
+        });
+        if (original == kept.end()) {
             kept.push_back(std::move(step));
             continue;
         }
-        const std::string message = fmt::format("{} has the weights of {}, and is not listed as a step.",
-                                                step.name, kept.back().name);
-        run.findings.push_back({{Code::RepeatedStep, message, step.root}});
+        const std::string message =
+            fmt::format("{} has the weights of {}, and is not listed as a step.", step.name, original->name);
+        run.findings.push_back({{Code::NotAStep, message, step.root}});
     }
     run.steps = std::move(kept);
+}
+
+void noteOtherWeights(Run& run) {
+    const std::vector<std::string> others = otherWeightsInRun(run.location.folder);
+    if (others.empty()) return;
+    const std::string message =
+        fmt::format("The run's folder also has weights that are no step of it: {}.", listNames(others));
+    run.findings.push_back({{Code::NotAStep, message}});
 }
 
 bool isInKnownOrder(const std::vector<RunStep>& steps) {
     const auto isUnclear = [](const RunStep& earlier, const RunStep& later) {
         if (earlier.number && later.number) return earlier.number == later.number;
-        const std::optional<int64_t> before = progressIn(earlier.name);
-        return !later.isInProgress && (!before || before >= progressIn(later.name));
+        if (later.isInProgress || later.name == kLastSave) return false;
+        if (earlier.number || later.number) return true;  // a step and an epoch do not compare
+        return !progressIn(earlier.name) || progressIn(earlier.name) >= progressIn(later.name);
     };
-    const auto isOfLaterRun = [](const RunStep& step) {  // Lightning's way of not overwriting a file
-        return isNamedLikeALightningSave(step.root) &&
-               step.root.stem().native().find("-v1") != std::string::npos;
+    const auto isOfLaterRun = [](const RunStep& step) {
+        static const RE2 kVersioned(R"(.*-v\d+\.ckpt)");  // Lightning's way of not overwriting a file
+        return RE2::FullMatch(step.name, kVersioned);
     };
     return std::ranges::adjacent_find(steps, isUnclear) == steps.end() &&
            std::ranges::none_of(steps, isOfLaterRun);
@@ -138,6 +155,7 @@ Run listSteps(const RunLocation& location, Job& job) {
     }
     sortOldestFirst(run.steps);
     leaveOutRepeats(run, job);
+    if (location.only.empty()) noteOtherWeights(run);
     if (!run.steps.empty() && location.only.empty() && isLastInProgress(run.steps, job)) {
         RunStep& last = run.steps.back();
         last.isInProgress = true;

@@ -1,10 +1,10 @@
-// Each step has the whole log up to itself, so the newest file usually serves for all. But a run that was
-// resumed from an earlier step leaves later steps of the first try behind. So, going backwards, a step's own
-// file takes over whenever it was written after the one in use:
+// Each step has the whole log up to itself, so the newest file usually serves for all, and the others need
+// not be parsed. But a run that was resumed from an earlier step leaves later steps of the first try behind.
+// So, going backwards, a step's own file takes over wherever the one in use does not continue it:
 //
-//     step        4      8      12     16     20
-//     written     1st    2nd    6th    4th    5th
-//     log of      12     12     12     20     20
+//     step      4       8       12       16      20
+//     try       1st     1st     2nd      1st     1st
+//     log of    12      12      12       20      20
 
 #include "core/layouts/run/log.h"
 
@@ -16,7 +16,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/trainer_state.h"
-#include "core/io/input_file.h"
+#include "core/io/folder.h"
 
 namespace lens {
 namespace {
@@ -32,43 +32,62 @@ Curve stretchOf(const Curve& curve, int64_t after, int64_t upTo) {
             std::ranges::upper_bound(curve, upTo, {}, &TrainingLog::Point::step)};
 }
 
+/// The last step at which both have logged a loss, if they disagree on it.
+std::optional<int64_t> disagreementOf(const Curve& earlier, const Curve& later) {
+    for (auto point = earlier.rbegin(); point != earlier.rend(); ++point) {
+        const Curve same = stretchOf(later, point->step - 1, point->step);
+        if (same.empty() || !std::isfinite(point->value + same.back().value)) continue;
+        return same.back().value != point->value ? std::optional(point->step) : std::nullopt;
+    }
+    return std::nullopt;
+}
+
 class LogReader {
 public:
-    explicit LogReader(Run& run) : run_(run), stretches_(run.steps.size()) {}
+    explicit LogReader(Run& run) : run_(run), stretches_(run.steps.size()), faults_(run.steps.size()) {}
 
     void read(Job& job) {
-        offer(run_.location.folder);  // a Trainer may leave one there when it ends
-        std::vector<std::optional<std::string>> faults(run_.steps.size());
         for (size_t place = run_.steps.size(); place-- > 0;) {
             job.throwIfCancelled();
             const RunStep& step = run_.steps[place];
             if (!step.number || step.isInProgress || step.isFile) continue;
-            if (state_ && state_->step < *step.number) state_.reset();
-            faults[place] = offer(step.root);
+            offerFileOf(place);
             if (state_ && state_->step >= *step.number) takeStretch(place);
         }
         for (size_t place = 0; place < run_.steps.size(); ++place) {
-            if (faults[place] && hasAnyFile_) reportFault(place, *faults[place]);
+            if (!faults_[place].empty() && hasAnyFile_) reportFault(place, faults_[place]);
             if (stretches_[place]) appendStretch(place, *stretches_[place]);
         }
     }
 
 private:
-    /// Takes a folder's file if it is the newer one. Returns what is wrong with it.
-    std::optional<std::string> offer(const fs::path& folder) {
-        const fs::path file = folder / kTrainerStateFile;
-        try {
-            const std::optional<FileIdentity> identity = FileIdentity::of(file);
-            if (!identity) return fmt::format("{} has no {}.", folder.filename().string(), kTrainerStateFile);
-            hasAnyFile_ = hasAnyFile_ || folder != run_.location.folder;
-            if (state_ && identity->modifiedNs <= writtenNs_) return std::nullopt;
-            state_ = TrainerState::read(file);
-            writtenNs_ = identity->modifiedNs;
-            if (bestStep_.empty()) bestStep_ = state_->bestStep;
-            return std::nullopt;
-        } catch (const Error& error) {
-            return error.what();
+    void offerFileOf(size_t place) {
+        const RunStep& step = run_.steps[place];
+        const fs::path file = step.root / kTrainerStateFile;
+        if (!nameExists(file)) {
+            faults_[place] = fmt::format("{} has no {}.", step.name, kTrainerStateFile);
+            return;
         }
+        hasAnyFile_ = true;
+        try {
+            if (!state_ || !state_->continues(file)) takeOver(place, TrainerState::read(file));
+            oldestOfState_ = place;
+        } catch (const Error& error) {
+            faults_[place] = error.what();
+        }
+    }
+
+    void takeOver(size_t place, TrainerState own) {
+        if (const auto at = state_ ? disagreementOf(own.log.loss, state_->log.loss) : std::nullopt) {
+            RunStep& later = run_.steps[oldestOfState_];
+            later.startsAnotherTry = true;
+            const std::string message = fmt::format("{} does not continue {}: they logged different losses "
+                                                    "for step {}. One of them is left from another try.",
+                                                    later.name, run_.steps[place].name, formatExact(*at));
+            run_.findings.push_back({{Code::Forked, message}, oldestOfState_});
+        }
+        if (bestStep_.empty()) bestStep_ = own.bestStep;
+        state_ = std::move(own);
     }
 
     void takeStretch(size_t place) {
@@ -104,8 +123,9 @@ private:
 
     Run& run_;
     std::vector<std::optional<TrainingLog>> stretches_;  // for each step, since the one before
+    std::vector<std::string> faults_;                    // of each step's own file
     std::optional<TrainerState> state_;
-    int64_t writtenNs_ = 0;
+    size_t oldestOfState_ = 0;  // the earliest step so far whose log it has
     std::string bestStep_;
     bool hasAnyFile_ = false;
     bool hasToldOfNan_ = false;

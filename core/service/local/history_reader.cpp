@@ -6,6 +6,7 @@
 #include "core/analysis/overview.h"
 #include "core/analysis/step_trace.h"
 #include "core/base/error.h"
+#include "core/export/known_exports.h"
 #include "core/layouts/open.h"
 #include "core/transform/model_choice.h"
 
@@ -44,6 +45,8 @@ private:
         const StepTrace* trace = history_.steps[place].get();
         const auto needed =
             effort_ == Overview::Effort::Exact ? StepTrace::Basis::Whole : StepTrace::Basis::Sample;
+        if (trace != nullptr && holds(trace->faults, Code::Checksum))
+            return true;  // which samples would miss
         return trace != nullptr && trace->basis >= needed &&
                trace->stampOfCompared == (before_ ? history_.run.steps[*before_].stamp : 0);
     }
@@ -72,7 +75,8 @@ private:
             compared.stampOfCompared = before.stamp;
             compared.faults = differencesOfSteps(history_.run.steps[place], checkpoint, *earlier_);
             return compared;
-        } catch (const Error&) {
+        } catch (const Error& error) {
+            if (error.code() == Code::Checksum) throw;
             return trace(place, checkpoint, nullptr);
         }
     }
@@ -95,9 +99,10 @@ private:
         return made;
     }
 
+    /// Distances are kept only of a step whose checksums were right. Those from itself serve once it is the
+    /// first.
     std::optional<Movement> cachedMovement(const Checkpoint& later, const Checkpoint* earlier) const {
-        auto distances =
-            earlier != nullptr ? cache_.findDistances(later, *earlier) : Distances(later.tensors.size());
+        auto distances = cache_.findDistances(later, earlier != nullptr ? *earlier : later);
         auto measures = distances ? cache_.find(later) : std::nullopt;
         if (!measures) return std::nullopt;
         return Movement{std::move(*measures), std::move(*distances)};
@@ -114,12 +119,11 @@ private:
         for (const Tensor& tensor : later.tensors) bytes += tensor.isAlias() ? 0 : tensor.weights().bytes();
         job_.expectLater(bytes * static_cast<int64_t>(history_.steps.size() - 1 - place));
         Movement movement =
-            measureMovement(later, earlier, "Reading " + history_.run.steps[place].name, job_);
-        later.verifyUnchanged();
+            measureProvenMovement(later, earlier, "Reading " + history_.run.steps[place].name, job_);
+        if (earlier != nullptr) earlier->verifyUnchanged();
         cache_.keep(later, movement.measures);
-        if (earlier == nullptr) return movement;
-        earlier->verifyUnchanged();
-        cache_.keepDistances(later, *earlier, movement.distances);
+        cache_.keepDistances(later, later, Distances(later.tensors.size()));
+        if (earlier != nullptr) cache_.keepDistances(later, *earlier, movement.distances);
         return movement;
     }
 
@@ -148,6 +152,7 @@ History readHistory(History known, Overview::Effort effort, const MeasureCache& 
         nextReport = Clock::now() + kBetweenReports;
     }
     gatherFindings(history);
+    if (effort == Overview::Effort::Exact) confirmExports(history, job);
     return history;
 }
 

@@ -103,6 +103,8 @@ private slots:
         const std::string jumps = jumpsOf({1, 2, 3}, scaled("weight", 3, 8));
         QCOMPARE(std::ranges::count(jumps, '@'), 7);
         VERIFY_SAYS(jumps, "layers.0.fc.weight@3", "head.weight@3");
+        for (const float factor : {100.0F, 0.0F})
+            QCOMPARE(std::ranges::count(jumpsOf({1, 2}, scaled("fc.weight", 2, factor)), '@'), 6);
     }
 
     void soundTrainingHasNoJump() {
@@ -110,6 +112,10 @@ private slots:
         QCOMPARE(jumpsOf({0, 1, 2, 3}, none), "");
         QCOMPARE(jumpsOf({1, 2, 100, 101}, none), "");
         QCOMPARE(jumpsOf({1, 2, 3}, scaled("layers.2.fc.weight", 0, 0.5F)), "");
+        const Fault headLeapsAtFirst = [](const std::string& name, int step, float sound) {
+            return name == "head.weight" && step > 1 ? sound + sound * std::sin(sound * 1e4F) : sound;
+        };
+        QCOMPARE(jumpsOf({1, 2}, headLeapsAtFirst), "");
         const Fault unfrozenLate = [](const std::string& name, int step, float sound) {
             return name == "layers.2.fc.bias" ? sound * (step < 3 ? 0 : 0.4F) : sound;
         };
@@ -125,6 +131,17 @@ private slots:
         QVERIFY(std::isnan(history.steps[1]->of(0).norm) && history.steps[2]->comparedWith == "checkpoint-4");
         VERIFY_SAYS(textOf(history.findings, history.run), "checkpoint-8 error damaged-file", kRank1,
                     "checkpoint-12 warning jump", "checkpoint-4 is the last");
+    }
+
+    void aFlippedBitIsDamageAndNoJump() {
+        const Scratch scratch;
+        for (const int step : {1, 2, 3}) {
+            const auto shards = saveStep(scratch / "run", step, {.groups = {{{"w", {700}, noise(1)}}}});
+            if (step == 2) flipBit(shards[1].file, shards[1].bytes.first + 3);
+        }
+        const History history = historyOf(scratch / "run");
+        QVERIFY(history.findings.size() == 1 && history.steps[2]->of(0).change == 0);
+        VERIFY_SAYS(textOf(history.findings, history.run), "checkpoint-2 error checksum", kRank1);
     }
 
     void otherRanksAreComparedAndOtherShapesAreNot() {
@@ -214,6 +231,40 @@ private slots:
         exportNow(scratch / "1", {.destination = scratch / "2/export-checkpoint-5"});
         QCOMPARE(historyOf(scratch / "1").exportsOf(0).size(), 1U);
         QVERIFY(historyOf(scratch / "2").exportsOf(0).empty());
+    }
+
+    void weightsWithoutChecksumsAreComparedWithTheirExport() {
+        const Scratch scratch;
+        for (const char* run : {"a", "b"}) {
+            // No sample falls on that element.
+            saveWeights(scratch / "w.bin", {{"w", {7000}, planted(noise(1), 1000, *run)}});
+            exportNow(scratch / "w.bin", {.destination = scratch / run / "checkpoint-1/model.safetensors"});
+        }
+        exportNow(scratch / "a", {.destination = scratch / "out", .dtype = DType::BF16});
+        QVERIFY(historyOf(scratch / "a").exportsOf(0).at(0).isProven);
+        QVERIFY(historyOf(scratch / "b").exportsOf(0).empty());
+    }
+
+    void anExportThatWasTouchedIsReadAgain() {
+        const Scratch scratch;
+        saveStep(scratch / "run", 1, {.groups = {{{"w", {700}, noise(1)}}}});
+        exportNow(scratch / "run", {.destination = scratch / "out"});
+        QTest::qSleep(20);  // a tick of the file system's clock
+        for (const bool isWhole : {false, true}) {
+            flipBit(scratch / "out/model.safetensors", 2000);
+            QCOMPARE(historyOf(scratch / "run").exportsOf(0).at(0).isProven, isWhole);
+        }
+    }
+
+    void anExportHoldsOnlyOneOfAStepsModels() {
+        const Scratch scratch;
+        const fs::path step = scratch / "run/checkpoint-1";
+        for (const char* tag : {"pytorch_model", "pytorch_model_1"})
+            SyntheticRun{.groups = {{{tag, {8}, noise(1)}}}}.save(step / tag);
+        writeFile(step / "latest", "pytorch_model_1");
+        exportNow(step, {.destination = scratch / "out"});
+        QCOMPARE(describeExport(historyOf(step).exportsOf(0).at(0)), "fp32, only one of the step's models");
+        VERIFY_SAYS(lossesOf(step, {0}), "the further models in checkpoint-1");
     }
 
     void theCommandNamesJustTheTickedSteps() {

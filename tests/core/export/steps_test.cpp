@@ -69,6 +69,8 @@ private slots:
         VERIFY_SAYS(refusalOfMean({.groups = {{a, {"b", {3, 2}, noise(2)}}}}, both), "b is 3 × 2 in",
                     "but 2 × 3 in checkpoint-2");
         VERIFY_SAYS(refusalOfMean(both, {.groups = {{a}}, .ties = {{"b", "a"}}}), "but tied to another");
+        VERIFY_SAYS(refusalOfMean({.groups = {{a, {"b", {2, 3}, planted(noise(2), 4, NAN)}}}}, both),
+                    "b holds NaN or Inf in checkpoint-1");
         const SyntheticRun lora{.groups = {{{"fc.lora_A.default.weight", {2, 3}, noise(1)}}}};
         VERIFY_SAYS(refusalOfMean(lora, lora), "factor of LoRA", "--lora merge");
     }
@@ -129,12 +131,32 @@ private slots:
         QVERIFY(!isSkipped(scratch / "run", options));
     }
 
+    void lightningsFilesAverageWithoutTheirOptimizerAndAreSkippedWithoutAReceipt() {
+        const Scratch scratch;
+        const fs::path run = scratch / "run";
+        for (const int step : {1, 2}) {
+            const Py tensor = Py::tensor({4}, constant(static_cast<float>(step)));
+            Py::dict({{"pytorch-lightning_version", "2.5.0"},
+
+                      {"state_dict", Py::dict({{"fc.weight", tensor}})},
+                      {"optimizer_states", Py::list({Py::dict({{"exp_avg", Py::tensor({4}, noise(1))}})})}})
+                .save(run / ("step=" + std::to_string(step) + ".ckpt"));
+        }
+        exportMean(run, {.destination = scratch / "mean"});
+        VERIFY_NO_FAULT(faultAgainst(*opened(scratch / "mean"), {{"fc.weight", {4}, constant(1.5)}}));
+
+        ExportOptions options{.destination = scratch / "out", .format = "lightning"};
+        QVERIFY(!isSkipped(run, options) && isSkipped(run, options));
+        flipBit(scratch / "out/step=2.ckpt", 100);
+        VERIFY_SAYS(errorOf([&] { isSkipped(run, options); }), "already holds");
+    }
+
     void aStepIsNeverExportedIntoItself() {
         const Scratch scratch;
         saveStep(scratch / "run", 1, {.groups = {{{"w", {7}, noise(1)}}}});
         const Snapshot before = snapshotOf(scratch / "run");
         VERIFY_SAYS(errorOf([&] { isSkipped(scratch / "run", {.destination = scratch / "run"}); }),
-                    "the step's own folder");
+                    "the step itself");
         QVERIFY(snapshotOf(scratch / "run") == before);
     }
 

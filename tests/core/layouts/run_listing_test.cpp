@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/formats/json.h"
 #include "core/io/text_file.h"
 #include "core/values/step_choice.h"
 #include "tests/support/runs.h"
@@ -17,10 +18,11 @@ class RunListingTest : public QObject {
                 .clientState = {{"global_steps", step}}};
     }
 
+    /// Indented, as the Trainer writes it.
     static void saveLog(const fs::path& step, int number, const std::string& entries) {
         writeFile(step / "trainer_state.json",
-                  fmt::format(R"({{"global_step": {}, "log_history": [{}]}})", number, entries));
-        QTest::qSleep(15);  // a tick of the file system's clock
+                  formatJson(parseConfig(
+                      fmt::format(R"({{"global_step": {}, "log_history": [{}]}})", number, entries))));
     }
 
     static std::string chosen(const fs::path& run, std::string_view text) {
@@ -73,13 +75,56 @@ private slots:
         VERIFY_SAYS(textOf(run.findings, run), "log-gap", "first at step 1");
     }
 
-    void aResumedRunDoesNotTakeTheLossOfItsFirstTry() {
+    void aResumedRunIsToldFromItsFirstTry() {
         const Scratch scratch;
-        for (const int step : {1, 2}) saveStep(scratch / "run", step, tiny(step));
-        saveLog(scratch / "run/checkpoint-2", 2, R"({"step": 1, "loss": 9}, {"step": 2, "loss": 8})");
-        saveLog(scratch / "run/checkpoint-1", 1, R"({"step": 1, "loss": 5})");
+        const fs::path folder = scratch / "run";
+        for (const int step : {1, 2, 3}) saveStep(folder, step, tiny(step));
+        const std::string start = R"({"loss": 9, "step": 1})";
+        saveLog(folder / "checkpoint-1", 1, start);
+        saveLog(folder / "checkpoint-2", 2, start + R"(, {"loss": 5, "step": 2})");
+        saveLog(folder / "checkpoint-3", 3, start + R"(, {"loss": 8, "step": 2}, {"loss": 7, "step": 3})");
+        const Run run = listedRun(folder);
+        QVERIFY(run.steps[0].loss == 9 && run.steps[1].loss == 5 && run.steps[2].loss == 7);
+        VERIFY_SAYS(textOf(run.findings, run), "checkpoint-3 does not continue checkpoint-2");
+        VERIFY_SAYS(errorOf([&] { chosen(folder, "last:2"); }), "checkpoint-3 is of another try");
+        QCOMPARE(chosen(folder, "1,2"), "checkpoint-1 checkpoint-2");
+    }
+
+    void aHalfWrittenLogIsNoticedInAnOlderStepToo() {
+        const Scratch scratch;
+        const fs::path folder = copyOfFaultyRun(scratch);
+        fs::resize_file(folder / "checkpoint-8/trainer_state.json", 900);
+        const Run run = listedRun(folder);
+        QCOMPARE(run.steps[1].loss, 4.360698223114014);
+        VERIFY_SAYS(textOf(run.findings, run), "checkpoint-8 warning log-gap", "from a later file");
+    }
+
+    void epochsAmongStepsAreOrderedOnlyByWhatTheyRecord() {
+        const Scratch scratch;
+        for (const auto& [name, step] :
+             {std::pair("epoch=0.ckpt", 5), {"step=7.ckpt", 7}, {"epoch=1.ckpt", 10}}) {
+            Py::dict({{"pytorch-lightning_version", "2.5.0"},
+
+                      {"global_step", step},
+                      {"state_dict", Py::dict({{"fc.weight", Py::tensor({4}, noise(step))}})}})
+                .save(scratch / "lightning" / name);
+        }
+        QCOMPARE(chosen(scratch / "lightning", "last:2"), "step=7.ckpt epoch=1.ckpt");
+        for (const char* name : {"epoch_1", "step_7"})
+            saveWeights(scratch / "plain" / name / "pytorch_model.bin", {{"w", {4}, noise(*name)}});
+        VERIFY_SAYS(errorOf([&] { chosen(scratch / "plain", "last:1"); }), "their order is unknown");
+    }
+
+    void noWeightsInARunGoUnmentioned() {
+        const Scratch scratch;
+        saveStep(scratch / "run", 1, tiny(1));
+        saveStep(scratch / "run", 2, tiny(2));
+        fs::rename(scratch / "run/checkpoint-2", scratch / "run/checkpoint-final");
+        saveWeights(scratch / "run/merged/pytorch_model.bin", {{"w", {8}, noise(3)}});
+        exportNow(scratch / "run", {.destination = scratch / "run/export"});
         const Run run = listedRun(scratch / "run");
-        QVERIFY(run.steps[0].loss == 5 && run.steps[1].loss == 8);
+        QCOMPARE(namesIn(run.steps), "checkpoint-1 checkpoint-final");
+        VERIFY_SAYS(textOf(run.findings, run), "no step of it: merged.");
     }
 
     void aStepIsInProgressUntilItsMarkOrUntilNobodyWrites() {
