@@ -1,5 +1,5 @@
 // Times the real window on a checkpoint's Overview, its first matrix, its other pages, its tree, and an
-// export.
+// export; or, given a run of several steps, on that.
 //   bench-window CHECKPOINT OUT CACHE
 
 #include <fmt/format.h>
@@ -19,6 +19,7 @@
 #include "app/process/setup.h"
 #include "core/analysis/scan.h"
 #include "core/layouts/open.h"
+#include "core/layouts/steps.h"
 #include "ui/models/tensor_tree.h"
 #include "ui/overview/grid_view.h"
 #include "ui/plots/heat_map.h"
@@ -62,6 +63,28 @@ public:
         time(
             "colour by another measure", [&] { get<QComboBox>("measure").setCurrentIndex(1); },
             [] { return true; });
+    }
+
+    void measureRun(const fs::path& path) {
+        const auto says = [this](const char* basis) {
+            return get<QLabel>("runBasis").text().endsWith(basis);
+        };
+        time(
+            "open, up to the listed steps and their loss",
+            [&] {
+                window_.open(path);
+                waitFor([this] { return window_.document() != nullptr; });
+                showPage(4);
+            },
+            [&] { return get<QWidget>("loss").isVisible(); });
+        time(
+            "from there to the sampled map", [] {}, [&] { return says("From samples"); });
+        time(
+            "the table of steps", [&] { showPage(5); }, [] { return true; });
+        time(
+            "back to the map", [&] { showPage(4); }, [] { return true; });
+        time(
+            "read all", [&] { get<QPushButton>("readRun").click(); }, [&] { return says("Exact"); });
     }
 
     void measureOtherPages(const fs::path& path) {
@@ -200,6 +223,11 @@ int main(int argc, char** argv) {
     Host host = setUpProcess();
     host.cacheFolder = argv[3];
     WindowBench bench(host);
+    if (!trainerFoldersIn(argv[1]).empty()) {
+        bench.measureRun(argv[1]);
+        fmt::print("peak memory: {} MB\n", peakMegabytes());
+        return 0;
+    }
     bench.measureOverview(argv[1]);
     bench.measureTensor();
     bench.measureOtherPages(argv[1]);
