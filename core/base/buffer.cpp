@@ -14,10 +14,14 @@ void Buffer::grow(size_t bytes) {
     const size_t alignment = isLarge ? kHugePage : kCacheLine;
     const size_t rounded = (bytes / alignment + 1) * alignment;
 
+    // Not aligned_alloc: glibc seldom reuses such a block, so that memory would grow with each scan.
     memory_.reset();
-    memory_.reset(std::aligned_alloc(alignment, rounded));
+    memory_.reset(std::malloc(rounded + alignment));
     if (!memory_) throw std::bad_alloc();
-    if (isLarge) ::madvise(memory_.get(), rounded, MADV_HUGEPAGE);
+    size_t room = rounded + alignment;
+    start_ = memory_.get();
+    std::align(alignment, rounded, start_, room);
+    if (isLarge) ::madvise(start_, rounded, MADV_HUGEPAGE);
     capacity_ = rounded;
 }
 

@@ -16,7 +16,7 @@ public:
     std::span<T> take(int64_t count) {
         const size_t bytes = static_cast<size_t>(count) * sizeof(T);
         if (bytes > capacity_ || !memory_) grow(bytes);
-        return {static_cast<T*>(memory_.get()), static_cast<size_t>(count)};
+        return {static_cast<T*>(start_), static_cast<size_t>(count)};
     }
 
 private:
@@ -27,6 +27,7 @@ private:
     void grow(size_t bytes);
 
     std::unique_ptr<void, Release> memory_;
+    void* start_ = nullptr;  // aligned, within it
     size_t capacity_ = 0;
 };
 
