@@ -29,8 +29,9 @@ fs::path stepBefore(const Location& location) {
     return place > 0 && place < std::ssize(location.steps) ? location.steps[place - 1].path : fs::path();
 }
 
-bool isStepOfRun(const fs::path& path, const Location& location) {
-    return placeAmongSteps(path, location) < std::ssize(location.steps);
+bool areOfOneRun(const Location& a, const Location& b) {
+    return a.path == b.path || placeAmongSteps(b.path, a) < std::ssize(a.steps) ||
+           (!a.runFolder.empty() && a.runFolder == b.runFolder);
 }
 
 OpenCheckpointPtr openNearestIntactStep(const OpenCheckpoint& damaged, Job& job) {

@@ -9,7 +9,7 @@ namespace lens::ui {
 /// Empty if there is none.
 fs::path stepBefore(const Location& location);
 
-bool isStepOfRun(const fs::path& path, const Location& location);
+bool areOfOneRun(const Location& a, const Location& b);
 
 /// The nearest other step that opens without an error; of two as near, the earlier. Throws if there is none.
 /// For a worker.

@@ -71,6 +71,20 @@ LayerMap::Cell cellOf(const History& history, const LayerMap::Row& row, size_t s
     return cell;
 }
 
+/// The scale ends well above the usual value, so that a healthy run looks calm.
+void spanColors(LayerMap& map) {
+    constexpr double kAboveUsual = 10;
+    std::vector<double> values;
+    for (const LayerMap::Cell& cell : map.cells) {
+        if (cell.value > 0 && std::isfinite(cell.value)) values.push_back(cell.value);
+    }
+    if (values.empty()) return;
+    const auto middle = values.begin() + std::ssize(values) / 2;
+    std::ranges::nth_element(values, middle);
+    map.least = std::ranges::min(values);
+    map.most = std::max(std::ranges::max(values), kAboveUsual * *middle);
+}
+
 void markJumps(LayerMap& map) {
     std::map<size_t, std::set<std::string_view>> jumped;
     for (const auto& [finding, step] : map.history->findings) {
@@ -100,13 +114,10 @@ LayerMapPtr LayerMap::of(const HistoryPtr& history, RunMeasure measure) {
     map->spans = spansOfSteps(run.steps, map->isBySteps);
     map->rows = rowsOfLayers(history->tensors);
     for (const Row& row : map->rows) {
-        for (size_t step = 0; step < run.steps.size(); ++step) {
-            const double value = map->cells.emplace_back(cellOf(*history, row, step, measure)).value;
-            if (value <= 0 || !std::isfinite(value)) continue;
-            map->least = std::min(map->least, value);
-            map->most = std::max(map->most, value);
-        }
+        for (size_t step = 0; step < run.steps.size(); ++step)
+            map->cells.push_back(cellOf(*history, row, step, measure));
     }
+    spanColors(*map);
     markJumps(*map);
     return map;
 }

@@ -45,7 +45,7 @@ struct LayerMap {
     std::vector<StepSpan> spans;  // each from the step before to its own
     std::vector<Row> rows;
     std::vector<Cell> cells;
-    double least = HUGE_VAL;  // of the positive, finite values
+    double least = HUGE_VAL;  // what the colours span
     double most = 0;
 };
 

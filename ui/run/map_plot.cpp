@@ -94,6 +94,7 @@ void MapPlot::paintCells(QPainter& painter) const {
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setPen(QPen(palette().base(), 1.5));
     painter.setBrush(colors.warning);
+    std::ranges::reverse(jumps);  // the earliest on top
     for (const QPointF& centre : jumps) painter.drawEllipse(centre, 5, 5);
 }
 

@@ -25,13 +25,13 @@ std::vector<StepSpan> gapsInLog(const LayerMap& map) {
     return gaps;
 }
 
-/// Jumps first, as they are what the page is for.
+/// The first jump is what the page is for, and then the worst of the rest.
 Findings findingsToShow(const History& history) {
     Findings findings;
     for (const RunFinding& found : history.findings) findings.push_back(found.finding);
     sortWorstFirst(findings);
-    std::ranges::stable_partition(findings,
-                                  [](const Finding& finding) { return finding.code == Code::Jump; });
+    const auto jump = std::ranges::find(findings, Code::Jump, &Finding::code);
+    if (jump != findings.end()) std::rotate(findings.begin(), jump, jump + 1);
     return findings;
 }
 

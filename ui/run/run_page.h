@@ -56,7 +56,7 @@ private:
     MapPlot* map_ = new MapPlot;
     CurvePlot* tensorCurve_ = new CurvePlot;
     ElidedLabel* underPlots_ = new ElidedLabel(LabelStyle::Muted);
-    FindingLines* findings_ = new FindingLines(2);
+    FindingLines* findings_ = new FindingLines(3);
     ProgressStrip* progress_;
 };
 

@@ -153,8 +153,7 @@ void Workspace::connectRun() {
 void Workspace::showDocument(DocumentPtr document) {
     const DocumentPtr before = std::exchange(document_, std::move(document));
     const Location& location = document_->info().location;
-    const bool isOfSameRun = before && (before->info().location.path == location.path ||
-                                        isStepOfRun(location.path, before->info().location));
+    const bool isOfSameRun = before && areOfOneRun(before->info().location, location);
     // A comparison follows from step to step; if it was with the new step, the two change places.
     fs::path other = isOfSameRun ? compare_->otherPath() : fs::path();
     if (other == location.path) other = before->info().location.path;
