@@ -44,7 +44,7 @@ bool mayBeUnfinished(const CheckpointInfo& info) {
 
 Opening openingAfter(const Error& failure, const ServicePtr& service, const SaveAddress& address, Job& job) {
     const std::vector<RunStep> steps = stepsInFolder(*service, address, job);
-    const bool hasRemedy = !failure.finding().remedies.empty();
+    const bool hasRemedy = !failure.finding().remedies.empty() || failure.code() == Code::System;
     if (!steps.empty() &&
         (steps.back().isInProgress || (!hasRemedy && !openStepIfPossible(service, steps.back(), job)))) {
         if (auto opening = openBeforeLast(service, steps, failure.finding(), job)) return std::move(*opening);

@@ -133,8 +133,13 @@ bool isLastInProgress(const std::vector<RunStep>& steps, Job& job) {
     if (std::chrono::abs(std::chrono::system_clock::now() - savedAt) > kLongestPause) return false;
     if (last.isLatest || !latestIn(last.root).empty() || isFile(last.root / kTrainerStateFile)) return false;
 
-    const CheckpointPtr opened = openIfPossible(last, job);
-    if (!opened || countOf(opened->findings, Severity::Error) > 0) return true;
+    CheckpointPtr opened;
+    try {
+        opened = openCheckpoint(last.save.path, last.save.options, job);
+    } catch (const Error& error) {
+        return error.code() != Code::System;  // a folder that is closed to us is no reason to take an older step
+    }
+    if (countOf(opened->findings, Severity::Error) > 0) return true;
     const bool hasAllMasters =
         opened->facts.isTrainingState && !holds(opened->findings, Code::SixteenBitOnly);
     return !hasAllMasters && steps.size() > 1 &&
