@@ -102,8 +102,7 @@ void printHistory(Console& console, const History& history) {
     console.print("");
     console.print(fmt::format("Findings: {}", summarize(findings)));
     for (const Finding& finding : findings) console.print(finding);
-    console.print("Before you delete a step, run `check` on what is to stay: it also reads the optimizer's "
-                  "state, or an export.");
+    console.print("Before you delete a step, run `check` on what is to stay.");
 }
 
 }  // namespace lens::cli

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "core/analysis/health/health.h"
+#include "core/analysis/step_contents.h"
 #include "core/base/text.h"
-#include "core/io/input_file.h"
 #include "core/model/identity.h"
 
 namespace lens {
@@ -19,57 +18,12 @@ std::string layoutOfStep(const RunFacts& facts) {
     return fmt::format("{} on {}", facts.layout, plural(facts.grid.worldSize(), "rank"));
 }
 
-/// A trainer's own file lists its optimizer's state among the tensors, beside the model under "state_dict".
-bool isOfModel(const Tensor& tensor, const Checkpoint& checkpoint) {
-    const auto main = std::ranges::find_if(checkpoint.savedModels, &SavedModel::isMain);
-    return main == checkpoint.savedModels.end() || tensor.name.starts_with(main->name + '.');
-}
-
 double normIn(const TensorMeasures& measures, int64_t count) {
     const Statistics& statistics = measures.statistics;
     if (measures.basis == TensorMeasures::Basis::Nothing) return TensorTrace::kUnknown;
     if (statistics.census.nonFinite() > 0) return HUGE_VAL;
     if (statistics.count == count) return statistics.finite.norm();
     return statistics.finite.rootMeanSquare() * std::sqrt(static_cast<double>(count));
-}
-
-void addSizes(const RunStep& step, const Checkpoint& checkpoint, StepTrace& trace) {
-    std::map<DType, int64_t> elementsIn;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        if (tensor.isAlias()) continue;
-        const Source& weights = tensor.weights();
-        (isOfModel(tensor, checkpoint) ? trace.weightBytes : trace.optimizerBytes) += weights.bytes();
-        for (const State moment : {State::ExpAvg, State::ExpAvgSq}) {
-            if (tensor.states[moment]) trace.optimizerBytes += tensor.states[moment]->bytes();
-        }
-        if (tensor.kind == TensorKind::Parameter && isFloating(weights.dtype()))
-            elementsIn[weights.dtype()] += weights.count();
-    }
-    if (!elementsIn.empty())
-        trace.dtype =
-            std::ranges::max_element(elementsIn, {}, [](const auto& entry) { return entry.second; })->first;
-    for (const char* name : {"optimizer.pt", "optimizer.bin"})  // a Trainer's and accelerate's, without ZeRO
-        trace.optimizerBytes += FileIdentity::of(step.root / name).value_or(FileIdentity()).bytes;
-    // The step's folder may hold training state that was not what opened.
-    const int64_t otherBytes = step.bytes - trace.weightBytes;
-    trace.mayResume =
-        checkpoint.facts.isTrainingState || trace.optimizerBytes > 0 || otherBytes > trace.weightBytes;
-}
-
-bool hasOtherModels(const Checkpoint& checkpoint) {
-    if (holds(checkpoint.findings, Code::SeveralModels)) return true;
-    return checkpoint.savedModels.empty() ? holds(checkpoint.findings, Code::OtherModels)
-                                          : !namesOfOtherModels(checkpoint.savedModels).empty();
-}
-
-bool hasAllChecksums(const Checkpoint& checkpoint) {
-    bool hasAll = true;
-    for (const Tensor& tensor : checkpoint.tensors) {
-        tensor.weights().visitParts(tensor.weights().whole(), [&hasAll](const Part& part) {
-            hasAll = hasAll && (part.storage == nullptr || part.storage->crc());
-        });
-    }
-    return hasAll;
 }
 
 }  // namespace
@@ -95,10 +49,8 @@ StepTrace StepTracer::traceOf(const RunStep& step, const Checkpoint& checkpoint,
                               const StepTrace* earlier) {
     StepTrace trace{.health = judgeHealth(checkpoint, movement.measures),
                     .layout = layoutOfStep(checkpoint.facts),
-                    .identity = identityOfWeights(checkpoint),
-                    .hasChecksums = hasAllChecksums(checkpoint),
-                    .hasOtherModels = hasOtherModels(checkpoint)};
-    addSizes(step, checkpoint, trace);
+                    .identity = identityOfWeights(checkpoint)};
+    describeContents(step, checkpoint, trace);
     for (size_t i = 0; i < checkpoint.tensors.size(); ++i) {
         const Tensor& tensor = checkpoint.tensors.at(i);
         if (!isOfModel(tensor, checkpoint)) continue;

@@ -8,8 +8,10 @@
 #include "core/export/side_files.h"
 #include "core/formats/model_config.h"
 #include "core/formats/receipt.h"
+#include "core/formats/trainer_state.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
+#include "core/layouts/steps.h"
 
 namespace lens {
 namespace {
@@ -67,18 +69,25 @@ void refuseInputsAndFolders(const ExportPlan& plan, const std::vector<std::strin
     }
 }
 
-/// With the run's own folder as the destination, each export would be deleted with its step.
-void refuseOwnStep(const ExportPlan& plan) {
+/// The names of steps are alike in all runs, so a slip in the destination must not cost one its weights. With
+/// the run's own folder as the destination, each export would also be deleted with its step.
+void refuseFolderOfStep(const ExportPlan& plan) {
     const Location& location = plan.inputs.checkpoint->location;
     const fs::path& destination = plan.options.destination;
-    for (const fs::path& own : {location.path, location.folder, location.folder.parent_path()}) {
+    const auto isIt = [&destination](const fs::path& own) {
         std::error_code isAbsent;
-        if (!fs::equivalent(destination, own, isAbsent)) continue;
-        throw Error(Code::BadDestination,
-                    "{} is the step itself. Choose another destination than the run's folder.",
-                    destination.string())
-            .inFile(destination);
-    }
+        return fs::equivalent(destination, own, isAbsent);
+    };
+    const bool hasTrainingState = std::ranges::any_of(listFolder(destination), [](const std::string& name) {
+        return name == kTrainerStateFile || name == kLatestFile || isTrainingStateName(name);
+    });
+    if (!hasTrainingState && !isIt(location.path) && !isIt(location.folder) &&
+        !isIt(location.folder.parent_path()))
+        return;
+    throw Error(Code::BadDestination,
+                "{} is a step of a run. Choose another destination than a run's folder.",
+                destination.string())
+        .inFile(destination);
 }
 
 /// A config or a tokenizer that was edited since is the user's work. Weights are what they asked to replace.
@@ -222,7 +231,7 @@ Replacement planReplacement(const ExportPlan& plan) {
             folder.string())
             .inFile(folder);
     }
-    if (plan.options.isOneOfSteps) refuseOwnStep(plan);
+    if (plan.options.isOneOfSteps) refuseFolderOfStep(plan);
     const std::vector<Receipt> receipts = usableReceiptsIn(folder);
     const auto ofItsKind = std::ranges::find(receipts, plan.target.package->receiptKind(), &Receipt::kind);
     const Receipt* earlier = plan.hasReceipt() && ofItsKind != receipts.end() ? &*ofItsKind : nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <set>
 
 #include "core/analysis/diff.h"
@@ -16,6 +17,24 @@
 namespace lens {
 namespace {
 
+/// With no link left in it; empty if it is gone.
+fs::path resolved(const fs::path& path) {
+    std::error_code isGone;
+    return fs::canonical(path, isGone);
+}
+
+/// The step that one of an export's files really lies in, if any does.
+std::string stepHolding(const fs::path& folder, const Receipt& receipt,
+                        const std::map<fs::path, std::string>& stepsByRoot) {
+    for (const Receipt::File& listed : receipt.files) {
+        for (fs::path above = resolved(folder / listed.name); above.has_relative_path();
+             above = above.parent_path()) {
+            if (const auto step = stepsByRoot.find(above); step != stepsByRoot.end()) return step->second;
+        }
+    }
+    return {};
+}
+
 /// Nearest first. Its work is bounded, as the folder above a run may be a whole disk.
 void addFoldersWithReceipts(const fs::path& top, Job& job, std::set<fs::path>& found) {
     constexpr int kDeepest = 2;
@@ -25,8 +44,7 @@ void addFoldersWithReceipts(const fs::path& top, Job& job, std::set<fs::path>& f
         job.throwIfCancelled();
         const auto& [folder, depth] = waiting.front();
         try {
-            std::error_code isGone;
-            if (isFile(folder / kReceiptFile)) found.insert(fs::weakly_canonical(folder, isGone));
+            if (isFile(folder / kReceiptFile)) found.insert(resolved(folder));
             for (const std::string& name :
                  depth < kDeepest ? listFolder(folder) : std::vector<std::string>()) {
                 if (!name.starts_with('.') && isFolder(folder / name))
@@ -42,7 +60,7 @@ KnownExport::Extent extentOf(const Json& options) {
     const Json& state = member(options, "state");
     const bool isPart = (state != "weights" && state != "module") ||
                         member(options, "exclude_frozen") == true || !member(options, "include").empty() ||
-                        !member(options, "exclude").empty() || !member(options, "model").is_null();
+                        !member(options, "exclude").empty();
     if (isPart) return KnownExport::Extent::Part;
     return member(options, "lora") == "adapter" ? KnownExport::Extent::Adapter : KnownExport::Extent::Whole;
 }
@@ -50,12 +68,14 @@ KnownExport::Extent extentOf(const Json& options) {
 std::optional<KnownExport> exportIn(const fs::path& folder, const Receipt& receipt) {
     const Json& identity = member(receipt.source, "identity");
     const Json& dtype = member(receipt.options, "dtype");
+    const Json& model = member(receipt.options, "model");
     if (!identity.is_string() || !dtype.is_string()) return std::nullopt;
     const bool mayHaveOverflowed = dtype == "fp16" && member(receipt.options, "allow_overflow") == true;
     KnownExport known{
         .folder = folder,
         .identity = identity,
         .dtype = member(receipt.options, "state") == "module" ? "16-bit" : dtype.get<std::string>(),
+        .model = model.is_string() ? model.get<std::string>() : "",
         .extent = extentOf(receipt.options),
         .isProven = !anyFailed(receipt.proofs) && !mayHaveOverflowed,
         .isVerified = areVerified(receipt.proofs)};
@@ -102,22 +122,20 @@ std::vector<KnownExport> findKnownExports(const Run& run, const std::vector<fs::
     addFoldersWithReceipts(run.location.folder, job, withReceipts);
     addFoldersWithReceipts(run.location.folder.parent_path(), job, withReceipts);
 
+    std::map<fs::path, std::string> stepsByRoot;
+    for (const RunStep& step : run.steps) stepsByRoot.emplace(resolved(step.root), step.name);
     std::vector<KnownExport> exports;
     for (const fs::path& folder : withReceipts) {
         job.throwIfCancelled();
         try {
             for (const Receipt& receipt : usableReceiptsIn(folder)) {
-                if (auto known = exportIn(folder, receipt)) exports.push_back(std::move(*known));
+                std::optional<KnownExport> known = exportIn(folder, receipt);
+                if (!known) continue;
+                known->insideStep = stepHolding(folder, receipt, stepsByRoot);
+                exports.push_back(std::move(*known));
             }
         } catch (const Error&) {
             continue;  // what cannot be read proves nothing
-        }
-    }
-    for (const RunStep& step : run.steps) {
-        std::error_code isGone;
-        const std::string root = fs::weakly_canonical(step.root, isGone) / "";
-        for (KnownExport& known : exports) {
-            if ((known.folder / "").native().starts_with(root)) known.insideStep = step.name;
         }
     }
     return exports;

@@ -10,6 +10,12 @@ bool hasWeightsExtension(std::string_view name) {
            name.ends_with(".pth");
 }
 
+bool isTrainingStateName(std::string_view name) {
+    static const RE2 kName(
+        R"((training_args|optimizer|scheduler|scaler|sampler|dl_state_dict|rng_state)(_\d+)?\.(bin|pth?))");
+    return RE2::FullMatch(name, kName);
+}
+
 bool isDiffusersWeightsName(std::string_view name) {
     static const RE2 kName(R"(diffusion_pytorch_model(\.\w+)?(-\d{5,}-of-\d{5,})?(\.\w+)?)"
                            R"(\.(safetensors|bin)(\.index(\.\w+)?\.json)?)");

@@ -31,6 +31,9 @@ bool isDiffusersWeightsName(std::string_view name);
 /// Of transformers' weights or their index in a variant, such as model.fp16.safetensors.
 bool isVariantName(std::string_view name);
 
+/// What the Trainer and accelerate save beside a model, in torch's format.
+bool isTrainingStateName(std::string_view name);
+
 bool hasWeightsExtension(std::string_view name);
 
 /// Also that of a variant, such as model.safetensors.index.fp16.json.

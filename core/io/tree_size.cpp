@@ -44,7 +44,7 @@ void addToTree(const fs::path& path, int depth, bool isLinked, TreeSize& size) {
 }  // namespace
 
 TreeSize TreeSize::of(const fs::path& root) {
-    TreeSize size;
+    TreeSize size{.stamp = digestOf(root.native())};
     addToTree(root, 0, /*isLinked=*/false, size);
     return size;
 }

@@ -111,6 +111,7 @@ Transform averageWith(std::vector<StepItems> earlier, std::string last, DType dt
         for (size_t i = 0; i < items.size(); ++i) {
             Item& item = items[i];
             std::vector<SourcePtr> sources;
+            sources.reserve(matched.size() + 1);
             for (const std::vector<const Item*>& step : matched) sources.push_back(step[i]->source);
             const bool isTheBases = std::ranges::count(sources, item.source) == std::ssize(sources);
             if (isTheBases || !hasMean(item)) continue;

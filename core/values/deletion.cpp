@@ -27,7 +27,14 @@ void addLossOfWeights(const History& history, size_t step, const std::set<std::s
     } else if (std::ranges::none_of(left, isExact)) {
         cost.onlyRounded.push_back(name);
     }
-    if (trace.hasOtherModels) cost.withOtherModels.push_back(name);
+    if (!trace.otherWeights.empty())
+        cost.otherWeights.push_back(fmt::format("{} in {}", trace.otherWeights, name));
+}
+
+/// Also where that is not known.
+bool mayResume(const StepTrace* trace) {
+    return trace == nullptr || trace->basis == StepTrace::Basis::Gap || trace->canResume ||
+           !trace->otherWeights.empty();
 }
 
 /// Empty if the run has no jump, or a step from before its first one stays.
@@ -57,7 +64,7 @@ DeletionCost DeletionCost::of(const History& history, const std::vector<size_t>&
         const StepTrace* trace = history.steps[place].get();
         if (!going.contains(step.name)) {
             const bool isSound = trace != nullptr && history.troubleOf(place) != Severity::Error;
-            if (isSound && !step.isInProgress && trace->mayResume) cost.newestResumable = step.name;
+            if (isSound && !step.isInProgress && trace->canResume) cost.newestResumable = step.name;
             continue;
         }
         cost.freedBytes += step.ownBytes;
@@ -66,7 +73,8 @@ DeletionCost DeletionCost::of(const History& history, const std::vector<size_t>&
         if (step.isBest) cost.best = step.name;
         if (std::ranges::count(run.exports, step.name, &KnownExport::insideStep) > 0)
             cost.holdingExports.push_back(step.name);
-        if (trace == nullptr || trace->mayResume) cost.resumable.push_back(step.name);
+        if (mayResume(trace)) cost.resumable.push_back(step.name);
+        cost.links.insert(cost.links.end(), step.linkedAs.begin(), step.linkedAs.end());
         if (trace == nullptr) {
             cost.unread.push_back(step.name);
         } else {
@@ -85,8 +93,8 @@ std::vector<std::string> DeletionCost::losses() const {
     add(onlyCopies, "You lose the only copy of the weights of {}: no proven export would remain.");
     add(unread, "You may lose the only copy of the weights of {}, not read so far.");
     add({lastBeforeJump}, "No step from before the jump would remain; {} is the last of them.");
-    add(withOtherModels, "You lose the further models in {}: an export holds only one.");
-    add(holdingExports, "You lose the export that lies inside {}.");
+    add(otherWeights, "You lose further weights, which the step's export would not hold: {}.");
+    add(holdingExports, "You lose an export that lies inside {}, or links into it.");
     add(onlyRounded, "You lose the precise weights of {}: only a rounded export would remain.");
     add(resumable, "You can no longer resume training from {}.");
     if (!resumable.empty()) {
@@ -96,6 +104,7 @@ std::vector<std::string> DeletionCost::losses() const {
                 : fmt::format(" The newest that remains is {}; check it first.", newestResumable);
     }
     add({latest}, "`latest` names {}, so you must point it at another step.");
+    add(links, "The link {} would lead nowhere.");
     add({best}, "The Trainer took {} for the best model.");
     return sentences;
 }

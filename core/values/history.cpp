@@ -62,7 +62,8 @@ std::vector<KnownExport> History::exportsOf(size_t step) const {
             known.isProven = !known.isUnread && verdict->second == Confirmation::Confirmed;
             if (!known.isUnread && verdict->second == Confirmation::OtherWeights) continue;
         }
-        if (trace.hasOtherModels) known.extent = std::min(known.extent, KnownExport::Extent::OneModel);
+        if (!known.model.empty() && known.model != trace.mainModel) known.extent = KnownExport::Extent::Part;
+        if (!trace.otherWeights.empty()) known.extent = std::min(known.extent, KnownExport::Extent::OneModel);
         found.push_back(std::move(known));
     }
     std::ranges::stable_sort(found, std::greater{}, [](const KnownExport& known) {
@@ -146,7 +147,7 @@ std::string describeExport(const KnownExport& known) {
     if (!known.isProven) return known.isUnread ? "not proven until it is read" : "not proven";
     std::string words = known.dtype;
     if (known.extent == KnownExport::Extent::Adapter) words += ", the adapter";
-    if (known.extent == KnownExport::Extent::OneModel) words += ", only one of the step's models";
+    if (known.extent == KnownExport::Extent::OneModel) words += ", not all of the step's weights";
     if (known.extent == KnownExport::Extent::Part) words += ", only a part";
     return words + (known.isVerified ? ", verified" : "");
 }

@@ -39,9 +39,10 @@ struct StepTrace {
     DType dtype = DType::F32;  // of most of its weights
     int64_t weightBytes = 0;
     int64_t optimizerBytes = 0;
-    bool hasChecksums = false;  // without which its identity rests on samples
-    bool mayResume = true;
-    bool hasOtherModels = false;
+    bool hasChecksums = true;  // without which its identity rests on samples
+    bool canResume = false;
+    std::string mainModel;     // "state_dict", in a trainer's own file
+    std::string otherWeights;  // a model or a file in it besides the traced weights, if there is any
 };
 
 struct TracedTensor {

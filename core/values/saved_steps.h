@@ -26,7 +26,8 @@ struct RunStep {
     fs::path root;     // the folder or file of that name
     SaveAddress save;
     std::optional<int64_t> number;
-    std::optional<double> loss;  // the last that was logged since the step before
+    std::optional<double> loss;         // the last that was logged since the step before
+    std::vector<std::string> linkedAs;  // the names of links to it in the run
 
     int64_t bytes = 0;
     int64_t ownBytes = 0;  // what deleting it frees: nothing that is linked from or to elsewhere
@@ -61,13 +62,14 @@ struct KnownExport {
     fs::path folder;
     std::string identity;  // of the weights that it was made from
     std::string dtype;
+    std::string model;  // that was chosen
     Extent extent = Extent::Whole;
     bool isProven = false;  // no proof failed, and its files are there, of their sizes
     bool isVerified = false;
     bool wasTouched = false;  // a file is newer than the receipt
     bool isUnread = false;    // it is not proven, but may be once it has been read
     uint64_t stamp = 0;       // changes with any of its files
-    std::string insideStep;   // the name of a step whose folder holds it
+    std::string insideStep;   // the name of a step whose folder holds it, or a file that it links to
 
     bool operator==(const KnownExport&) const = default;
 };

@@ -69,6 +69,8 @@ private slots:
         VERIFY_SAYS(QApplication::clipboard()->text().toStdString(), "rm -r -- ", "run/checkpoint-4 ",
                     "run/checkpoint-12");
         QVERIFY(fs::exists(scratch / "run/checkpoint-4"));
+        user.window.settings().save();
+        QCOMPARE(ui::Settings::load().exportFolders, QStringList{ui::fromPath(out)});
     }
 
     void aRunningExportIsCancelledAloneAndClosingCancelsAll() {

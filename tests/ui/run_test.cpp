@@ -128,6 +128,34 @@ private slots:
         VERIFY_SAYS(user.textOf("stepDetails"), "checkpoint-8", kRank1);
     }
 
+    void thePagesFollowTheModelThatIsOpened() {
+        const Scratch scratch;
+        const fs::path run = copyOfFaultyRun(scratch);
+        saveWeights(run / "checkpoint-12/ema/pytorch_model.bin", {{"shadow", {8}, noise(1)}});
+        Driver user;
+        user.open(run);
+        user.waitForExactRun("Run");
+        user.open(run / "checkpoint-12/ema");
+        user.showPage("Run");
+        const auto& map = user.get<ui::MapPlot>("layerMap");
+        QTRY_VERIFY(map.map() && map.map()->rows.size() == 1 && map.map()->rows[0].label == "shadow");
+
+        fs::remove_all(run / "checkpoint-12");
+        Driver::waitUntil([&] { return !user.textOf("openFault").empty(); }, "the notice");
+        user.clickText("Open the newest step");
+        QTRY_COMPARE(user.window.document()->info().location.stepName(), "checkpoint-8");
+    }
+
+    void runsOfSeveralKindsAreAllOffered() {
+        const Scratch scratch;
+        saveStep(scratch / "all/sharded", 1, {.groups = {{{"w", {8}, noise(1)}}}});
+        saveWeights(scratch / "all/plain/checkpoint-1/pytorch_model.bin", {{"w", {8}, noise(2)}});
+        Driver user;
+        user.window.open(scratch / "all");
+        QTRY_VERIFY(user.window.findChild<QWidget*>("runs") != nullptr);
+        QCOMPARE(user.rowsOf("runs"), "plain\nsharded\n");
+    }
+
     void aFolderOfRunsOpensAsAList() {
         Driver user;
         user.window.open(testData("runs"));

@@ -64,6 +64,11 @@ Opening Opening::of(const ServicePtr& service, const SaveAddress& address, Job& 
     } catch (const Error& failure) {
         return openingAfter(failure, service, address, job);
     }
+    // The search for a checkpoint prefers some kinds of run to others.
+    if (holds(checkpoint->info().findings, Code::ChoseSave) && address.options.tag.empty()) {
+        if (auto runs = service->findRuns(address.path, job); runs.size() > 1)
+            return {.runs = std::move(runs)};
+    }
     const std::vector<RunStep> steps =
         mayBeUnfinished(checkpoint->info()) ? stepsInFolder(*service, address, job) : std::vector<RunStep>();
     if (!steps.empty() && steps.back().isInProgress) {

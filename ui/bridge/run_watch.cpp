@@ -14,12 +14,6 @@ bool haveSameSteps(const Run& a, const Run& b) {
     });
 }
 
-bool holdsStep(const Run& run, const fs::path& save) {
-    return std::ranges::any_of(run.steps, [&save](const RunStep& step) {
-        return (save / "").native().starts_with((step.save.path / "").native());
-    });
-}
-
 }  // namespace
 
 RunWatch::RunWatch() {
@@ -27,6 +21,7 @@ RunWatch::RunWatch() {
     connect(&poll_, &QTimer::timeout, this, &RunWatch::refresh);
     for (JobRunner* runner : {&lister_, &reader_}) {
         connect(runner, &JobRunner::failed, this, [this](const Finding& fault) {
+            if (!location_) forget();
             fault_ = toQt(fault.message);
             pollLater();
             emit changed();
@@ -40,27 +35,28 @@ RunWatch::RunWatch() {
 
 void RunWatch::follow(const OpenCheckpointPtr& checkpoint) {
     const CheckpointInfo& info = checkpoint->info();
-    const bool isSameRun =
-        history_ && holdsStep(history_->run, info.location.path) &&
-        history_->run.location.options.tensorParallelRules == info.openedWith.tensorParallelRules &&
-        info.openedWith.alsoFolders.empty();
-    if (isSameRun) return refresh();
-
-    reader_.abandon();
-    ++reading_;
     service_ = checkpoint->sharedService();
     location_.reset();
-    history_.reset();
-    wantsAll_.reset();
-    fault_.clear();
-    emit changed();
+    const bool mayBeSameRun =
+        history_ && info.location.path.native().starts_with((history_->run.location.folder / "").native());
+    if (!mayBeSameRun) forget();
     // At once, as a trainer may have deleted this step by the time that a page is shown.
     const auto locate = [service = service_, path = info.location.given, options = info.openedWith](
                             Job& job) { return service->locateRun(path, options, job); };
     lister_.run(locate, [this](RunLocation location) {
+        if (history_ && history_->run.location != location) forget();
         location_ = std::move(location);
         refresh();
     });
+}
+
+void RunWatch::forget() {
+    reader_.abandon();
+    ++reading_;
+    history_.reset();
+    wantsAll_.reset();
+    fault_.clear();
+    emit changed();
 }
 
 void RunWatch::setExportFolders(const QStringList& folders) {
@@ -94,6 +90,9 @@ void RunWatch::pollLater() {
 }
 
 void RunWatch::takeListing(Run run) {
+    for (const RunStep& step : history_ ? history_->run.steps : std::vector<RunStep>()) {
+        if (std::ranges::count(run.steps, step.name, &RunStep::name) == 0) emit stepVanished(step.root);
+    }
     pollLater();
     fault_.clear();
     hasUnreadChanges_ = hasUnreadChanges_ || !history_ || !haveSameSteps(history_->run, run);

@@ -37,8 +37,10 @@ public:
 signals:
     void changed();
     void readingBegan();
+    void stepVanished(const std::filesystem::path& root);
 
 private:
+    void forget();
     void takeListing(Run run);
     void read(Overview::Effort effort);
     void takeHistory(const History& history);

@@ -29,6 +29,9 @@ void describeAsOneOfSteps(ExportPreview& preview, const ExportRequest& request) 
                     "skipped, and no other export is replaced without asking.",
                     request.shownStep().name, formatBytes(steps * preview.contents.totalBytes()));
     preview.findings.emplace_back(Code::ChoseSave, message);
+    if (preview.contents.files.back().name != kReceiptFile)
+        preview.findings.back().details.emplace_back(
+            "Single files get no receipt, so the table of steps will not list them.");
 }
 
 }  // namespace

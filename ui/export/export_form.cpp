@@ -151,7 +151,7 @@ void ExportForm::addMainRows() {
     if (!selection_.empty())
         main_->addOption(tr("Tensors"),
                          plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
-    steps_->addItems({tr("Each in a folder of its own"), tr("Their mean, as one model")});
+    steps_->addItems({tr("Each under its own name"), tr("Their mean, as one model")});
     main_->addOption(tr("Ste&ps"), steps_);
     main_->addOption(tr("&Destination"), destination_);
     main_->addOption(tr("&Format"), format_);

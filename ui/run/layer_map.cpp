@@ -108,9 +108,11 @@ void markJumps(LayerMap& map) {
 LayerMapPtr LayerMap::of(const HistoryPtr& history, RunMeasure measure) {
     const Run& run = history->run;
     const auto map = std::make_shared<LayerMap>(LayerMap{.history = history, .measure = measure});
-    map->isBySteps = run.isOrderKnown && std::ranges::all_of(run.steps, [](const RunStep& step) {
-                         return step.number.has_value();
-                     });
+    const auto isOutOfLine = [](const RunStep& a, const RunStep& b) {
+        return !a.number || a.number >= b.number;
+    };
+    map->isBySteps = std::ranges::adjacent_find(run.steps, isOutOfLine) == run.steps.end() &&
+                     (run.steps.empty() || run.steps.back().number);
     map->spans = spansOfSteps(run.steps, map->isBySteps);
     map->rows = rowsOfLayers(history->tensors);
     for (const Row& row : map->rows) {

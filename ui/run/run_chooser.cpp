@@ -45,7 +45,6 @@ RunChooser::RunChooser(const fs::path& folder, std::vector<RunSummary> runs, QWi
 TableModel::Cell RunChooser::cellAt(int row, int column) const {
     const RunSummary& run = runs_[row];
     if (column == 0) return {fromPath(run.folder.lexically_relative(folder_.lexically_normal()))};
-    if (run.steps == 0) return {column == 2 ? tr("cannot be listed") : QString()};
     using Cell = TableModel::Cell;
     const std::array cells{Cell{QString::number(run.steps), true}, Cell{toQt(run.newestStep)},
                            Cell{toQt(formatDate(run.savedAt))}, Cell{toQt(formatBytes(run.bytes)), true}};

@@ -36,17 +36,13 @@ void StepsModel::showHistory(HistoryPtr history) {
     } else {
         reset(take);
     }
-    // A step that comes back under a ticked name is another.
-    std::set<std::string> stillThere;
-    for (const size_t step : ticked()) stillThere.insert(history_->run.steps[step].name);
-    ticked_ = std::move(stillThere);
 }
 
 std::vector<size_t> StepsModel::ticked() const {
     std::vector<size_t> steps;
     for (size_t place = 0; history_ && place < history_->steps.size(); ++place) {
         const RunStep& step = history_->run.steps[place];
-        if (ticked_.contains(step.name) && !step.isInProgress) steps.push_back(place);
+        if (ticked_.contains(step.stamp) && !step.isInProgress) steps.push_back(place);
     }
     return steps;
 }
@@ -54,7 +50,8 @@ std::vector<size_t> StepsModel::ticked() const {
 void StepsModel::tickOnly(const std::function<bool(size_t)>& isWanted) {
     ticked_.clear();
     for (size_t step = 0; history_ && step < history_->steps.size(); ++step) {
-        if (isWanted(step)) ticked_.insert(history_->run.steps[step].name);
+        if (isWanted(step) && !history_->run.steps[step].isInProgress)
+            ticked_.insert(history_->run.steps[step].stamp);
     }
     showHistory(history_);
     emit ticksChanged();
@@ -69,16 +66,16 @@ Qt::ItemFlags StepsModel::flags(const QModelIndex& index) const {
 QVariant StepsModel::data(const QModelIndex& index, int role) const {
     if (role != Qt::CheckStateRole || !index.isValid() || index.column() != kStep)
         return TableModel::data(index, role);
-    return ticked_.contains(history_->run.steps[index.row()].name) ? Qt::Checked : Qt::Unchecked;
+    return ticked_.contains(history_->run.steps[index.row()].stamp) ? Qt::Checked : Qt::Unchecked;
 }
 
 bool StepsModel::setData(const QModelIndex& index, const QVariant& value, int role) {
     if (role != Qt::CheckStateRole || !flags(index).testFlag(Qt::ItemIsUserCheckable)) return false;
-    const std::string& name = history_->run.steps[index.row()].name;
+    const uint64_t stamp = history_->run.steps[index.row()].stamp;
     if (value.toInt() == Qt::Checked) {
-        ticked_.insert(name);
+        ticked_.insert(stamp);
     } else {
-        ticked_.erase(name);
+        ticked_.erase(stamp);
     }
     emit dataChanged(index, index);
     emit ticksChanged();

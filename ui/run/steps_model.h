@@ -36,7 +36,7 @@ private:
     Cell exportCell(size_t step) const;
 
     HistoryPtr history_;
-    std::set<std::string> ticked_;
+    std::set<uint64_t> ticked_;  // by their stamps, as a step that was written anew is another
 };
 
 }  // namespace lens::ui

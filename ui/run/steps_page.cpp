@@ -37,15 +37,16 @@ StepsPage::StepsPage(RunWatch& watch) : watch_(watch), table_(tableView(*model_,
 void StepsPage::layOutSteps() {
     table_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     table_->header()->setStretchLastSection(true);
-    table_->header()->setMaximumSectionSize(24 * fontMetrics().averageCharWidth());
-    table_->header()->setSectionResizeMode(StepsModel::kExport, QHeaderView::Interactive);
+    for (const int column : {StepsModel::kHealth, StepsModel::kExport})
+        table_->header()->setSectionResizeMode(column, QHeaderView::Interactive);
+    table_->setColumnWidth(StepsModel::kHealth, 24 * fontMetrics().averageCharWidth());
     details_->limitToLines(4);
     cost_->limitToLines(5);
     command_->setReadOnly(true);
     command_->setMaxLength(std::numeric_limits<int>::max());  // a path that was cut short might be the run's
     command_->setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
 
-    auto* tick = new QPushButton(tr("&Tick"));
+    auto* tick = new QPushButton(tr("T&ick"));
     tick->setObjectName("tick");
     tick->setMenu(menuOfTicks());
     auto* find = new QPushButton(tr("Find exports…"));

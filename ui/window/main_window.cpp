@@ -72,6 +72,7 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, s
     });
     connect(&workspace_->stepsPage(), &StepsPage::stepWanted, this,
             [this](const SaveAddress& save) { open(save.path, save.options); });
+    connect(&workspace_->runWatch(), &RunWatch::stepVanished, this, &MainWindow::warnIfOpen);
     connectExports();
 
     constexpr QSize kRoomForTheFrame(6, 40);
@@ -153,6 +154,16 @@ void MainWindow::showOpenFault(const Finding& fault) {
         fault_->addButton(tr("Choose rules…"), [this] { askForRules(latestRequest_); });
     fault_->addDismissButton();
     showOpenStep();
+}
+
+void MainWindow::warnIfOpen(const fs::path& vanished) {
+    if (!(document_->info().location.path / "").native().starts_with((vanished / "").native())) return;
+    fault_->present(Notice::Tone::Warning,
+                    tr("%1, which is open here, is no longer on disk").arg(fromPath(vanished.filename())));
+    fault_->addButton(tr("Open the newest step"), [this, run = vanished.parent_path()] {
+        open(run, document_->info().openedWith.forAnotherStep());
+    });
+    fault_->addDismissButton();
 }
 
 /// However an opening ends, the box must name the step that Export would write.

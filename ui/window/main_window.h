@@ -58,6 +58,7 @@ private:
     void showDocument(DocumentPtr document);
     void showOpenFault(const Finding& fault);
     void showOpenStep();
+    void warnIfOpen(const fs::path& vanished);
     void showRecent();
     void updateActions();
     void saveSettings();

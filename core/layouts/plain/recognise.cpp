@@ -14,9 +14,7 @@ namespace lens::plain {
 namespace {
 
 bool mayHoldWeights(const std::string& name) {
-    const bool isTrainerState =
-        name == "training_args.bin" || name == "scheduler.pt" || name.starts_with("rng_state");
-    return name[0] != '.' && !isTrainerState && (hasWeightsExtension(name) || isIndexName(name));
+    return name[0] != '.' && !isTrainingStateName(name) && (hasWeightsExtension(name) || isIndexName(name));
 }
 
 /// Empty if there are none.

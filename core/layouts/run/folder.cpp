@@ -8,11 +8,12 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <deque>
 
+#include "core/base/text.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/io/tree_size.h"
-#include "core/layouts/descent.h"
 #include "core/layouts/locate.h"
 #include "core/layouts/runs.h"
 #include "core/layouts/steps.h"
@@ -56,7 +57,7 @@ bool isRootOfStep(const fs::path& folder) {
 }
 
 fs::path rootOfSave(const fs::path& save) {
-    const fs::path parent = save.parent_path();
+    fs::path parent = save.parent_path();
     if (isRootOfStep(parent)) return parent;
     if (!isSaveInRun(save) && isRootOfStep(parent.parent_path())) return parent.parent_path();
     return save;
@@ -86,16 +87,9 @@ RunSummary summaryOfRun(const fs::path& folder, const std::vector<std::string>& 
     return summary;
 }
 
-void addRunsBelow(const fs::path& folder, int depthLeft, Job& job, std::vector<RunSummary>& runs) {
-    for (const std::string& name : foldersLeadingToSaves(folder, isStepOfAnyFamily)) {
-        try {
-            const std::vector<std::string> saves = savesInRun(folder / name);
-            if (!saves.empty()) runs.push_back(summaryOfRun(folder / name, saves, job));
-            if (saves.empty() && depthLeft > 0) addRunsBelow(folder / name, depthLeft - 1, job, runs);
-        } catch (const Error&) {
-            runs.push_back({.folder = folder / name});  // opening it says why it cannot be listed
-        }
-    }
+/// Several steps that were exported look like a run too.
+bool isRunOfItsOwn(const fs::path& folder, const std::vector<std::string>& saves) {
+    return !saves.empty() && !nameExists(folder / saves.back() / kReceiptFile);
 }
 
 }  // namespace
@@ -135,9 +129,26 @@ std::vector<std::string> otherWeightsInRun(const fs::path& folder) {
 }
 
 std::vector<RunSummary> findRunsBelow(const fs::path& folder, Job& job) {
-    constexpr int kDeepest = 4;
+    constexpr int kDeepest = 5;
+    constexpr int kMostListings = 2000;  // it may be asked about a whole disk
     std::vector<RunSummary> runs;
-    addRunsBelow(tidyPath(folder), kDeepest, job, runs);
+    std::deque<std::pair<fs::path, int>> waiting{{tidyPath(folder), 0}};
+    for (int listings = 0; !waiting.empty() && listings < kMostListings; ++listings, waiting.pop_front()) {
+        job.throwIfCancelled();
+        const auto& [next, depth] = waiting.front();
+        try {
+            const std::vector<std::string> saves = savesInRun(next);
+            if (isRunOfItsOwn(next, saves)) runs.push_back(summaryOfRun(next, saves, job));
+            if (!saves.empty() || depth == kDeepest) continue;
+            for (const std::string& name : listFolder(next)) {
+                if (!name.starts_with('.') && isFolder(next / name))
+                    waiting.emplace_back(next / name, depth + 1);
+            }
+        } catch (const Error&) {
+            continue;  // it is closed to us
+        }
+    }
+    std::ranges::sort(runs, naturalLess, [](const RunSummary& run) { return run.folder.native(); });
     return runs;
 }
 

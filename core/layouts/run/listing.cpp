@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/base/text.h"
+#include "core/formats/model_config.h"
 #include "core/formats/trainer_state.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
@@ -39,9 +40,23 @@ std::string latestIn(const fs::path& folder) {
     }
 }
 
+/// Without DeepSpeed, diffusers' scripts save unet/ and unet_ema/, and no weights beside them.
+fs::path trainedModelIn(const fs::path& root) {
+    try {
+        if (nameExists(root / kLatestFile)) return root;
+        for (const std::string& name : listFolder(root)) {
+            if (isFile(root / name / kConfigFile) && isFile(root / (name + "_ema") / kConfigFile))
+                return root / name;
+        }
+    } catch (const Error&) {
+        return root;  // opening it says why it cannot be listed
+    }
+    return root;
+}
+
 RunStep stepCalled(const std::string& name, const RunLocation& run, Job& job) {
     RunStep step{.name = name, .root = run.folder / name, .number = stepNamedIn(name)};
-    step.save = {run.inner.empty() ? step.root : step.root / run.inner, run.options};
+    step.save = {run.inner.empty() ? trainedModelIn(step.root) : step.root / run.inner, run.options};
     for (fs::path& folder : step.save.options.alsoFolders) folder /= name;
     step.isFile = !isFolder(step.root);
 
@@ -94,6 +109,8 @@ void leaveOutRepeats(Run& run, Job& job) {
             kept.push_back(std::move(step));
             continue;
         }
+        std::error_code isGone;
+        if (fs::is_symlink(step.root, isGone)) original->linkedAs.push_back(step.name);
         const std::string message =
             fmt::format("{} has the weights of {}, and is not listed as a step.", step.name, original->name);
         run.findings.push_back({{Code::NotAStep, message, step.root}});
@@ -107,6 +124,16 @@ void noteOtherWeights(Run& run) {
     const std::string message =
         fmt::format("The run's folder also has weights that are no step of it: {}.", listNames(others));
     run.findings.push_back({{Code::NotAStep, message}});
+}
+
+/// It may be the newest step.
+void warnOfClosedFolder(Run& run) {
+    try {
+        requireReadableFolders(run.location.folder);
+    } catch (const Error& error) {
+        run.findings.push_back({error.finding().asWarning()});
+        run.isOrderKnown = false;
+    }
 }
 
 bool isInKnownOrder(const std::vector<RunStep>& steps) {
@@ -131,13 +158,14 @@ bool isLastInProgress(const std::vector<RunStep>& steps, Job& job) {
     const RunStep& last = steps.back();
     const auto savedAt = std::chrono::system_clock::from_time_t(last.savedAt);
     if (std::chrono::abs(std::chrono::system_clock::now() - savedAt) > kLongestPause) return false;
-    if (last.isLatest || !latestIn(last.root).empty() || isFile(last.root / kTrainerStateFile)) return false;
+    if (last.isLatest || !latestIn(last.root).empty()) return false;
 
     CheckpointPtr opened;
     try {
+        if (isFile(last.root / kTrainerStateFile)) return false;
         opened = openCheckpoint(last.save.path, last.save.options, job);
     } catch (const Error& error) {
-        return error.code() != Code::System;  // a folder that is closed to us is no reason to take an older step
+        return error.code() != Code::System;  // a folder that is closed to us may well be finished
     }
     if (countOf(opened->findings, Severity::Error) > 0) return true;
     const bool hasAllMasters =
@@ -168,6 +196,7 @@ Run listSteps(const RunLocation& location, Job& job) {
         run.findings.push_back({{Code::InProgress, message, last.root}, run.steps.size() - 1});
     }
     run.isOrderKnown = isInKnownOrder(run.steps);
+    if (location.only.empty()) warnOfClosedFolder(run);
     addTrainingLog(run, job);
     if (const int64_t free = freeBytesAt(location.folder); free < std::numeric_limits<int64_t>::max())
         run.freeBytes = free;

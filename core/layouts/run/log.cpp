@@ -64,12 +64,9 @@ private:
     void offerFileOf(size_t place) {
         const RunStep& step = run_.steps[place];
         const fs::path file = step.root / kTrainerStateFile;
-        if (!nameExists(file)) {
-            faults_[place] = fmt::format("{} has no {}.", step.name, kTrainerStateFile);
-            return;
-        }
-        hasAnyFile_ = true;
         try {
+            if (!nameExists(file)) throw Error(Code::NotFound, "{} has no {}.", step.name, kTrainerStateFile);
+            hasAnyFile_ = true;
             if (!state_ || !state_->continues(file)) takeOver(place, TrainerState::read(file));
             oldestOfState_ = place;
         } catch (const Error& error) {

@@ -8,7 +8,6 @@
 #include "core/base/error.h"
 #include "core/export/known_exports.h"
 #include "core/layouts/open.h"
-#include "core/transform/model_choice.h"
 
 namespace lens {
 namespace {
@@ -95,7 +94,6 @@ private:
         const bool restsOnSamples =
             earlier != nullptr && history_.steps[*before_]->basis != StepTrace::Basis::Whole;
         made.basis = isExact && !restsOnSamples ? StepTrace::Basis::Whole : StepTrace::Basis::Sample;
-        made.hasOtherModels = made.hasOtherModels || modelsIn(checkpoint).size() > 1;
         return made;
     }
 

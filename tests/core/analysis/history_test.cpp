@@ -263,8 +263,59 @@ private slots:
             SyntheticRun{.groups = {{{tag, {8}, noise(1)}}}}.save(step / tag);
         writeFile(step / "latest", "pytorch_model_1");
         exportNow(step, {.destination = scratch / "out"});
-        QCOMPARE(describeExport(historyOf(step).exportsOf(0).at(0)), "fp32, only one of the step's models");
-        VERIFY_SAYS(lossesOf(step, {0}), "the further models in checkpoint-1");
+        QCOMPARE(describeExport(historyOf(step).exportsOf(0).at(0)), "fp32, not all of the step's weights");
+        VERIFY_SAYS(lossesOf(step, {0}), "further weights", "pytorch_model/");
+    }
+
+    void anyOtherWeightsInAStepAreALoss() {
+        for (const char* file :
+             {"2_Dense/model.safetensors", "ema.safetensors", "tuned/checkpoint-3/pytorch_model.bin",
+              "model-00001-of-00002.safetensors", "rng_state_1.pth"}) {
+            const Scratch scratch;
+            saveStep(scratch / "run", 1, {.groups = {{{"w", {8}, noise(1)}}}});
+            writeFile(scratch / "run/checkpoint-1" / file, "weights");
+            const bool isTheTrainers =
+                std::string_view(file).starts_with("model-") || std::string_view(file).starts_with("rng");
+            QCOMPARE(historyOf(scratch / "run").steps[0]->otherWeights, isTheTrainers ? "" : file);
+        }
+    }
+
+    void diffusersStepsAreTheirModelsAndNeverTheirOptimizer() {
+        const Scratch scratch;
+        const fs::path step = scratch / "run/checkpoint-1";
+        for (const char* model : {"unet", "unet_ema"}) {
+            saveWeights(step / model / "diffusion_pytorch_model.bin", {{model, {8}, noise(1)}});
+            writeFile(step / model / "config.json", "{}");
+        }
+        saveWeights(step / "optimizer.bin", {{"exp_avg", {8}, noise(2)}});
+        VERIFY_SAYS(exportError(step, {.destination = scratch / "out"}), "unet, unet_ema");
+        QCOMPARE(historyOf(scratch / "run").tensors.at(0).name, "unet");
+        VERIFY_SAYS(lossesOf(scratch / "run", {0}), "unet_ema/diffusion_pytorch_model.bin in checkpoint-1");
+        QCOMPARE(historyOf(step / "unet_ema").tensors.at(0).name, "unet_ema");
+        VERIFY_SAYS(lossesOf(step / "unet_ema", {0}), "unet/diffusion_pytorch_model.bin in checkpoint-1");
+    }
+
+    void aStepWithHalfAnOptimizerIsNoneToResumeFrom() {
+        const Scratch scratch;
+        for (const char* step : {"run/checkpoint-1", "run/checkpoint-2"}) {
+            for (const char* file : {"pytorch_model.bin", "optimizer.pt"})
+                saveWeights(scratch / step / file, {{"w", {800}, noise(1)}});
+        }
+        VERIFY_SAYS(lossesOf(scratch / "run", {0}), "The newest that remains is checkpoint-2");
+        fs::resize_file(scratch / "run/checkpoint-2/optimizer.pt", 1000);
+        VERIFY_SAYS(lossesOf(scratch / "run", {0}), "No sound step to resume from");
+    }
+
+    void whatLinksIntoAStepGoesWithIt() {
+        const Scratch scratch;
+        const fs::path step = scratch / "run/checkpoint-1";
+        saveStep(scratch / "run", 1, {.groups = {{{"w", {8}, noise(1)}}}});
+        exportNow(step, {.destination = scratch / "out"});
+        fs::rename(scratch / "out/model.safetensors", step / "model.safetensors");
+        fs::create_symlink(step / "model.safetensors", scratch / "out/model.safetensors");
+        fs::create_directory_symlink(step, scratch / "run/best");
+        VERIFY_SAYS(lossesOf(step, {0}), "the only copy", "or links into it",
+                    "The link best would lead nowhere");
     }
 
     void theCommandNamesJustTheTickedSteps() {

@@ -151,13 +151,17 @@ private slots:
         VERIFY_SAYS(errorOf([&] { isSkipped(run, options); }), "already holds");
     }
 
-    void aStepIsNeverExportedIntoItself() {
+    void aStepIsNeverExportedIntoItselfOrAnotherRunsStep() {
         const Scratch scratch;
-        saveStep(scratch / "run", 1, {.groups = {{{"w", {7}, noise(1)}}}});
-        const Snapshot before = snapshotOf(scratch / "run");
-        VERIFY_SAYS(errorOf([&] { isSkipped(scratch / "run", {.destination = scratch / "run"}); }),
-                    "the step itself");
-        QVERIFY(snapshotOf(scratch / "run") == before);
+        for (const char* run : {"run", "other"}) {
+            saveStep(scratch / run, 1, {.groups = {{{"w", {7}, noise(1)}}}});
+            const Snapshot before = snapshotOf(scratch / run);
+            VERIFY_SAYS(errorOf([&] {
+                            isSkipped(scratch / "run", {.destination = scratch / run, .overwrite = true});
+                        }),
+                        "is a step of a run");
+            QVERIFY(snapshotOf(scratch / run) == before);
+        }
     }
 
     void aStepThatIsNamedLikeAFileStillGetsAFolder() {

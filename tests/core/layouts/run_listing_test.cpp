@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <sys/fsuid.h>
 
 #include <cmath>
 
@@ -204,6 +205,23 @@ private slots:
         VERIFY_SAYS(errorOf([&] { chosen(run, "4,04"); }), "listed twice");
         for (const char* text : {"", "last:0", "last:", "last:-1", "4,,8", "4,"})
             VERIFY_SAYS(errorOf([&] { chosen(run, text); }), "no choice of steps");
+    }
+
+    void aFolderThatCannotBeListedNeverYieldsAnOlderStep() {
+        for (const char* newest : {"global_step2", "done"}) {
+            const Scratch scratch;
+            tiny(1, 1).save(scratch / "run/global_step1");
+            tiny(2, 2).save(scratch / "run" / newest);
+            fs::permissions(scratch / "", fs::perms::all);
+            fs::permissions(scratch / "run" / newest, fs::perms::none);
+            constexpr uid_t kNobody = 65534;  // root may list anything
+            const int before = ::setfsuid(kNobody);
+            std::string taken;
+            const std::string error = errorOf([&] { taken = chosen(scratch / "run", "last:1"); });
+            ::setfsuid(before);
+            fs::permissions(scratch / "run" / newest, fs::perms::owner_all);
+            QVERIFY2(taken == newest || error.find("order is unknown") != std::string::npos, error.c_str());
+        }
     }
 
     void linksFreeNothing() {
