@@ -149,6 +149,7 @@ std::string describeExport(const KnownExport& known) {
     if (known.extent == KnownExport::Extent::Adapter) words += ", the adapter";
     if (known.extent == KnownExport::Extent::OneModel) words += ", not all of the step's weights";
     if (known.extent == KnownExport::Extent::Part) words += ", only a part";
+    if (!known.insideStep.empty()) words += ", goes with " + known.insideStep;
     return words + (known.isVerified ? ", verified" : "");
 }
 

@@ -7,7 +7,6 @@
 #include <limits>
 
 #include "core/base/text.h"
-#include "core/formats/model_config.h"
 #include "core/formats/trainer_state.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
@@ -45,8 +44,7 @@ fs::path trainedModelIn(const fs::path& root) {
     try {
         if (nameExists(root / kLatestFile)) return root;
         for (const std::string& name : listFolder(root)) {
-            if (isFile(root / name / kConfigFile) && isFile(root / (name + "_ema") / kConfigFile))
-                return root / name;
+            if (isFolder(root / name) && isFolder(root / (name + "_ema"))) return root / name;
         }
     } catch (const Error&) {
         return root;  // opening it says why it cannot be listed
