@@ -74,8 +74,9 @@ ExitStatus exportEach(const Arguments& arguments, const ServicePtr& service,
         }
         console.print("");
     }
+    const char* done = arguments.options.task ? "have this task's share" : "exported";
     console.print(fmt::format("{} of {} {}.", steps.size() - failed.size(), plural(std::ssize(steps), "step"),
-                              arguments.dryRun ? "would be exported" : "exported"));
+                              arguments.dryRun ? "would be exported" : done));
     if (failed.empty()) return kDone;
     console.printDiagnostic(fmt::format("error: {} failed.", listNames(failed, failed.size())));
     return kFailed;

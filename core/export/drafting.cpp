@@ -102,7 +102,7 @@ private:
         if (theirs.empty() || own.empty() || theirs == own) return;
         draft_.findings.emplace_back(
             Code::OtherConfig,
-            fmt::format("{} has another config.json than {}. If they are not one model, the mean is none.",
+            fmt::format("{} has another config.json than {}. Make sure that they are steps of one model.",
                         step.location.title(), inputs_.checkpoint->location.title()));
     }
 

@@ -33,11 +33,9 @@ History History::of(Run run, const History& earlier) {
     }
     if (std::ranges::count(history.steps, nullptr) < std::ssize(history.steps))
         history.tensors = earlier.tensors;
-    for (const auto& [finding, place] : earlier.findings) {
-        const bool isOfListing =
-            finding.code == Code::LogGap || finding.code == Code::InProgress || finding.code == Code::Forked;
-        if (place && placeNow[*place] && !isOfListing)
-            history.findings.push_back({finding, placeNow[*place]});
+    for (size_t i = 0; i + earlier.run.findings.size() < earlier.findings.size(); ++i) {
+        const auto& [finding, place] = earlier.findings[i];
+        if (placeNow[*place]) history.findings.push_back({finding, placeNow[*place]});
     }
     history.findings.insert(history.findings.end(), history.run.findings.begin(), history.run.findings.end());
     return history;

@@ -75,11 +75,13 @@ struct History {
     std::vector<std::string> totals() const;
 
     Run run;
-    std::vector<TracedTensor> tensors;                    // of all steps, in the order in which they appear
-    std::vector<std::shared_ptr<const StepTrace>> steps;  // one for each of the run's; null until it is read
-    std::vector<RunFinding> findings;                     // the jumps, the steps' faults, and the run's own
-    std::map<std::pair<uint64_t, uint64_t>, Confirmation>
-        confirmations;  // by the step's and the export's stamps
+    std::vector<TracedTensor> tensors;  // of all steps, in the order in which they appear
+    /// One for each of the run's; null until it is read.
+    std::vector<std::shared_ptr<const StepTrace>> steps;
+    /// The jumps, then the steps' faults, and last the run's own.
+    std::vector<RunFinding> findings;
+    /// By the step's and the export's stamps.
+    std::map<std::pair<uint64_t, uint64_t>, Confirmation> confirmations;
 };
 
 /// "bf16, verified", "fp32, only a part", "not proven".

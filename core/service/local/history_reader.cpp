@@ -42,11 +42,11 @@ public:
 private:
     bool isKnown(size_t place) const {
         const StepTrace* trace = history_.steps[place].get();
+        if (trace == nullptr) return false;
+        if (holds(trace->faults, Code::Checksum)) return true;  // which samples would miss
         const auto needed =
             effort_ == Overview::Effort::Exact ? StepTrace::Basis::Whole : StepTrace::Basis::Sample;
-        if (trace != nullptr && holds(trace->faults, Code::Checksum))
-            return true;  // which samples would miss
-        return trace != nullptr && trace->basis >= needed &&
+        return trace->basis >= needed &&
                trace->stampOfCompared == (before_ ? history_.run.steps[*before_].stamp : 0);
     }
 

@@ -46,6 +46,20 @@ private slots:
         QCOMPARE(mean->ties.size(), 1U);
     }
 
+    void anotherConfigIsAWarning() {
+        const Scratch scratch;
+        for (const int step : {1, 2}) {
+            saveStep(scratch / "run", step, {.groups = {{{"w", {7}, noise(step)}}}});
+            writeFile(scratch / "run" / ("checkpoint-" + std::to_string(step)) / "config.json",
+                      "{\"rope_theta\": " + std::to_string(step) + '}');
+        }
+        const std::vector<RunStep> steps = listedRun(scratch / "run").steps;
+        Job job;
+        const ExportPlan plan =
+            planExport(opened(scratch / "run"), optionsForMean({.destination = scratch / "out"}, steps), job);
+        VERIFY_SAYS(textOf(plan.findings), "warning other-config", "checkpoint-1");
+    }
+
     /// In fp32 the mean falls on a tie between two 16-bit numbers, which would then go to the even one.
     void theMeanIsRoundedOnce() {
         for (const auto& [dtype, bits] : {std::pair(DType::BF16, 8), std::pair(DType::F16, 11)}) {
