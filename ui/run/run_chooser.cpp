@@ -26,6 +26,7 @@ RunChooser::RunChooser(const fs::path& folder, std::vector<RunSummary> runs, QWi
     table->setCurrentIndex(model_->index(static_cast<int>(newest - runs_.begin()), 0));
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Open | QDialogButtonBox::Cancel);
     buttons->button(QDialogButtonBox::Open)->setObjectName("openRun");
+    for (QAbstractButton* button : buttons->buttons()) button->setIcon({});
 
     auto* layout = new QVBoxLayout(this);
     layout->addWidget(
