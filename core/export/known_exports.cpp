@@ -1,7 +1,6 @@
 #include "core/export/known_exports.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <set>
 
@@ -11,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/formats/receipt.h"
 #include "core/io/folder.h"
+#include "core/io/folder_walk.h"
 #include "core/io/input_file.h"
 #include "core/layouts/open.h"
 
@@ -35,25 +35,11 @@ std::string stepHolding(const fs::path& folder, const Receipt& receipt,
     return {};
 }
 
-/// Nearest first. Its work is bounded, as the folder above a run may be a whole disk.
 void addFoldersWithReceipts(const fs::path& top, Job& job, std::set<fs::path>& found) {
-    constexpr int kDeepest = 2;
-    constexpr int kMostLooks = 4000;
-    std::deque<std::pair<fs::path, int>> waiting{{top, 0}};
-    for (int looks = 0; !waiting.empty() && looks < kMostLooks; ++looks, waiting.pop_front()) {
-        job.throwIfCancelled();
-        const auto& [folder, depth] = waiting.front();
-        try {
-            if (isFile(folder / kReceiptFile)) found.insert(resolved(folder));
-            for (const std::string& name :
-                 depth < kDeepest ? listFolder(folder) : std::vector<std::string>()) {
-                if (!name.starts_with('.') && isFolder(folder / name))
-                    waiting.emplace_back(folder / name, depth + 1);
-            }
-        } catch (const Error&) {
-            continue;  // it is closed to us
-        }
-    }
+    walkFolders(top, {.depth = 2, .folders = 4000}, job, [&found](const fs::path& folder) {
+        if (isFile(folder / kReceiptFile)) found.insert(resolved(folder));
+        return true;
+    });
 }
 
 KnownExport::Extent extentOf(const Json& options) {

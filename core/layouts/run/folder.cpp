@@ -8,11 +8,11 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "core/base/text.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
+#include "core/io/folder_walk.h"
 #include "core/io/tree_size.h"
 #include "core/layouts/locate.h"
 #include "core/layouts/runs.h"
@@ -129,25 +129,12 @@ std::vector<std::string> otherWeightsInRun(const fs::path& folder) {
 }
 
 std::vector<RunSummary> findRunsBelow(const fs::path& folder, Job& job) {
-    constexpr int kDeepest = 5;
-    constexpr int kMostListings = 2000;  // it may be asked about a whole disk
     std::vector<RunSummary> runs;
-    std::deque<std::pair<fs::path, int>> waiting{{tidyPath(folder), 0}};
-    for (int listings = 0; !waiting.empty() && listings < kMostListings; ++listings, waiting.pop_front()) {
-        job.throwIfCancelled();
-        const auto& [next, depth] = waiting.front();
-        try {
-            const std::vector<std::string> saves = savesInRun(next);
-            if (isRunOfItsOwn(next, saves)) runs.push_back(summaryOfRun(next, saves, job));
-            if (!saves.empty() || depth == kDeepest) continue;
-            for (const std::string& name : listFolder(next)) {
-                if (!name.starts_with('.') && isFolder(next / name))
-                    waiting.emplace_back(next / name, depth + 1);
-            }
-        } catch (const Error&) {
-            continue;  // it is closed to us
-        }
-    }
+    walkFolders(tidyPath(folder), {.depth = 5, .folders = 2000}, job, [&](const fs::path& next) {
+        const std::vector<std::string> saves = savesInRun(next);
+        if (isRunOfItsOwn(next, saves)) runs.push_back(summaryOfRun(next, saves, job));
+        return saves.empty();
+    });
     std::ranges::sort(runs, naturalLess, [](const RunSummary& run) { return run.folder.native(); });
     return runs;
 }
