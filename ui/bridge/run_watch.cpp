@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/paths.h"
 #include "ui/bridge/examination.h"
 #include "ui/bridge/strings.h"
 
@@ -37,8 +38,7 @@ void RunWatch::follow(const OpenCheckpointPtr& checkpoint) {
     const CheckpointInfo& info = checkpoint->info();
     service_ = checkpoint->sharedService();
     location_.reset();
-    const bool mayBeSameRun =
-        history_ && info.location.path.native().starts_with((history_->run.location.folder / "").native());
+    const bool mayBeSameRun = history_ && liesBelow(info.location.path, history_->run.location.folder);
     if (!mayBeSameRun) forget();
     // At once, as a trainer may have deleted this step by the time that a page is shown.
     const auto locate = [service = service_, path = info.location.given, options = info.openedWith](

@@ -8,6 +8,7 @@
 #include <QScreen>
 #include <QStackedWidget>
 
+#include "core/base/paths.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
@@ -157,7 +158,8 @@ void MainWindow::showOpenFault(const Finding& fault) {
 }
 
 void MainWindow::warnIfOpen(const fs::path& vanished) {
-    if (!(document_->info().location.path / "").native().starts_with((vanished / "").native())) return;
+    const fs::path& shown = document_->info().location.path;
+    if (shown != vanished && !liesBelow(shown, vanished)) return;
     fault_->present(Notice::Tone::Warning,
                     tr("%1, which is open here, is no longer on disk").arg(fromPath(vanished.filename())));
     fault_->addButton(tr("Open the newest step"), [this, run = vanished.parent_path()] {

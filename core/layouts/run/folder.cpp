@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "core/base/paths.h"
 #include "core/base/text.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
@@ -70,7 +71,7 @@ RunLocation runAround(const fs::path& path, const std::string& tag) {
     const fs::path root = rootOfSave(save);
     RunLocation run{.folder = root.parent_path()};
     if (!isSaveInRun(root)) run.only = root.filename();
-    const bool wasChosen = !tag.empty() || path.native().starts_with((root / "").native());
+    const bool wasChosen = !tag.empty() || liesBelow(path, root);
     if (wasChosen && root != save && !isCountedTag(save)) run.inner = save.lexically_relative(root);
     return run;
 }
