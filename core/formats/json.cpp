@@ -61,7 +61,10 @@ Json parseConfig(std::string_view text) {
 }
 
 Json readJsonFile(const fs::path& path) {
-    const std::string text = readTextFile(path);
+    return parseJsonFile(readTextFile(path), path);
+}
+
+Json parseJsonFile(std::string_view text, const fs::path& path) {
     try {
         return parseConfig(text);
     } catch (const Malformed& fault) {

@@ -23,6 +23,9 @@ Json parseConfig(std::string_view text);
 /// `parseConfig` of a text file.
 Json readJsonFile(const fs::path& path);
 
+/// The same, for a caller that has the file's text already.
+Json parseJsonFile(std::string_view text, const fs::path& path);
+
 /// Strict JSON, as in a safetensors header or an index. Throws Malformed.
 JsonTable parseJsonTable(std::string_view text);
 

@@ -25,7 +25,8 @@ TrainingLog::Curve curveIn(const Json& entries, std::string_view key) {
 }  // namespace
 
 TrainerState TrainerState::read(const fs::path& file) {
-    const Json root = readJsonFile(file);
+    std::string text = readTextFile(file);
+    const Json root = parseJsonFile(text, file);
     const Json& step = member(root, "global_step");
     const Json& entries = member(root, "log_history");
     if (!step.is_number_integer() || !entries.is_array()) {
@@ -34,7 +35,7 @@ TrainerState TrainerState::read(const fs::path& file) {
             .inFile(file);
     }
     const Json& best = member(root, "best_model_checkpoint");
-    return {.text = readTextFile(file),
+    return {.text = std::move(text),
             .step = step.get<int64_t>(),
             .bestStep = best.is_string() ? fs::path(best.get<std::string>()).filename().string() : "",
             .log = {.loss = curveIn(entries, "loss"),
