@@ -47,11 +47,8 @@ bool isDecidedByReceipt(const ExportPlan& plan) {
 /// With no receipt to say what was proved, the proofs run again.
 bool isTheOneFile(const ExportPlan& plan, Job& job) {
     const Shard& file = plan.shards.front();
-    std::vector<const Item*> items;
-    items.reserve(file.entries.size());
-    for (const ShardEntry& entry : file.entries) items.push_back(&entry.item);
     Prover prover(*plan.inputs.checkpoint, plan.evidence, plan.options, job);
-    prover.proveFirst(items);
+    prover.proveFirst(itemsOf({&file}));
     job.beginPhase("Comparing with the existing export", file.layout.fileBytes + file.dataBytes());
     const uint32_t crc = ShardWriter(prover, plan.options.overflow, job).rehearse(file);
     prover.settleChecksums();

@@ -27,20 +27,12 @@ ShardMaker::ShardMaker(const ExportPlan& plan, Staging& staging, Job& job)
       writer_(prover_, plan.options.overflow, job),
       crcs_(plan.shards.size()) {}
 
-void ShardMaker::proveFirst(const std::vector<const Shard*>& shards) {
-    std::vector<const Item*> items;
-    for (const Shard* shard : shards) {
-        for (const ShardEntry& entry : shard->entries) items.push_back(&entry.item);
-    }
-    prover_.proveFirst(items);
-}
-
 void ShardMaker::write(const std::vector<const Shard*>& shards) {
     if (shards.empty()) return;
     int64_t bytes = dataBytesOf(shards);
     for (const Shard* shard : shards) bytes += options_.verify ? shard->layout.fileBytes : 0;
     job_.expectLater(bytes);
-    proveFirst(shards);
+    prover_.proveFirst(itemsOf(shards));
     job_.expectLater(bytes / 50);  // the rest of the checksums, and putting the files in place
     job_.beginPhase("Exporting", bytes);
     for (const Shard* shard : shards) writeOne(*shard);
@@ -76,7 +68,7 @@ bool ShardMaker::adopt(const Shard& shard, bool readsItBack) {
     const bool provesEnough = record && (record->isVerified || !options_.verify) &&
                               (record->failed.empty() || options_.allowDamage);
     if (!provesEnough) {
-        proveFirst({&shard});
+        prover_.proveFirst(itemsOf({&shard}));
         job_.beginPhase("Comparing a kept shard with the inputs", shard.dataBytes());
         record = ShardRecord{.crc = writer_.rehearse(shard)};
     }

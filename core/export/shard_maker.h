@@ -29,7 +29,6 @@ public:
 
 private:
     size_t indexOf(const Shard& shard) const { return &shard - plan_.shards.data(); }
-    void proveFirst(const std::vector<const Shard*>& shards);
     void writeOne(const Shard& shard);
     uint32_t crcOnDisk(const fs::path& path);
 

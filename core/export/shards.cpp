@@ -78,6 +78,14 @@ int64_t Shard::dataBytes() const {
     return bytesOf(entries);
 }
 
+std::vector<const Item*> itemsOf(const std::vector<const Shard*>& shards) {
+    std::vector<const Item*> items;
+    for (const Shard* shard : shards) {
+        for (const ShardEntry& entry : shard->entries) items.push_back(&entry.item);
+    }
+    return items;
+}
+
 std::vector<Shard> packIntoShards(StateDict items, const OutputFormat& format, const std::string& wholeName,
                                   int64_t mostBytes) {
     std::vector<ShardEntry> entries = entriesFor(std::move(items), format.info.canTie);

@@ -22,6 +22,8 @@ struct Shard {
     int64_t dataBytes() const;
 };
 
+std::vector<const Item*> itemsOf(const std::vector<const Shard*>& shards);
+
 /// Packs the items into files of at most `mostBytes` of data each, as huggingface_hub does, and names those
 /// after `wholeName`.
 std::vector<Shard> packIntoShards(StateDict items, const OutputFormat& format, const std::string& wholeName,
