@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/base/error.h"
+#include "core/formats/spelling.h"
 #include "core/formats/torch_archive.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
@@ -97,7 +98,7 @@ private:
         // Beside its shards, a Trainer saves the same weights in 16 bits.
         const std::string name = path.filename();
         return checkpoint_.facts.isTrainingState && path.parent_path() == root_ &&
-               std::ranges::count(kEntryFiles, wholeNameOfShard(name).value_or(name)) > 0;
+               isEntryFile(wholeNameOfShard(name).value_or(name));
     }
 
     const fs::path& root_;
@@ -125,8 +126,7 @@ void describeContents(const RunStep& step, const Checkpoint& checkpoint, StepTra
 }
 
 bool isOfModel(const Tensor& tensor, const Checkpoint& checkpoint) {
-    const std::string main = mainModelOf(checkpoint);
-    return main.empty() || tensor.name.starts_with(main + '.');
+    return isUnder(tensor.name, mainModelOf(checkpoint));
 }
 
 }  // namespace lens

@@ -23,8 +23,7 @@ constexpr int64_t kFirstShardSlot = 2;
 
 /// Single files under other names than a model's do not concern each other, so each has a folder of its own.
 fs::path stagingFolderOf(const ExportPlan& plan) {
-    const bool isModelsName =
-        std::ranges::count(kEntryFiles, indexOfShard(plan.entryFile).value_or(plan.entryFile)) > 0;
+    const bool isModelsName = isEntryFile(indexOfShard(plan.entryFile).value_or(plan.entryFile));
     if (!plan.target.isSingleFile || isModelsName) return plan.target.folder / ".shardlens-staging";
     return plan.target.folder / fmt::format(".shardlens-staging-{:016x}", digestOf(plan.entryFile));
 }

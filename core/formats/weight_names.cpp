@@ -3,7 +3,13 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <algorithm>
+
 namespace lens {
+
+bool isEntryFile(std::string_view name) {
+    return std::ranges::count(kEntryFiles, name) > 0;
+}
 
 bool hasWeightsExtension(std::string_view name) {
     return name.ends_with(".safetensors") || name.ends_with(".bin") || name.ends_with(".pt") ||

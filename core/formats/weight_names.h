@@ -23,6 +23,8 @@ constexpr std::array<std::string_view, 10> kEntryFiles{
     "diffusion_pytorch_model.bin",
 };
 
+bool isEntryFile(std::string_view name);
+
 constexpr std::string_view kDiffusersStem = "diffusion_pytorch_model";
 
 /// Whether diffusers may load a file of that name as a model's weights or their index, of any variant.

@@ -110,11 +110,8 @@ std::vector<std::string> savesInRun(const fs::path& folder) {
 }
 
 std::vector<std::string> otherWeightsInRun(const fs::path& folder) {
-    const auto isEntryFile = [](const std::string& name) {
-        return std::ranges::count(kEntryFiles, name) > 0;
-    };
-    const auto holdsWeights = [&](const fs::path& path) {
-        if (!isFolder(path)) return isEntryFile(path.filename());
+    const auto holdsWeights = [](const fs::path& path) {
+        if (!isFolder(path)) return isEntryFile(path.filename().native());
         try {
             return !nameExists(path / kReceiptFile) && (std::ranges::any_of(listFolder(path), isEntryFile) ||
                                                         !tagsIn(path, isStepOfAnyFamily).empty());

@@ -151,7 +151,6 @@ private slots:
         for (const int step : {1, 2}) {
             const Py tensor = Py::tensor({4}, constant(static_cast<float>(step)));
             Py::dict({{"pytorch-lightning_version", "2.5.0"},
-
                       {"state_dict", Py::dict({{"fc.weight", tensor}})},
                       {"optimizer_states", Py::list({Py::dict({{"exp_avg", Py::tensor({4}, noise(1))}})})}})
                 .save(run / ("step=" + std::to_string(step) + ".ckpt"));

@@ -105,7 +105,6 @@ private slots:
         for (const auto& [name, step] :
              {std::pair("epoch=0.ckpt", 5), {"step=7.ckpt", 7}, {"epoch=1.ckpt", 10}}) {
             Py::dict({{"pytorch-lightning_version", "2.5.0"},
-
                       {"global_step", step},
                       {"state_dict", Py::dict({{"fc.weight", Py::tensor({4}, noise(step))}})}})
                 .save(scratch / "lightning" / name);
