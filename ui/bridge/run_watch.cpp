@@ -90,8 +90,10 @@ void RunWatch::pollLater() {
 }
 
 void RunWatch::takeListing(Run run) {
-    for (const RunStep& step : history_ ? history_->run.steps : std::vector<RunStep>()) {
-        if (std::ranges::count(run.steps, step.name, &RunStep::name) == 0) emit stepVanished(step.root);
+    if (const HistoryPtr before = history_) {
+        for (const RunStep& step : before->run.steps) {
+            if (std::ranges::count(run.steps, step.name, &RunStep::name) == 0) emit stepVanished(step.root);
+        }
     }
     pollLater();
     fault_.clear();
