@@ -18,8 +18,8 @@ namespace lens {
 namespace {
 
 std::string mainModelOf(const Checkpoint& checkpoint) {
-    const auto main = std::ranges::find_if(checkpoint.savedModels, &SavedModel::isMain);
-    return main != checkpoint.savedModels.end() ? main->name : "";
+    const SavedModel* main = checkpoint.mainModel();
+    return main != nullptr ? main->name : "";
 }
 
 void addSizes(const Checkpoint& checkpoint, StepTrace& trace) {

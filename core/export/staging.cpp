@@ -1,6 +1,5 @@
 #include "core/export/staging.h"
 
-#include <algorithm>
 #include <random>
 #include <set>
 #include <thread>

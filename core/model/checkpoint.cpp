@@ -32,6 +32,11 @@ const Tensor& Checkpoint::ownerOf(const Tensor& tensor) const {
     return owner != nullptr ? *owner : tensor;
 }
 
+const SavedModel* Checkpoint::mainModel() const {
+    const auto main = std::ranges::find_if(savedModels, &SavedModel::isMain);
+    return main != savedModels.end() ? &*main : nullptr;
+}
+
 const SourcePtr& Checkpoint::sourceOf(const TensorKey& key) const {
     const Tensor* tensor = findOrTied(key.name);
     if (tensor == nullptr)

@@ -53,6 +53,8 @@ struct Checkpoint {
     const Tensor* findOrTied(const std::string& name) const;
     /// For an alias, the tensor that has its copies and needs its proofs; for any other, itself.
     const Tensor& ownerOf(const Tensor& tensor) const;
+    /// The saved model that was trained; null if there is none among them.
+    const SavedModel* mainModel() const;
     /// Throws if the checkpoint has no such tensor, state or copy.
     const SourcePtr& sourceOf(const TensorKey& key) const;
     /// Throws if a file was replaced or rewritten since it was opened.

@@ -9,8 +9,8 @@ namespace {
 
 /// "state_dict." in a trainer's file, and else nothing.
 std::string prefixOfWeights(const Checkpoint& checkpoint) {
-    const auto main = std::ranges::find_if(checkpoint.savedModels, &SavedModel::isMain);
-    return main != checkpoint.savedModels.end() ? main->name + '.' : "";
+    const SavedModel* main = checkpoint.mainModel();
+    return main != nullptr ? main->name + '.' : "";
 }
 
 /// Nothing unless more names are shared that way.

@@ -27,10 +27,9 @@ std::vector<std::pair<std::string, const Tensor*>> tensorsOfModule(const TensorT
 }  // namespace
 
 SavedModel inPlaceOfTrained(const Checkpoint& checkpoint, const SavedModel& other) {
-    const auto main = std::ranges::find_if(checkpoint.savedModels, &SavedModel::isMain);
-    SavedModel whole = main != checkpoint.savedModels.end()
-                           ? *main
-                           : SavedModel{.tensors = checkpoint.tensors, .ties = checkpoint.ties};
+    const SavedModel* main = checkpoint.mainModel();
+    SavedModel whole =
+        main != nullptr ? *main : SavedModel{.tensors = checkpoint.tensors, .ties = checkpoint.ties};
     const auto replacements = tensorsOfModule(other.tensors);
     const auto fitsUnder = [&](const std::string& prefix) {
         return std::ranges::all_of(replacements, [&](const auto& replacement) {

@@ -221,7 +221,7 @@ void addSubmodules(const StateDict& items, const TargetModel& model, const std::
 std::vector<ModelInfo> modelsIn(const Checkpoint& checkpoint) {
     const TargetModel model{.config = configOf(checkpoint)};
     std::vector<ModelInfo> models;
-    if (std::ranges::none_of(checkpoint.savedModels, &SavedModel::isMain))
+    if (checkpoint.mainModel() == nullptr)
         addSubmodules(weightsOf(checkpoint.tensors), model, "", true, models);
     for (const SavedModel& saved : checkpoint.savedModels) {
         if (std::ranges::count(models, saved.name, &ModelInfo::name) > 0) continue;
