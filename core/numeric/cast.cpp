@@ -10,11 +10,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "core/numeric/vectorize.h"
+#include "core/values/statistics.h"
 
 namespace lens {
 namespace {
@@ -39,7 +41,11 @@ void roundToHalf(const float* in, c10::Half* out, int64_t count) {
 #ifdef __x86_64__
     if (cpuHasAvx2()) done = roundToHalfWithF16c(in, out, count);
 #endif
-    for (; done < count; ++done) out[done] = c10::Half(in[done]);
+    for (; done < count; ++done) {
+        // F16C keeps the top of a NaN's payload, which c10 drops.
+        const uint32_t payload = std::isnan(in[done]) ? std::bit_cast<uint32_t>(in[done]) >> 13 & 0x3ff : 0;
+        out[done].x = static_cast<uint16_t>(c10::Half(in[done]).x | payload);
+    }
 }
 
 template <class From, class To>
@@ -54,7 +60,7 @@ void takeMagnitudes(const std::byte* bytes, std::span<To> out) {
     const auto* components = reinterpret_cast<const Component*>(bytes);
     for (size_t i = 0; i < out.size(); ++i) {
         out[i] = static_cast<To>(
-            std::hypot(static_cast<double>(components[2 * i]), static_cast<double>(components[2 * i + 1])));
+            hypotenuse(static_cast<double>(components[2 * i]), static_cast<double>(components[2 * i + 1])));
     }
 }
 

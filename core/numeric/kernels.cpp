@@ -262,7 +262,7 @@ void addInto(std::span<const Real> values, std::span<double> sums) {
 
 void divideBy(double divisor, std::span<double> values) {
     vectorized([divisor, values] {
-        for (double& value : values) value /= divisor;
+        for (double& value : values) value = withStandardNan(value / divisor);
     });
 }
 

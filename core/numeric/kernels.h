@@ -49,6 +49,7 @@ void addWithSquares(std::span<const Real> values, std::span<double> sums, std::s
 template <class Real>
 void addInto(std::span<const Real> values, std::span<double> sums);
 
+/// Every NaN comes out with the same bits.
 void divideBy(double divisor, std::span<double> values);
 
 /// Cuts each value to 16 bits of precision, the last of which is set if any was lost. A cast to fp16 or bf16

@@ -33,7 +33,8 @@ public:
                     const float factor = left.data[i * left.rowStride + k * left.columnStride];
                     for (int64_t j = 0; j < width; ++j) product[j] += factor * terms[k * width + j];
                 }
-                for (int64_t j = 0; j < width; ++j) sum[i * width + j] += scale * product[j];
+                for (int64_t j = 0; j < width; ++j)
+                    sum[i * width + j] = withStandardNan(sum[i * width + j] + scale * product[j]);
             }
         });
     }

@@ -1,6 +1,16 @@
 #pragma once
 
+#include <cmath>
+#include <limits>
+
 namespace lens {
+
+/// For results that are exported. Processors differ in the sign of Inf - Inf, and in which of two NaNs they
+/// keep.
+template <class Real>
+Real withStandardNan(Real value) {
+    return std::isnan(value) ? std::numeric_limits<Real>::quiet_NaN() : value;
+}
 
 #ifdef __x86_64__
 

@@ -5,6 +5,15 @@
 
 namespace lens {
 
+double hypotenuse(double a, double b) {
+    if (!std::isfinite(a) || !std::isfinite(b)) return std::hypot(a, b);
+    int exponent = 0;  // scaled, so that no square overflows
+    std::frexp(std::max(std::abs(a), std::abs(b)), &exponent);
+    const double x = std::ldexp(a, -exponent);
+    const double y = std::ldexp(b, -exponent);
+    return std::ldexp(std::sqrt(x * x + y * y), exponent);
+}
+
 void Moments::merge(const Moments& other) {
     if (other.count == 0) return;
     const double otherShare = static_cast<double>(other.count) / static_cast<double>(count + other.count);
@@ -21,11 +30,11 @@ double Moments::deviation() const {
 }
 
 double Moments::norm() const {
-    return std::hypot(std::sqrt(squaredDeviations), mean * std::sqrt(static_cast<double>(count)));
+    return hypotenuse(std::sqrt(squaredDeviations), mean * std::sqrt(static_cast<double>(count)));
 }
 
 double Moments::rootMeanSquare() const {
-    return std::hypot(deviation(), mean);
+    return hypotenuse(deviation(), mean);
 }
 
 double Moments::largest() const {

@@ -6,6 +6,9 @@
 
 namespace lens {
 
+/// `std::hypot`, whose last bit depends on the processor, with the same bits on all.
+double hypotenuse(double a, double b);
+
 /// Of finite values, accumulated in fp64.
 struct Moments {
     int64_t count = 0;

@@ -8,6 +8,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(SHARDLENS_PLUGIN_DIR lib/shardlens)
+set(SHARDLENS_STATIC_DIR lib/shardlens/static)
 set(SHARDLENS_SAMPLE_DIR share/shardlens/tiny-llama)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -22,6 +23,10 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    # The same results as on x86-64, where char is signed and a product is rounded before it is added.
+    add_compile_options(-fsigned-char -ffp-contract=off -Wno-psabi)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     add_compile_options(-Wno-restrict) # GCC bug 105329: false alarms inside std::string
 endif()

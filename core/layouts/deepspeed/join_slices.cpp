@@ -10,6 +10,7 @@
 #include "core/model/nodes.h"
 #include "core/model/value_reader.h"
 #include "core/numeric/cast.h"
+#include "core/numeric/vectorize.h"
 
 namespace lens::deepspeed {
 namespace {
@@ -39,7 +40,7 @@ SourcePtr sumOver(const Slices& slices, size_t divisor) {
             std::ranges::transform(sum, reader.values<float>(*one, range), sum.begin(), std::plus{});
             roundSum();
         }
-        for (float& value : sum) value /= static_cast<float>(divisor);
+        for (float& value : sum) value = withStandardNan(value / static_cast<float>(divisor));
         roundSum();
     });
 }
