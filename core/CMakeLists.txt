@@ -1,9 +1,14 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(LibTorch REQUIRED)
 find_package(Threads REQUIRED)
 if(SHARDLENS_STATIC_CLI)
     set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+    # Only libtorch's headers, which are the same for every processor.
+    find_path(LibTorch_INCLUDE_DIR c10/util/Half.h PATH_SUFFIXES torch/include REQUIRED)
+    add_library(LibTorch::Headers INTERFACE IMPORTED)
+    target_include_directories(LibTorch::Headers INTERFACE ${LibTorch_INCLUDE_DIR})
+else()
+    find_package(LibTorch REQUIRED)
 endif()
 find_package(ZLIB REQUIRED)
 find_library(DEFLATE_LIBRARY deflate REQUIRED)
@@ -39,6 +44,10 @@ foreach(source IN LISTS sources)
 endforeach()
 set_source_files_properties(numeric/cast.cpp numeric/kernels.cpp numeric/plain_arithmetic.cpp numeric/transpose.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off")
+
+if(SHARDLENS_STATIC_CLI)
+    return() # the rest links libtorch
+endif()
 
 add_library(shardlens-arithmetic OBJECT numeric/torch_arithmetic.cpp)
 target_include_directories(shardlens-arithmetic PRIVATE ${PROJECT_SOURCE_DIR})

@@ -27,10 +27,14 @@ endfunction()
 add_test_program(core-tests core core/base core/io core/service core/formats core/model core/layouts core/transform core/analysis core/export app)
 target_sources(core-tests PRIVATE support/core_main.cpp support/faults.cpp fuzz/targets.cpp)
 target_compile_definitions(core-tests PRIVATE SHARDLENS_CLI="$<TARGET_FILE:shardlens-cli>")
-add_dependencies(core-tests shardlens-cli shardlens-torch)
+add_dependencies(core-tests shardlens-cli)
 foreach(call open opendir readdir preadv pwrite fallocate fsync sync_file_range close rename mkdir unlink rmdir stat lstat fstat statvfs fcntl)
     target_link_options(core-tests PRIVATE LINKER:--wrap=${call}) # see support/faults.cpp
 endforeach()
+
+if(SHARDLENS_STATIC_CLI)
+    return() # the rest links libtorch
+endif()
 
 add_test_program(torch-tests torch core/numeric core/api)
 target_sources(torch-tests PRIVATE support/core_main.cpp)

@@ -4,6 +4,11 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS shardlens-cli DESTINATION bin)
 install(TARGETS shardlens-torch DESTINATION ${SHARDLENS_PLUGIN_DIR})
+# From packaging/build-static, for other hosts. As they are not targets, nothing strips them or sets a search path.
+foreach(processor x86_64 aarch64)
+    install(PROGRAMS ${PROJECT_BINARY_DIR}/${SHARDLENS_STATIC_DIR}/shardlens-cli-${processor}
+            DESTINATION ${SHARDLENS_STATIC_DIR} OPTIONAL)
+endforeach()
 install(FILES packaging/linux/shardlens-cli.1 DESTINATION share/man/man1)
 install(FILES packaging/linux/completion.bash DESTINATION share/bash-completion/completions RENAME shardlens-cli)
 install(FILES README.md packaging/cluster/export.sbatch DESTINATION share/doc/shardlens)
