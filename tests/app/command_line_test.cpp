@@ -1,4 +1,5 @@
 #include <QProcess>
+#include <bit>
 #include <csignal>
 
 #include "core/formats/json.h"
@@ -7,7 +8,7 @@
 
 namespace lens::testing {
 
-/// The built program, as scripts see it.
+/// The built program as scripts see it, or the static one that SHARDLENS_STATIC_CLI names.
 class CommandLineTest : public QObject {
     Q_OBJECT
 
@@ -16,6 +17,18 @@ class CommandLineTest : public QObject {
         std::string out;
         std::string err;
     };
+
+    static bool isStatic() { return qEnvironmentVariableIsSet("SHARDLENS_STATIC_CLI"); }
+    static std::string program() {
+        return qEnvironmentVariable("SHARDLENS_STATIC_CLI", SHARDLENS_CLI).toStdString();
+    }
+
+    /// A copy, away from any plug-in.
+    static std::string programWithoutLibtorch(const Scratch& scratch) {
+        fs::create_directories(scratch / "bin");
+        fs::copy(program(), scratch / "bin/alone");
+        return scratch / "bin/alone";
+    }
 
     static void start(QProcess& process, const std::vector<std::string>& words,
                       const QStringList& variables = {}) {
@@ -31,7 +44,7 @@ class CommandLineTest : public QObject {
     }
 
     static Outcome cli(std::vector<std::string> words, const QStringList& variables = {}) {
-        words.insert(words.begin(), SHARDLENS_CLI);
+        words.insert(words.begin(), program());
         QProcess process;
         start(process, words, variables);
         return finish(process);
@@ -169,8 +182,8 @@ private slots:
         saveWeights(scratch / "in.bin", parameters);
         for (const int signal : {SIGINT, SIGTERM}) {
             QProcess process;
-            start(process, {SHARDLENS_CLI, "export", scratch / "in.bin", scratch / "out", "--max-shard-size",
-                            "1", "--verify"});
+            start(process, {program(), "export", scratch / "in.bin", scratch / "out", "--max-shard-size", "1",
+                            "--verify"});
             while (!fs::exists(scratch / "out") && process.state() != QProcess::NotRunning)
                 process.waitForFinished(1);
             const auto id = static_cast<pid_t>(process.processId());
@@ -183,23 +196,56 @@ private slots:
 
     void aMergeWithoutLibtorchSaysSoAndIsNotMixedWithOne() {
         const Scratch scratch;
-        fs::create_directories(scratch / "bin");
-        fs::copy(SHARDLENS_CLI, scratch / "bin/alone");  // away from its plug-in
-        const auto merge = [&](const std::string& program, const QString& rank) {
+        const std::string alone = programWithoutLibtorch(scratch);
+        const auto merge = [&](const std::string& merger, const QString& rank) {
             QProcess process;
             start(process,
-                  {program, "export", realCheckpoint("llama-z3-bf16-w2-lora"), scratch / "out", "--lora",
+                  {merger, "export", realCheckpoint("llama-z3-bf16-w2-lora"), scratch / "out", "--lora",
                    "merge", "--max-shard-size", "15KB", "--distributed"},
                   {"PMI_SIZE=2", "PMI_RANK=" + rank});
             return finish(process);
         };
-        const Outcome first = merge(scratch / "bin/alone", "0");
+        const Outcome first = merge(alone, "0");
         QCOMPARE(first.status, 0);
-        VERIFY_SAYS(first.err, "plain loops", "libshardlens-torch.so");
+        VERIFY_SAYS(first.err, "plain loops", isStatic() ? "static program" : "libshardlens-torch.so");
         const Outcome second = merge(SHARDLENS_CLI, "1");
         QCOMPARE(second.status, 1);
         VERIFY_SAYS(second.err, "arithmetic");
-        QCOMPARE(merge(scratch / "bin/alone", "1").status, 0);
+        QCOMPARE(merge(alone, "1").status, 0);
+    }
+
+    void nansHaveTheSameBitsOnEveryProcessor() {
+        const Scratch scratch;
+        const std::string alone = programWithoutLibtorch(scratch);
+        constexpr int kCount = 11;  // some for the vectors, some for the loops' tails
+        const auto all = [](float value) { return [value](int64_t) { return value; }; };
+        const auto writes = [&](std::string_view element, std::vector<std::string> words) {
+            fs::remove_all(scratch / "out");
+            words.insert(words.begin(), {alone, "export"});
+            words.insert(words.end(), {scratch / "out", "--allow-damage"});
+            QProcess process;
+            start(process, words);
+            const Outcome outcome = finish(process);
+            QVERIFY2(outcome.status == 0, outcome.err.c_str());
+            std::string expected;
+            for (int i = 0; i < kCount; ++i) expected += element;
+            QVERIFY2(snapshotOf(scratch / "out").at("model.safetensors").ends_with(expected),
+                     words[2].c_str());
+        };
+        constexpr std::string_view kStandardNan("\0\0\xc0\x7f", 4);
+
+        saveWeights(scratch / "payload.bin", {{"w", {kCount}, all(std::bit_cast<float>(0xffe0'2000))}});
+        writes("\x01\xff", {scratch / "payload.bin", "--dtype", "fp16"});
+
+        saveStep(scratch / "run", 1, {.groups = {{{"w", {kCount}, all(INFINITY)}}}});
+        saveStep(scratch / "run", 2, {.groups = {{{"w", {kCount}, all(-INFINITY)}}}});
+        writes(kStandardNan, {scratch / "run", "--steps", "all", "--average"});
+
+        saveWeights(scratch / "lora/live.bin", {{"fc.base_layer.weight", {1, kCount}, all(1)},
+                                                {"fc.lora_A.default.weight", {1, kCount}, all(INFINITY)},
+                                                {"fc.lora_B.default.weight", {1, 1}, all(0)}});
+        writeFile(scratch / "lora/adapter_config.json", R"({"r": 1, "lora_alpha": 2})");
+        writes(kStandardNan, {scratch / "lora/live.bin", "--lora", "merge"});
     }
 
     void namesCannotForgeLines() {

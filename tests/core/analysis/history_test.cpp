@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include <QProcess>
 #include <cmath>
+#include <cstdlib>
 
 #include "core/base/text.h"
 #include "core/formats/json.h"
@@ -325,7 +325,7 @@ private slots:
         const History history = historyOf(run);
         const DeletionCost cost = DeletionCost::of(history, {0, 2});
         QCOMPARE(cost.freedBytes, history.run.steps[0].bytes + history.run.steps[2].bytes);
-        QCOMPARE(QProcess::execute("sh", {"-c", QString::fromStdString(cost.command)}), 0);
+        QCOMPARE(std::system(cost.command.c_str()), 0);  // QProcess starts nothing under qemu
         QCOMPARE(namesIn(listedRun(run).steps), "checkpoint-2");
     }
 };
