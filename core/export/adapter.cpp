@@ -162,8 +162,8 @@ public:
 
 }  // namespace
 
-std::shared_ptr<const Package> adapterPackageFor(const ExportInputs& inputs) {
-    if (inputs.model.isDiffusers()) return std::make_shared<PipelineAdapter>();
+std::shared_ptr<const Package> adapterPackageFor(bool isForDiffusers) {
+    if (isForDiffusers) return std::make_shared<PipelineAdapter>();
     return std::make_shared<PeftAdapter>();
 }
 

@@ -19,6 +19,6 @@ LoraConfig findAdapterConfig(const ExportInputs& inputs, const ExportOptions& op
 void refuseAdapterNames(const ExportInputs& inputs, const ExportOptions& options, const StateDict& live);
 
 /// What PEFT saves, or what a diffusers pipeline does.
-std::shared_ptr<const Package> adapterPackageFor(const ExportInputs& inputs);
+std::shared_ptr<const Package> adapterPackageFor(bool isForDiffusers);
 
 }  // namespace lens

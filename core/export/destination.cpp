@@ -5,7 +5,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/export/side_files.h"
 #include "core/formats/model_config.h"
 #include "core/formats/receipt.h"
 #include "core/formats/trainer_state.h"
@@ -18,37 +17,10 @@ namespace {
 
 using NameSet = std::set<std::string, std::less<>>;
 
-std::set<std::pair<uint64_t, uint64_t>> inodesOfInputs(const ExportPlan& plan) {
-    std::set<std::pair<uint64_t, uint64_t>> inodes;
-    const auto add = [&](const fs::path& path) {
-        if (const auto identity = FileIdentity::of(path)) inodes.emplace(identity->device, identity->inode);
-    };
-    for (const InputFilePtr& input : plan.inputs.files())
-        inodes.emplace(input->identity().device, input->identity().inode);
-    for (const SideFile& file : plan.sideFiles) {
-        if (!file.copyOf.empty()) add(file.copyOf);
-    }
-    for (const CheckpointFile& file : plan.inputs.checkpoint->files) add(file.path);
-    for (const std::string_view config : {kConfigFile, kAdapterConfigFile}) {
-        add(findSideFile(plan.inputs.checkpoint->location, config));
-    }
-    // A run's tokenizer may be a link into an export.
-    for (const fs::path& folder : plan.inputs.checkpoint->location.sideFolders) {
-        for (const std::string& name : listFolder(folder)) {
-            std::error_code ignored;
-            if (belongsToModel(name) && fs::is_symlink(folder / name, ignored)) add(folder / name);
-        }
-    }
-    // All of the base, even if only its tokenizer is read.
-    if (const fs::path& base = plan.inputs.baseFolder; !base.empty()) {
-        for (const std::string& name : listFolder(base)) add(base / name);
-    }
-    return inodes;
-}
-
-void refuseInputsAndFolders(const ExportPlan& plan, const std::vector<std::string>& names) {
+void refuseInputsAndFolders(const Placement& plan, const FindOriginals& findOriginals,
+                            const std::vector<std::string>& names) {
     if (names.empty()) return;
-    const auto inputs = inodesOfInputs(plan);
+    const Originals originals = findOriginals();
     for (const std::string& name : names) {
         const fs::path path = plan.target.folder / name;
         if (isFolder(path)) {
@@ -58,12 +30,11 @@ void refuseInputsAndFolders(const ExportPlan& plan, const std::vector<std::strin
                 path.string())
                 .inFile(path);
         }
-        const auto identity = FileIdentity::of(path);
-        if (identity && inputs.contains({identity->device, identity->inode})) {
-            throw Error(
-                Code::BadDestination,
-                "{} is an input of this export, and an input is never replaced. Choose another destination.",
-                path.string())
+        if (originals.include(path)) {
+            throw Error(Code::BadDestination,
+                        "{} is an input of this export{}, and an input is never replaced. Choose another "
+                        "destination.",
+                        path.string(), originals.areElsewhere ? " or a copy of one" : "")
                 .inFile(path);
         }
     }
@@ -71,8 +42,7 @@ void refuseInputsAndFolders(const ExportPlan& plan, const std::vector<std::strin
 
 /// The names of steps are alike in all runs, so a slip in the destination must not cost one its weights. With
 /// the run's own folder as the destination, each export would also be deleted with its step.
-void refuseFolderOfStep(const ExportPlan& plan) {
-    const Location& location = plan.inputs.checkpoint->location;
+void refuseFolderOfStep(const Placement& plan, const Originals& originals) {
     const fs::path& destination = plan.options.destination;
     const auto isIt = [&destination](const fs::path& own) {
         std::error_code isAbsent;
@@ -81,9 +51,7 @@ void refuseFolderOfStep(const ExportPlan& plan) {
     const bool hasTrainingState = std::ranges::any_of(listFolder(destination), [](const std::string& name) {
         return name == kTrainerStateFile || name == kLatestFile || isTrainingStateName(name);
     });
-    if (!hasTrainingState && !isIt(location.path) && !isIt(location.folder) &&
-        !isIt(location.folder.parent_path()))
-        return;
+    if (!hasTrainingState && std::ranges::none_of(originals.folders, isIt)) return;
     throw Error(Code::BadDestination,
                 "{} is a step of a run. Choose another destination than a run's folder.",
                 destination.string())
@@ -91,13 +59,13 @@ void refuseFolderOfStep(const ExportPlan& plan) {
 }
 
 /// A config or a tokenizer that was edited since is the user's work. Weights are what they asked to replace.
-bool isStillTheExports(const ExportPlan& plan, const Receipt::File& listed) {
+bool isStillTheExports(const Placement& plan, const Receipt::File& listed) {
     const fs::path path = plan.target.folder / listed.name;
     if (plan.target.package->supersedes(listed.name, *plan.target.format)) return nameExists(path);
     return listed.isUneditedTextIn(plan.target.folder);
 }
 
-NameSet namesToGo(const ExportPlan& plan, const Receipt* earlier) {
+NameSet namesToGo(const Placement& plan, const Receipt* earlier) {
     const fs::path& folder = plan.target.folder;
     NameSet names;
     if (earlier != nullptr) {
@@ -131,7 +99,7 @@ std::vector<std::string> rivalsOf(const std::string& entryFile) {
     return {};
 }
 
-Findings judgeRivals(const ExportPlan& plan, const NameSet& going) {
+Findings judgeRivals(const Placement& plan, const NameSet& going) {
     std::vector<std::string> rivals = rivalsOf(plan.entryFile);
     if (plan.options.modelFolder) rivals.emplace_back(kAdapterConfigFile);
     Findings warnings;
@@ -153,7 +121,7 @@ Findings judgeRivals(const ExportPlan& plan, const NameSet& going) {
     return warnings;
 }
 
-std::vector<std::string> namesThatStay(const ExportPlan& plan, const NameSet& going,
+std::vector<std::string> namesThatStay(const Placement& plan, const NameSet& going,
                                        bool (*isOfKind)(std::string_view)) {
     std::vector<std::string> names = listFolder(plan.target.folder);
     std::erase_if(names, [&](const std::string& name) { return going.contains(name) || !isOfKind(name); });
@@ -161,7 +129,7 @@ std::vector<std::string> namesThatStay(const ExportPlan& plan, const NameSet& go
 }
 
 /// diffusers loads only its own file names, and takes a variant such as fp16 whenever it is asked to.
-Findings judgeDiffusersWeights(const ExportPlan& plan, const NameSet& going) {
+Findings judgeDiffusersWeights(const Placement& plan, const NameSet& going) {
     if (plan.target.isSingleFile || plan.options.lora == LoraMode::Adapter) return {};
     const std::vector<std::string> names = namesThatStay(plan, going, isDiffusersWeightsName);
     if (names.empty()) return {};
@@ -176,7 +144,7 @@ Findings judgeDiffusersWeights(const ExportPlan& plan, const NameSet& going) {
     return {Finding(Code::RivalFile, message, file)};
 }
 
-Findings warnOfVariants(const ExportPlan& plan, const NameSet& going) {
+Findings warnOfVariants(const Placement& plan, const NameSet& going) {
     if (!plan.options.modelFolder) return {};
     const std::vector<std::string> names = namesThatStay(plan, going, isVariantName);
     if (names.empty()) return {};
@@ -186,7 +154,7 @@ Findings warnOfVariants(const ExportPlan& plan, const NameSet& going) {
     return {Finding(Code::RivalFile, message, plan.target.folder / names[0])};
 }
 
-Findings warnOfStaleFiles(const ExportPlan& plan, const Receipt* earlier, NameSet accountedFor) {
+Findings warnOfStaleFiles(const Placement& plan, const Receipt* earlier, NameSet accountedFor) {
     for (const SideFile& file : plan.sideFiles) accountedFor.insert(file.name);
     std::vector<std::string> stale = listFolder(plan.target.folder);
     std::erase_if(stale, [&](const std::string& name) {
@@ -203,7 +171,7 @@ Findings warnOfStaleFiles(const ExportPlan& plan, const Receipt* earlier, NameSe
 
 }  // namespace
 
-std::vector<std::string> namesToInstall(const ExportPlan& plan) {
+std::vector<std::string> namesToInstall(const Placement& plan) {
     std::vector<std::string> names;
     names.reserve(plan.shards.size() + plan.sideFiles.size());
     for (const Shard& shard : plan.shards) names.push_back(shard.name);
@@ -223,6 +191,10 @@ std::vector<std::string> Replacement::retired() const {
 }
 
 Replacement planReplacement(const ExportPlan& plan) {
+    return planReplacement(plan, [&plan] { return Originals::of(plan); });
+}
+
+Replacement planReplacement(const Placement& plan, const FindOriginals& findOriginals) {
     const fs::path& folder = plan.target.folder;
     if (nameExists(folder) && !isFolder(folder)) {
         throw Error(
@@ -231,7 +203,7 @@ Replacement planReplacement(const ExportPlan& plan) {
             folder.string())
             .inFile(folder);
     }
-    if (plan.options.isOneOfSteps) refuseFolderOfStep(plan);
+    if (plan.options.isOneOfSteps) refuseFolderOfStep(plan, findOriginals());
     const std::vector<Receipt> receipts = usableReceiptsIn(folder);
     const auto ofItsKind = std::ranges::find(receipts, plan.target.package->receiptKind(), &Receipt::kind);
     const Receipt* earlier = plan.hasReceipt() && ofItsKind != receipts.end() ? &*ofItsKind : nullptr;
@@ -244,7 +216,7 @@ Replacement planReplacement(const ExportPlan& plan) {
     }
     if (replacement.retiresReceipt) going.erase(std::string(kReceiptFile));
     replacement.replaced.assign(going.begin(), going.end());
-    refuseInputsAndFolders(plan, replacement.replaced);
+    refuseInputsAndFolders(plan, findOriginals, replacement.replaced);
 
     replacement.warnings = judgeRivals(plan, going);
     append(replacement.warnings, judgeDiffusersWeights(plan, going));
@@ -253,7 +225,7 @@ Replacement planReplacement(const ExportPlan& plan) {
     return replacement;
 }
 
-void requireConsent(const ExportPlan& plan, const Replacement& replacement) {
+void requireConsent(const Placement& plan, const Replacement& replacement) {
     const std::vector<std::string>& replaced = replacement.replaced;
     if (replaced.empty() || plan.options.overwrite) return;
     throw Error(Code::WouldReplace, "{} already holds {}. Choose another destination, or replace {}.",

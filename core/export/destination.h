@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/export/plan.h"
+#include "core/export/originals.h"
 
 namespace lens {
 
 /// The files that the plan puts in the destination folder, with the entry file last.
-std::vector<std::string> namesToInstall(const ExportPlan& plan);
+std::vector<std::string> namesToInstall(const Placement& plan);
 
 /// What an export does to the files that are in its destination now.
 struct Replacement {
@@ -19,10 +19,11 @@ struct Replacement {
 };
 
 /// Throws if a file that must go is an input or a folder, or if one that must stay would hide the export.
+Replacement planReplacement(const Placement& plan, const FindOriginals& findOriginals);
 Replacement planReplacement(const ExportPlan& plan);
 
 /// Throws if something would be replaced without `overwrite`.
-void requireConsent(const ExportPlan& plan, const Replacement& replacement);
+void requireConsent(const Placement& plan, const Replacement& replacement);
 
 void requireFreeSpace(const fs::path& folder, int64_t bytes);
 

@@ -44,7 +44,8 @@ bool DiffusersFolder::supersedes(const std::string& name, const OutputFormat& /*
 
 Extras DiffusersFolder::extrasFor(const ExportInputs& inputs, const ExportOptions& options,
                                   const StateDict& items) const {
-    refuseWholePipeline(options.destination, "destination", Code::BadDestination);
+    if (!options.isForElsewhere)
+        refuseWholePipeline(options.destination, "destination", Code::BadDestination);
     const std::string name = classIn(inputs.model.config);
     // Only with this does diffusers look for the index of .bin shards.
     const bool isPickled = options.format == "bin";

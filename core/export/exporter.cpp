@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/export/destination.h"
+#include "core/export/fingerprint.h"
 #include "core/export/plan_receipt.h"
 #include "core/export/published.h"
 #include "core/export/shard_maker.h"
@@ -34,7 +35,7 @@ public:
           options_(plan.options),
           folder_(plan.target.folder),
           job_(job),
-          staging_(plan, job, host),
+          staging_(plan, plan.options.keepsShards() ? fingerprintOf(plan) : "", job, host),
           own_(shardsOf(plan, plan.options.task.value_or(Task{}))) {}
 
     ExportResult run() {
@@ -64,7 +65,7 @@ private:
     bool takeUp(bool mayBegin) {
         using enum Staging::Begun;
         const auto turn = staging_.takeTurn();
-        const Staging::Begun begun = staging_.begun();
+        const Staging::Begun begun = staging_.begun([this] { return firstVersionFingerprintOf(plan_); });
         if (begun == NothingToKeep && !mayBegin) return false;
         if (begun == AnotherExport && options_.task) {
             throw Error(

@@ -89,7 +89,7 @@ Extras ModelFolder::extrasFor(const ExportInputs& inputs, const ExportOptions& o
     Extras extras{.purpose = purposeOf(inputs.model, options)};
     extras.files = findSideFiles({.folders = folders,
                                   .runFolder = checkpoint.location.runFolder,
-                                  .destination = options.destination,
+                                  .destination = options.isForElsewhere ? fs::path() : options.destination,
                                   .hasCustomCode = config.contains("auto_map"),
                                   .isQuantized = isQuantized,
                                   .allowDamage = options.allowDamage},

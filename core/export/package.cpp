@@ -46,12 +46,12 @@ bool Package::isWeightsFile(const std::string& name, const OutputFormat& format)
     return name == whole || (mayBeSharded() && isIndexOrShard);
 }
 
-std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const ExportOptions& options,
-                                          bool isSingleFile) {
-    if (inputs.lightning) return lightningPackage(options.destination.filename());
+std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile,
+                                          bool isForDiffusers) {
+    if (options.format == kLightningFormat) return lightningPackage(options.destination.filename());
     if (isSingleFile) return std::make_shared<SingleFile>(options.destination.filename());
-    if (options.lora == LoraMode::Adapter) return adapterPackageFor(inputs);
-    if (options.modelFolder && inputs.model.isDiffusers()) return std::make_shared<DiffusersFolder>();
+    if (options.lora == LoraMode::Adapter) return adapterPackageFor(isForDiffusers);
+    if (options.modelFolder && isForDiffusers) return std::make_shared<DiffusersFolder>();
     if (options.modelFolder) return std::make_shared<ModelFolder>();
     if (options.isDropIn) return std::make_shared<DropIn>();
     return std::make_shared<Package>();

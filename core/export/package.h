@@ -78,8 +78,8 @@ private:
 };
 
 /// One file that the user named, an adapter, a model folder, what DeepSpeed's script writes, or bare weights.
-std::shared_ptr<const Package> packageFor(const ExportInputs& inputs, const ExportOptions& options,
-                                          bool isSingleFile);
+std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile,
+                                          bool isForDiffusers);
 
 /// Whether a model is written without some of its tensors.
 bool mayLackTensors(const ExportInputs& inputs, const ExportOptions& options);

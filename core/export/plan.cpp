@@ -47,38 +47,6 @@ void refuseContradictions(const ExportOptions& options) {
     }
 }
 
-ExportTarget targetOf(const ExportOptions& options) {
-    if (options.destination.empty()) {
-        throw Error(Code::BadUsage, "Choose a destination: a folder, or one .safetensors or .bin file.");
-    }
-    const OutputFormat* chosen = options.format.empty() ? nullptr : &formatNamed(options.format);
-    const OutputFormat* ofFile = formatOfFileName(options.destination.native());
-    const fs::path destination = tidyPath(options.destination);
-    if (chosen != nullptr && chosen->isOneFile() &&
-        (ofFile == nullptr || chosen->fitsFileName(destination.native()))) {
-        if (!options.destination.has_filename() || isFolder(destination)) {
-            throw Error(Code::BadUsage,
-                        "The format {} is one file, but {} is a folder. Give a name such as model{}.",
-                        options.format, destination.string(), chosen->info.fileExtension);
-        }
-        return {destination.parent_path(), true, chosen};
-    }
-    if (ofFile == nullptr) {
-        return {destination, false, chosen != nullptr ? chosen : &outputFormats().front()};
-    }
-
-    const std::string name = destination.filename();
-    if (chosen != nullptr && chosen != ofFile) {
-        throw Error(Code::BadUsage, "{} is not a name for the format {}. Change one of the two.", name,
-                    options.format);
-    }
-    if (options.modelFolder || options.lora == LoraMode::Adapter) {
-        throw Error(Code::BadUsage,
-                    "A model folder or an adapter is several files, but {} names one. Give a folder.", name);
-    }
-    return {destination.parent_path(), true, ofFile};
-}
-
 /// A misfit stops the export, unless damage is allowed.
 Proof proveModelFolder(const ExportInputs& inputs, const ExportOptions& options, Draft& draft) {
     Fit fit =
@@ -168,7 +136,7 @@ ExportContents ExportPlan::contents() const {
 
 ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Job& job) {
     refuseContradictions(options);
-    targetOf(options);  // bad usage is reported before anything about the checkpoint
+    ExportTarget::of(options);  // bad usage is reported before anything about the checkpoint
     ExportInputs inputs = gatherInputs(checkpoint, options, job);
 
     Draft draft = draftExport(inputs, options, job);
@@ -176,8 +144,8 @@ ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Jo
 }
 
 ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
-    ExportTarget target = targetOf(options);
-    target.package = packageFor(inputs, options, target.isSingleFile);
+    ExportTarget target = ExportTarget::of(options);
+    target.package = packageFor(options, target.isSingleFile, inputs.model.isDiffusers());
     options.destination = tidyPath(options.destination);
     const OutputFormat& format = *target.format;
     const Package& package = *target.package;
@@ -218,18 +186,19 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
             fmt::format("state_dict = {}({})", format.pythonLoader, pythonLiteral(target.folder / entryFile));
     }
 
-    return {.options = std::move(options),
-            .inputs = std::move(inputs),
-            .target = std::move(target),
-            .evidence = std::move(evidence),
-            .history = std::move(draft.history),
-            .shards = std::move(shards),
-            .sideFiles = std::move(extras.files),
-            .entryFile = std::move(entryFile),
-            .loadingCode = std::move(extras.loadingCode),
-            .purpose = std::move(extras.purpose),
-            .ties = std::move(ties),
-            .findings = std::move(draft.findings)};
+    ExportPlan plan{{.options = std::move(options),
+                     .target = std::move(target),
+                     .shards = std::move(shards),
+                     .sideFiles = std::move(extras.files),
+                     .entryFile = std::move(entryFile)}};
+    plan.inputs = std::move(inputs);
+    plan.evidence = std::move(evidence);
+    plan.history = std::move(draft.history);
+    plan.loadingCode = std::move(extras.loadingCode);
+    plan.purpose = std::move(extras.purpose);
+    plan.ties = std::move(ties);
+    plan.findings = std::move(draft.findings);
+    return plan;
 }
 
 }  // namespace lens

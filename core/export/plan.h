@@ -1,37 +1,20 @@
 #pragma once
 
 #include "core/export/evidence.h"
-#include "core/export/package.h"
-#include "core/export/shards.h"
+#include "core/export/placement.h"
 
 namespace lens {
 
-/// Where an export goes, and in what form.
-struct ExportTarget {
-    fs::path folder;
-    bool isSingleFile = false;
-    const OutputFormat* format = nullptr;
-    std::shared_ptr<const Package> package;
-};
-
 /// Everything that an export will write. The same inputs and options always give the same plan.
-struct ExportPlan {
-    ExportOptions options;
+struct ExportPlan : Placement {
     ExportInputs inputs;
-    ExportTarget target;
     Evidence evidence;
     std::vector<std::string> history;  // the transforms' descriptions
-    std::vector<Shard> shards;
-    std::vector<SideFile> sideFiles;
-    std::string entryFile;  // what a loader opens first: the index, or the only shard
     std::string loadingCode;
     std::string purpose;
     std::vector<ExportedTie> ties;
     Findings findings;
 
-    bool hasReceipt() const { return !target.package->receiptKind().empty(); }
-    /// Exporting into the checkpoint's own folder finds the tokenizer in its place already.
-    bool findsInPlace(const SideFile& file) const { return file.copyOf == target.folder / file.name; }
     /// With the size that the receipt has if no proof fails.
     ExportContents contents() const;
 };

@@ -80,7 +80,7 @@ Receipt receiptOf(const ExportPlan& plan, const std::vector<uint32_t>& crcs, std
     return receipt;
 }
 
-std::string receiptFileFor(const ExportPlan& plan, Receipt receipt) {
+std::string receiptFileFor(const Placement& plan, Receipt receipt) {
     std::vector<Receipt> receipts = usableReceiptsIn(plan.target.folder);
     std::erase_if(receipts, [&](const Receipt& other) { return other.kind == receipt.kind; });
     receipts.insert(receipts.begin(), std::move(receipt));

@@ -9,7 +9,7 @@ namespace lens {
 Receipt receiptOf(const ExportPlan& plan, const std::vector<uint32_t>& crcs, std::vector<Proof> proofs);
 
 /// The text for the destination: with the receipt of an export of the other kind, if the folder holds one.
-std::string receiptFileFor(const ExportPlan& plan, Receipt receipt);
+std::string receiptFileFor(const Placement& plan, Receipt receipt);
 
 /// Whether a receipt is of the same inputs and options, with the same files but for the shards' CRCs.
 bool isReceiptOf(const Receipt& receipt, const ExportPlan& plan);

@@ -58,7 +58,7 @@ Findings findingsBeforeExport(const ExportPlan& plan) {
     return findings;
 }
 
-ExportPreview previewOf(const ExportPlan& plan) {
+ExportPreview previewOfContents(const ExportPlan& plan) {
     ExportPreview preview{.contents = plan.contents(), .findings = findingsBeforeExport(plan)};
     preview.names.reserve(preview.contents.tensorCount);
     for (int file = 0; file < std::ssize(plan.shards); ++file) {
@@ -76,8 +76,12 @@ ExportPreview previewOf(const ExportPlan& plan) {
         }
     }
     for (const DType dtype : kOutputDTypes) preview.bytesAs[dtype] = bytesOfPlanAs(plan, dtype);
+    return preview;
+}
+
+void previewDestination(const Placement& plan, const FindOriginals& findOriginals, ExportPreview& preview) {
     try {
-        const Replacement replacement = planReplacement(plan);
+        const Replacement replacement = planReplacement(plan, findOriginals);
         preview.replaced = replacement.replaced;
         describeReplaced(plan.target.folder, preview);
         append(preview.findings, replacement.warnings);
@@ -85,6 +89,12 @@ ExportPreview previewOf(const ExportPlan& plan) {
     } catch (const Error& error) {
         preview.obstacle = error.finding();
     }
+}
+
+ExportPreview previewOf(const ExportPlan& plan) {
+    ExportPreview preview = previewOfContents(plan);
+    previewDestination(
+        plan, [&plan] { return Originals::of(plan); }, preview);
     return preview;
 }
 

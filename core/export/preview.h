@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/export/plan.h"
+#include "core/export/originals.h"
 
 namespace lens {
 
@@ -10,5 +10,9 @@ Findings findingsBeforeExport(const ExportPlan& plan);
 
 /// What carrying out the plan would do. It looks at the destination, and changes nothing.
 ExportPreview previewOf(const ExportPlan& plan);
+
+/// Its two halves: what would be written, and what that would do to the destination.
+ExportPreview previewOfContents(const ExportPlan& plan);
+void previewDestination(const Placement& plan, const FindOriginals& findOriginals, ExportPreview& preview);
 
 }  // namespace lens

@@ -8,15 +8,6 @@
 #include "core/base/error.h"
 
 namespace lens {
-namespace {
-
-int64_t dataBytesOf(const std::vector<const Shard*>& shards) {
-    int64_t bytes = 0;
-    for (const Shard* shard : shards) bytes += shard->dataBytes();
-    return bytes;
-}
-
-}  // namespace
 
 ShardMaker::ShardMaker(const ExportPlan& plan, Staging& staging, Job& job)
     : plan_(plan),
@@ -104,13 +95,7 @@ std::vector<uint32_t> ShardMaker::crcs() const {
 }
 
 Findings ShardMaker::warnings() const {
-    Findings findings = prover_.warnings();
-    if (const std::set<std::string>& names = writer_.overflowed(); !names.empty()) {
-        const std::string message =
-            fmt::format("Values too large for {} became Inf.", nameOf(options_.dtype));
-        findings.push_back({Code::Overflow, message, {}, {names.begin(), names.end()}});
-    }
-    return findings;
+    return writer_.warnings(options_.dtype);
 }
 
 }  // namespace lens

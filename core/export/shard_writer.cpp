@@ -93,6 +93,15 @@ uint32_t ShardWriter::produce(const Shard& shard, const Sink& sink) {
     return crcOfShard;
 }
 
+Findings ShardWriter::warnings(DType dtype) const {
+    Findings findings = prover_.warnings();
+    if (!overflowed_.empty()) {
+        const std::string message = fmt::format("Values too large for {} became Inf.", nameOf(dtype));
+        findings.push_back({Code::Overflow, message, {}, {overflowed_.begin(), overflowed_.end()}});
+    }
+    return findings;
+}
+
 void ShardWriter::noteOverflow(const Item& item) {
     if (overflow_ == OverflowPolicy::Fail && item.origin->kind != TensorKind::Buffer) {
         throw Error(Code::Overflow,

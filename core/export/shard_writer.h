@@ -12,6 +12,9 @@ namespace lens {
 /// A scan that casts each piece and writes it to its place in a shard, with the proofs riding along.
 class ShardWriter {
 public:
+    /// Called on several threads at once, in no order, and once for each of the file's bytes.
+    using Sink = std::function<void(int64_t offset, std::span<const std::byte> bytes)>;
+
     ShardWriter(Prover& prover, OverflowPolicy overflow, Job& job)
         : prover_(prover), overflow_(overflow), job_(job) {}
 
@@ -19,14 +22,12 @@ public:
     uint32_t write(const Shard& shard, const fs::path& path, Durability durability);
     /// The same, with no file.
     uint32_t rehearse(const Shard& shard);
+    uint32_t produce(const Shard& shard, const Sink& sink);
 
-    /// The tensors in which a finite value became infinite.
-    const std::set<std::string>& overflowed() const { return overflowed_; }
+    /// The prover's, and of finite values that became infinite in that dtype.
+    Findings warnings(DType dtype) const;
 
 private:
-    using Sink = std::function<void(int64_t offset, std::span<const std::byte> bytes)>;
-
-    uint32_t produce(const Shard& shard, const Sink& sink);
     void noteOverflow(const Item& item);
 
     Prover& prover_;

@@ -78,6 +78,12 @@ int64_t Shard::dataBytes() const {
     return bytesOf(entries);
 }
 
+int64_t dataBytesOf(const std::vector<const Shard*>& shards) {
+    int64_t bytes = 0;
+    for (const Shard* shard : shards) bytes += shard->dataBytes();
+    return bytes;
+}
+
 std::vector<const Item*> itemsOf(const std::vector<const Shard*>& shards) {
     std::vector<const Item*> items;
     for (const Shard* shard : shards) {

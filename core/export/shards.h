@@ -22,6 +22,7 @@ struct Shard {
     int64_t dataBytes() const;
 };
 
+int64_t dataBytesOf(const std::vector<const Shard*>& shards);
 std::vector<const Item*> itemsOf(const std::vector<const Shard*>& shards);
 
 /// Packs the items into files of at most `mostBytes` of data each, as huggingface_hub does, and names those

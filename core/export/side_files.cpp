@@ -15,8 +15,6 @@
 namespace lens {
 namespace {
 
-constexpr std::string_view kTemplatesFolder = "additional_chat_templates";
-
 bool isCustomCode(const std::string& name) {
     return name.ends_with(".py") && name[0] != '.' && !name.starts_with("zero_to_");
 }

@@ -4,6 +4,9 @@
 
 namespace lens {
 
+/// The only subfolder that an export may have.
+constexpr std::string_view kTemplatesFolder = "additional_chat_templates";
+
 /// Whether transformers reads a file of that name with a model's config and weights. Custom code aside.
 bool belongsToModel(const std::string& name);
 

@@ -21,7 +21,7 @@ constexpr int64_t kTurnSlot = 1;
 constexpr int64_t kFirstShardSlot = 2;
 
 /// Single files under other names than a model's do not concern each other, so each has a folder of its own.
-fs::path stagingFolderOf(const ExportPlan& plan) {
+fs::path stagingFolderOf(const Placement& plan) {
     const bool isModelsName = isEntryFile(indexOfShard(plan.entryFile).value_or(plan.entryFile));
     if (!plan.target.isSingleFile || isModelsName) return plan.target.folder / ".shardlens-staging";
     return plan.target.folder / fmt::format(".shardlens-staging-{:016x}", digestOf(plan.entryFile));
@@ -38,13 +38,13 @@ Staging::Turn::~Turn() {
     lock_.unlock(kTurnSlot);
 }
 
-Staging::Staging(const ExportPlan& plan, const Job& job, const Host& host)
+Staging::Staging(const Placement& plan, const std::string& fingerprint, const Job& job, const Host& host)
     : plan_(plan),
       job_(job),
       host_(host),
       folder_(stagingFolderOf(plan)),
       process_(uniqueToken()),
-      fingerprint_(plan.options.keepsShards() ? fingerprintOf(plan) : "not resumable " + process_),
+      fingerprint_(plan.options.keepsShards() ? fingerprint : "not resumable " + process_),
       tag_(fmt::format("{:016x}", digestOf(fingerprint_))),
       // A kept shard is trusted later, so it must have reached the disk.
       durability_(plan.options.sync || plan.options.keepsShards() ? Durability::Flushed : Durability::Cached),
@@ -54,7 +54,7 @@ Staging::~Staging() {
     if (hasEntered_) leave();
 }
 
-int64_t Staging::bytesLeftBehind(const ExportPlan& plan) {
+int64_t Staging::bytesLeftBehind(const Placement& plan) {
     int64_t bytes = 0;
     for (const fs::path& folder : {stagingFolderOf(plan) / "new", stagingFolderOf(plan) / "work"}) {
         for (const std::string& name : listFolder(folder))
@@ -128,11 +128,11 @@ std::string Staging::begunPlan() const {
     return nameExists(folder_ / "plan") ? readWholeFile(folder_ / "plan") : "";
 }
 
-Staging::Begun Staging::begun() const {
+Staging::Begun Staging::begun(const std::function<std::string()>& earlierFingerprint) const {
     const std::string begun = begunPlan();
     if (!isKeptPlan(begun)) return Begun::NothingToKeep;
-    const bool isThis =
-        plan_.options.keepsShards() && (begun == fingerprint_ || begun == firstVersionFingerprintOf(plan_));
+    const bool isThis = plan_.options.keepsShards() &&
+                        (begun == fingerprint_ || (earlierFingerprint && begun == earlierFingerprint()));
     return isThis ? Begun::ThisExport : Begun::AnotherExport;
 }
 
@@ -227,7 +227,7 @@ void Staging::tidyUp() {
     if (wasTakenAway() && !begunPlan().empty()) return;  // by an export whose locks ours do not see
 
     discardFilesIn(folder_ / "work", host_);
-    if (isKeptPlan(begunPlan()) && !listFolder(publisher_.newFolder()).empty()) return;
+    if (!keepsNothing_ && isKeptPlan(begunPlan()) && !listFolder(publisher_.newFolder()).empty()) return;
     discardFilesIn(publisher_.newFolder(), host_);
     clear();
     removeTree(folder_ / "lock");

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/export/plan.h"
+#include "core/export/placement.h"
 #include "core/export/publisher.h"
 #include "core/export/shard_record.h"
 #include "core/io/lock_file.h"
@@ -28,14 +28,15 @@ public:
         LockFile& lock_;
     };
 
-    Staging(const ExportPlan& plan, const Job& job, const Host& host);
+    /// The fingerprint tells this export from others, if it keeps its shards.
+    Staging(const Placement& plan, const std::string& fingerprint, const Job& job, const Host& host);
     Staging(const Staging&) = delete;
     Staging& operator=(const Staging&) = delete;
     /// Unless shards are to be kept, leaves nothing behind: not even the folders that it had to create.
     ~Staging();
 
     /// What interrupted exports left there. The next one either uses it or frees it.
-    static int64_t bytesLeftBehind(const ExportPlan& plan);
+    static int64_t bytesLeftBehind(const Placement& plan);
 
     /// Creates the folders, recovers from a killed export, and throws if another export is running here.
     void enter();
@@ -43,13 +44,17 @@ public:
 
     /// Which export has begun here. This and the next four need the turn.
     enum class Begun { NothingToKeep, ThisExport, AnotherExport };
-    Begun begun() const;
+    /// `earlierFingerprint` gives this export's as version 1 would have stored it.
+    Begun begun(const std::function<std::string()>& earlierFingerprint = {}) const;
     void beginAfresh();
     /// Goes on with this export, in whichever version it was stored.
     void join();
     void publish(const std::function<std::vector<std::string>()>& chooseRetired);
     /// Drops all that was written.
     void clear();
+
+    /// Has leaving drop it, whatever the plan says.
+    void keepNothing() { keepsNothing_ = true; }
 
     /// After beginning or joining: whether the folder was since published, cleared, or taken by another
     /// export.
@@ -85,7 +90,7 @@ private:
     void tidyUp();
     void leave() noexcept;
 
-    const ExportPlan& plan_;
+    const Placement& plan_;
     const Job& job_;
     const Host& host_;
     fs::path folder_;
@@ -96,6 +101,7 @@ private:
     Publisher publisher_;
     bool hasEntered_ = false;
     bool hasJoined_ = false;
+    bool keepsNothing_ = false;
     std::vector<fs::path> createdFolders_;
     std::optional<LockFile> lock_;
 };

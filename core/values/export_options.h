@@ -71,6 +71,7 @@ struct ExportOptions {
     bool overwrite = false;
     bool isOneOfSteps = false;  // so it is skipped if the destination holds this very export
     bool isDropIn = false;      // for DeepSpeed's script: no receipt, and only the written format is replaced
+    bool isForElsewhere = false;  // the destination is another machine's, so only its name counts here
     bool sync = true;
     bool resume = false;
     std::optional<Task> task;
