@@ -25,6 +25,9 @@ std::string flagsFor(Remedy remedy) {
         case Remedy::Overwrite: return "--overwrite replaces an earlier export.";
         case Remedy::AllowOverflow: return "--allow-overflow lets them become Inf.";
         case Remedy::AllowDamage: return "--allow-damage exports the weights as they are, right or not.";
+        case Remedy::CopyProgram: return "--copy-program copies it there.";
+        case Remedy::ChoosePrefix: return "--remote-prefix gives a command to run it under.";
+        case Remedy::Reconnect: return "Run the same command again.";
     }
     return {};
 }

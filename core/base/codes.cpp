@@ -134,6 +134,16 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {OtherExport, "other-export", kBlocks, "Another export is using the destination"},
     {NoSpace, "no-space", kBlocks, "The disk is too full"},
     {ReadBack, "read-back", kBlocks, "A written file did not read back the same"},
+    {NoLibtorch, "no-libtorch", kBlocks, "Singular values need libtorch, which the program lacks"},
+    {NoConnection, "no-connection", kBlocks, "ssh cannot reach the host, or the connection was lost"},
+    {NoProgram, "no-program", kBlocks,
+     "The host has no shardlens-cli of this version, and none could be copied"},
+    {BadAnswer, "bad-answer", kBlocks,
+     "What came from the host is malformed, too large, or at odds with itself"},
+    {OtherHost, "other-host", kBlocks, "Files that must be read together are on different machines"},
+    {ExportGoesOn, "export-goes-on", kBlocks,
+     "The connection was lost, and the export continues on the host"},
+    {ExportVanished, "export-vanished", kBlocks, "An export on the host ended without saying how"},
     {System, "system", kBlocks, "The operating system refused or failed"},
 });
 

@@ -29,6 +29,9 @@ enum class Remedy {
     Overwrite,
     AllowOverflow,
     AllowDamage,
+    CopyProgram,
+    ChoosePrefix,
+    Reconnect,
 };
 
 /// Every kind of finding and error, in the order of the table in codes.cpp.
@@ -145,6 +148,13 @@ enum class Code {
     OtherExport,
     NoSpace,
     ReadBack,
+    NoLibtorch,
+    NoConnection,
+    NoProgram,
+    BadAnswer,
+    OtherHost,
+    ExportGoesOn,
+    ExportVanished,
     System,
 };
 
@@ -168,5 +178,11 @@ inline std::string_view nameOf(Code code) {
     return infoOf(code).name;
 }
 std::string_view nameOf(Severity severity);
+
+/// Whether it says that a host is out of reach, and so nothing about a checkpoint.
+inline bool isOfConnection(Code code) {
+    return code == Code::NoConnection || code == Code::NoProgram || code == Code::BadAnswer ||
+           code == Code::ExportGoesOn;
+}
 
 }  // namespace lens

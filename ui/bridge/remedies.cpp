@@ -38,6 +38,9 @@ QString controlFor(Remedy remedy) {
         case Remedy::AllowDamage:
             return QObject::tr(
                 "To export the weights as they are, tick “Export even if damaged” under More options.");
+        case Remedy::CopyProgram: return QObject::tr("Open it again, and you will be asked whether to copy.");
+        case Remedy::ChoosePrefix: return QObject::tr("File ▸ Open remote takes a command prefix.");
+        case Remedy::Reconnect: return QObject::tr("File ▸ Reload connects again.");
     }
     return {};
 }
