@@ -1,7 +1,6 @@
 #include "core/analysis/sheets.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <fmt/ranges.h>
 #include <map>
@@ -9,8 +8,6 @@
 #include "core/base/checked.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/io/folder.h"
-#include "core/io/output_file.h"
 #include "core/model/value_reader.h"
 
 namespace lens {
@@ -44,23 +41,7 @@ Range elementsOfSheet(const Source& source, int64_t sheet) {
     return {sheet * shape.rows * shape.columns, shape.rows * shape.columns};
 }
 
-/// Writes a file from its start to its end.
-class Appender {
-public:
-    explicit Appender(const fs::path& path) : file_(path, 0, Durability::Flushed) {}
-
-    void add(std::string_view bytes) {
-        file_.write(size_, bytes);
-        size_ += std::ssize(bytes);
-    }
-    void finish() { file_.finish(); }
-
-private:
-    OutputFile file_;
-    int64_t size_ = 0;
-};
-
-void writeCsv(const Source& source, int64_t sheet, Appender& out, Job& job) {
+void writeCsv(const Source& source, int64_t sheet, const Append& append, Job& job) {
     if (source.dtype() >= DType::C32)
         throw Error(Code::BadUsage, "CSV cannot hold complex numbers. Save them as .npy.");
     const Range all = elementsOfSheet(source, sheet);
@@ -74,7 +55,7 @@ void writeCsv(const Source& source, int64_t sheet, Appender& out, Job& job) {
         std::string lines;
         for (const std::string& text : texts)
             lines.append(text).push_back(++done % columns == 0 ? '\n' : ',');
-        out.add(lines);
+        append(lines);
         job.advance(std::ssize(texts) * sizeOf(source.dtype()));
     }
 }
@@ -102,11 +83,11 @@ std::string npyHeaderOf(DType dtype, const Shape& shape) {
            static_cast<char>(fields.size() >> 8) + fields;
 }
 
-void writeNpy(const Source& source, Appender& out, Job& job) {
+void writeNpy(const Source& source, const Append& append, Job& job) {
     if (source.dtype() == DType::C32) throw Error(Code::BadUsage, "numpy has no complex numbers of 32 bits.");
     const bool isNumpys = !numpyNameOf(source.dtype()).empty();
     const DType dtype = isNumpys ? source.dtype() : DType::F32;
-    out.add(npyHeaderOf(dtype, source.shape()));
+    append(npyHeaderOf(dtype, source.shape()));
     job.beginPhase("Saving the values", source.bytes());
     ValueReader reader;
     for (int64_t first = 0; first < source.count(); first += kSavedAtOnce) {
@@ -114,7 +95,7 @@ void writeNpy(const Source& source, Appender& out, Job& job) {
         const Range range = clampedTo({first, kSavedAtOnce}, source.count());
         const void* data = isNumpys ? static_cast<const void*>(reader.raw(source, range))
                                     : reader.values<float>(source, range).data();
-        out.add({static_cast<const char*>(data), static_cast<size_t>(range.count * sizeOf(dtype))});
+        append({static_cast<const char*>(data), static_cast<size_t>(range.count * sizeOf(dtype))});
         job.advance(range.count * sizeOf(source.dtype()));
     }
 }
@@ -133,27 +114,12 @@ std::vector<std::string> textsOfCells(const Source& source, const SheetRegion& r
     return texts;
 }
 
-void saveValues(const Source& source, int64_t sheet, const fs::path& file, Job& job) {
-    const std::string extension = lowerCase(file.extension().native());
-    if (extension != ".npy" && extension != ".csv")
-        throw Error(Code::BadUsage, "{} does not end in .npy or .csv. Choose a name that does.",
-                    file.string());
-
-    const fs::path draft = fmt::format("{}.{}.part", file.native(), ::gettid());
-    try {
-        Appender out(draft);
-        if (extension == ".npy") {
-            writeNpy(source, out, job);
-        } else {
-            writeCsv(source, sheet, out, job);
-        }
-        out.finish();
-        movePath(draft, file);
-    } catch (...) {
-        std::error_code ignored;
-        fs::remove(draft, ignored);
-        throw;
-    }
+void writeValues(const Source& source, int64_t sheet, const std::string& fileName, const Append& append,
+                 Job& job) {
+    const std::string extension = lowerCase(fs::path(fileName).extension().native());
+    if (extension == ".npy") return writeNpy(source, append, job);
+    if (extension == ".csv") return writeCsv(source, sheet, append, job);
+    throw Error(Code::BadUsage, "{} does not end in .npy or .csv. Choose a name that does.", fileName);
 }
 
 }  // namespace lens

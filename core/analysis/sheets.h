@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/job.h"
+#include "core/io/output_file.h"
 #include "core/model/source.h"
 #include "core/values/sheet.h"
 
@@ -12,7 +13,8 @@ namespace lens {
 std::vector<std::string> textsOfCells(const Source& source, const SheetRegion& region);
 
 /// One sheet as CSV, or the whole tensor as .npy, by the file's extension. A dtype that numpy lacks is
-/// widened to fp32. A file of that name is replaced only once the new one is complete.
-void saveValues(const Source& source, int64_t sheet, const fs::path& file, Job& job);
+/// widened to fp32.
+void writeValues(const Source& source, int64_t sheet, const std::string& fileName, const Append& append,
+                 Job& job);
 
 }  // namespace lens

@@ -42,7 +42,8 @@ SingularValues singularValuesOf(const Source& source, Job& job) {
     const ArithmeticChoice& choice = chosenArithmetic();
     auto found = choice.arithmetic.singularValues(rows, matrix.columns,
                                                   std::min({kMostValues, matrix.rows, matrix.columns}));
-    if (!found) throw Error(Code::System, "Singular values need libtorch, and {}.", choice.whyNotLibtorch);
+    if (!found)
+        throw Error(Code::NoLibtorch, "Singular values need libtorch, and {}.", choice.whyNotLibtorch);
     found->norm = norm;
     return *found;
 }

@@ -85,6 +85,11 @@ std::string firstVersionFingerprintOf(const ExportPlan& plan) {
         sideFilesOfFirstVersion(plan));
 }
 
+std::string fingerprintOfArrival(const std::string& ofPlan) {
+    constexpr int kArrivalVersion = 1;
+    return fmt::format("{}arrival {}\nplan {:016x}\n", kResumeHeader, kArrivalVersion, digestOf(ofPlan));
+}
+
 bool isKeptPlan(const std::string& fingerprint) {
     return fingerprint.starts_with(kResumeHeader);
 }

@@ -105,8 +105,10 @@ Confirmation confirmationOf(const KnownExport& known, const RunStep& step, bool 
 std::vector<KnownExport> findKnownExports(const Run& run, const std::vector<fs::path>& folders, Job& job) {
     std::set<fs::path> withReceipts;
     for (const fs::path& top : folders) addFoldersWithReceipts(tidyPath(top), job, withReceipts);
-    addFoldersWithReceipts(run.location.folder, job, withReceipts);
-    addFoldersWithReceipts(run.location.folder.parent_path(), job, withReceipts);
+    if (!run.location.folder.empty()) {  // or the run is another machine's
+        addFoldersWithReceipts(run.location.folder, job, withReceipts);
+        addFoldersWithReceipts(run.location.folder.parent_path(), job, withReceipts);
+    }
 
     std::map<fs::path, std::string> stepsByRoot;
     for (const RunStep& step : run.steps) stepsByRoot.emplace(resolved(step.root), step.name);

@@ -90,18 +90,24 @@ const Receipt::File* Receipt::find(std::string_view name) const {
     return found != files.end() ? &*found : nullptr;
 }
 
+std::vector<Receipt> parseReceipts(std::string_view text) {
+    try {
+        const Json root = parseConfig(text);
+        std::vector<Receipt> receipts{receiptIn(root)};
+        if (root.contains("beside")) receipts.push_back(receiptIn(root.at("beside")));
+        return receipts;
+    } catch (const Json::exception&) {
+        throw Malformed("a field is absent, or of another type");
+    }
+}
+
 std::vector<Receipt> readReceipts(const fs::path& folder) {
     const fs::path path = folder / kReceiptFile;
     if (!nameExists(path)) return {};
     try {
-        const Json root = parseConfig(readTextFile(path));
-        std::vector<Receipt> receipts{receiptIn(root)};
-        if (root.contains("beside")) receipts.push_back(receiptIn(root.at("beside")));
-        return receipts;
+        return parseReceipts(readTextFile(path));
     } catch (const Malformed& fault) {
         throwUnusableReceipt(path, fault.what());
-    } catch (const Json::exception&) {
-        throwUnusableReceipt(path, "a field is absent, or of another type");
     }
 }
 

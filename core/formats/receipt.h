@@ -30,6 +30,9 @@ struct Receipt {
     const File* find(std::string_view name) const;
 };
 
+/// At least one. Throws Malformed.
+std::vector<Receipt> parseReceipts(std::string_view text);
+
 /// None if the folder has no receipt. Throws if it has one that cannot be used.
 std::vector<Receipt> readReceipts(const fs::path& folder);
 /// The same, but none for one that cannot be used.

@@ -5,7 +5,9 @@
 
 #include <cerrno>
 
+#include "core/base/error.h"
 #include "core/base/limits.h"
+#include "core/io/folder.h"
 
 namespace lens {
 namespace {
@@ -16,10 +18,11 @@ bool fileSystemLacksCall() {
 
 }  // namespace
 
-OutputFile::OutputFile(fs::path path, int64_t size, Durability durability)
+OutputFile::OutputFile(fs::path path, int64_t size, Durability durability, Earlier earlier)
     : path_(std::move(path)),
       durability_(durability),
-      descriptor_(Descriptor::open(path_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW)) {
+      descriptor_(Descriptor::open(
+          path_, O_WRONLY | O_CREAT | O_NOFOLLOW | (earlier == Earlier::Kept ? 0 : O_TRUNC))) {
     if (!descriptor_) throwSystemError("create", path_);
     if (size == 0) return;
     // Reserving the blocks reports a full disk now, and spares each write their allocation.
@@ -75,6 +78,24 @@ void writeWholeFile(const fs::path& path, std::string_view content, Durability d
     OutputFile file(path, std::ssize(content), durability);
     file.write(0, content);
     file.finish();
+}
+
+void replaceFile(const fs::path& path, const std::function<void(const Append&)>& fill) {
+    const fs::path draft = fmt::format("{}.{}.part", path.native(), ::gettid());
+    try {
+        OutputFile file(draft, 0, Durability::Flushed);
+        int64_t size = 0;
+        fill([&](std::string_view bytes) {
+            file.write(size, bytes);
+            size += std::ssize(bytes);
+        });
+        file.finish();
+        movePath(draft, path);
+    } catch (...) {
+        std::error_code ignored;
+        fs::remove(draft, ignored);
+        throw;
+    }
 }
 
 void dropFromCache(const fs::path& path) {

@@ -9,6 +9,7 @@
 #include "core/values/diff.h"
 #include "core/values/export_options.h"
 #include "core/values/export_report.h"
+#include "core/values/folder_listing.h"
 #include "core/values/history.h"
 #include "core/values/host.h"
 #include "core/values/overview.h"
@@ -48,6 +49,11 @@ public:
     virtual CheckpointInfo open(const fs::path& path, const OpenOptions& options, Job& job) = 0;
     /// Questions that are under way still finish.
     virtual void close(CheckpointId id) noexcept = 0;
+
+    /// Without hidden names.
+    virtual FolderListing listFolder(const fs::path& path, Job& job) = 0;
+    /// Whether two paths lead to one file or folder.
+    virtual bool areSame(const fs::path& one, const fs::path& other, Job& job) = 0;
 
     virtual std::vector<TensorInfo> listTensors(CheckpointId id, Job& job) = 0;
 

@@ -71,6 +71,7 @@ struct ExportResult {
     Outcome outcome = Outcome::Published;
     int64_t shardsWritten = 0;
     int64_t shardsKept = 0;  // from an interrupted run
+    int64_t bytesKept = 0;   // that an interrupted run had brought from another machine
     std::vector<std::string> replaced;
     Findings findings;          // those that only writing brought to light
     std::vector<Proof> proofs;  // of an export that this process published

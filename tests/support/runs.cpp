@@ -18,6 +18,13 @@ std::vector<SyntheticRun::MasterShard> saveStep(const fs::path& run, int step, S
     return saved.save(folder / tag);
 }
 
+fs::path saveLargeRun(const fs::path& tagFolder) {
+    SyntheticRun{.groups = {{{"first", {1500, 1000}, noise(1)}, {"second", {1500, 1000}, noise(2)}}},
+                 .hasMoments = false}
+        .save(tagFolder);
+    return tagFolder;
+}
+
 void makeOld(const fs::path& folder) {
     const auto then = fs::file_time_type::clock::now() - std::chrono::hours(1);
     for (const fs::path& path : fs::recursive_directory_iterator(folder)) fs::last_write_time(path, then);

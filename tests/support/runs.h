@@ -11,6 +11,9 @@ fs::path copyOfFaultyRun(const Scratch& scratch);
 /// As a Trainer saves it: run/checkpoint-N/global_stepN, and `latest`.
 std::vector<SyntheticRun::MasterShard> saveStep(const fs::path& run, int step, SyntheticRun saved);
 
+/// About 12 MB as fp32, in two tensors.
+fs::path saveLargeRun(const fs::path& tagFolder);
+
 /// Dates every file below an hour back, so that no trainer seems to be at work.
 void makeOld(const fs::path& folder);
 

@@ -14,9 +14,12 @@
 #include "core/analysis/singular_values.h"
 #include "core/analysis/statistics.h"
 #include "core/base/error.h"
+#include "core/export/arrival.h"
 #include "core/export/exporter.h"
 #include "core/export/known_exports.h"
 #include "core/export/preview.h"
+#include "core/export/sending.h"
+#include "core/io/folder.h"
 #include "core/layouts/open.h"
 #include "core/layouts/run/folder.h"
 #include "core/layouts/run/listing.h"
@@ -25,13 +28,13 @@
 #include "core/service/local/history_reader.h"
 #include "core/service/local/measure_cache.h"
 #include "core/service/local/read_values.h"
-#include "core/service/service.h"
+#include "core/service/site.h"
 #include "core/transform/counterparts.h"
 
 namespace lens {
 namespace {
 
-class LocalService final : public Service {
+class LocalService final : public Site {
 public:
     explicit LocalService(Host host) : host_(std::move(host)), cache_(host_.cacheFolder) {}
 
@@ -47,6 +50,23 @@ public:
     void close(CheckpointId id) noexcept override {
         const std::scoped_lock lock(mutex_);
         checkpoints_.erase(id);
+    }
+
+    FolderListing listFolder(const fs::path& path, Job& job) override {
+        FolderListing listing{tidyPath(path)};
+        while (!isFolder(listing.folder) && listing.folder.has_relative_path())
+            listing.folder = listing.folder.parent_path();
+        for (std::string& name : lens::listFolder(listing.folder)) {
+            job.throwIfCancelled();
+            if (name.starts_with('.')) continue;
+            (isFolder(listing.folder / name) ? listing.folders : listing.files).push_back(std::move(name));
+        }
+        return listing;
+    }
+
+    bool areSame(const fs::path& one, const fs::path& other, Job& /*job*/) override {
+        std::error_code isGone;
+        return fs::equivalent(one, other, isGone);
     }
 
     std::vector<TensorInfo> listTensors(CheckpointId id, Job& /*job*/) override {
@@ -112,7 +132,12 @@ public:
     }
 
     void saveValues(const Subject& subject, int64_t sheet, const fs::path& file, Job& job) override {
-        lens::saveValues(*sourceOf(subject), sheet, file, job);
+        replaceFile(file, [&](const Append& append) { streamValues(subject, sheet, file, append, job); });
+    }
+
+    void streamValues(const Subject& subject, int64_t sheet, const std::string& fileName,
+                      const Append& append, Job& job) override {
+        writeValues(*sourceOf(subject), sheet, fileName, append, job);
     }
 
     Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) override {
@@ -185,6 +210,25 @@ public:
         return fates;
     }
 
+    Shipment planShipment(CheckpointId id, const ShipmentOrder& order, Job& job) override {
+        return shipmentOf(lens::planShipment(find(id), order, job));
+    }
+
+    Seal sendShipment(CheckpointId id, const ShipmentOrder& order, const ShipmentWish& wish,
+                      const PartSink& sink, Job& job) override {
+        return lens::sendShipment(lens::planShipment(find(id), order, job), wish, sink, job);
+    }
+
+    ExportPreview previewArrival(const Shipment& shipment, const ExportOptions& options,
+                                 Job& /*job*/) override {
+        return lens::previewArrival(shipment, options);
+    }
+
+    ExportReport receiveShipment(const Shipment& shipment, const ExportOptions& options,
+                                 const Courier& courier, Job& job) override {
+        return lens::receiveShipment(shipment, options, courier, job, host_);
+    }
+
 private:
     CheckpointPtr find(CheckpointId id) {
         const std::scoped_lock lock(mutex_);
@@ -225,8 +269,12 @@ private:
 
 }  // namespace
 
-ServicePtr makeLocalService(Host host) {
+SitePtr makeLocalSite(Host host) {
     return std::make_shared<LocalService>(std::move(host));
+}
+
+ServicePtr makeLocalService(Host host) {
+    return makeLocalSite(std::move(host));
 }
 
 }  // namespace lens

@@ -27,6 +27,10 @@ class ViewsTest : public QObject {
         return moments;
     }
 
+    void saveValues(const Source& source, int64_t sheet, const fs::path& file) {
+        replaceFile(file, [&](const Append& append) { writeValues(source, sheet, file, append, job_); });
+    }
+
 private slots:
     void cellsPoolTheirElementsInEachWay() {
         for (const Shape& shape : {Shape{103, 57}, Shape{3, 70'001}, Shape{5000}}) {
@@ -65,12 +69,11 @@ private slots:
         const SourcePtr source = sourceOf({2, 2, 3}, [](int64_t i) { return static_cast<float>(i) / 10; });
         QVERIFY(textsOfCells(*source, {1, {{1, 5}, {1, 5}}}) == std::vector<std::string>({"1", "1.1"}));
         const Scratch scratch;
-        saveValues(*source, 0, scratch / "a.csv", job_);
+        saveValues(*source, 0, scratch / "a.csv");
         QCOMPARE(readWholeFile(scratch / "a.csv"), "0,0.1,0.2\n0.3,0.4,0.5\n");
 
-        VERIFY_SAYS(errorOf([&] { saveValues(*source, 2, scratch / "a.csv", job_); }), "no slice 2");
-        VERIFY_SAYS(errorOf([&] { saveValues(*source, 0, scratch / "model.safetensors", job_); }),
-                    ".npy or .csv");
+        VERIFY_SAYS(errorOf([&] { saveValues(*source, 2, scratch / "a.csv"); }), "no slice 2");
+        VERIFY_SAYS(errorOf([&] { saveValues(*source, 0, scratch / "model.safetensors"); }), ".npy or .csv");
         QVERIFY(listFolder(scratch / "") == std::vector<std::string>{"a.csv"} &&
                 fs::file_size(scratch / "a.csv") > 0);
     }
@@ -80,7 +83,7 @@ private slots:
         const SourcePtr source = sourceOf({2, 3}, [](int64_t i) { return static_cast<float>(i) - 1.5F; });
         for (const auto& [dtype, saved] :
              {std::pair(DType::F16, "half.npy"), std::pair(DType::BF16, "float.npy")}) {
-            saveValues(*castTo(source, dtype), 0, scratch / "a.npy", job_);
+            saveValues(*castTo(source, dtype), 0, scratch / "a.npy");
             QCOMPARE(readWholeFile(scratch / "a.npy"), readWholeFile(testData("numpy") / saved));
         }
     }
