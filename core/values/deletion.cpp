@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/base/text.h"
+#include "core/values/address.h"
 
 namespace lens {
 namespace {
@@ -68,7 +69,7 @@ DeletionCost DeletionCost::of(const History& history, const std::vector<size_t>&
             continue;
         }
         cost.freedBytes += step.ownBytes;
-        cost.command += ' ' + shellQuote(step.root.native());
+        cost.command += ' ' + shellQuote(Address::of(step.root).path.native());
         if (step.isLatest) cost.latest = step.name;
         if (step.isBest) cost.best = step.name;
         if (std::ranges::count(run.exports, step.name, &KnownExport::insideStep) > 0)
@@ -81,6 +82,7 @@ DeletionCost DeletionCost::of(const History& history, const std::vector<size_t>&
             addLossOfWeights(history, place, going, cost);
         }
     }
+    cost.command = commandOn(Address::of(run.location.folder).machine, cost.command);
     return cost;
 }
 
