@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 
-add_library(shardlens-process STATIC process/interrupts.cpp process/setup.cpp)
+add_library(shardlens-process STATIC process/interrupts.cpp process/remote_access.cpp process/setup.cpp)
 target_link_libraries(shardlens-process PUBLIC shardlens-core)
+target_compile_definitions(shardlens-process PRIVATE SHARDLENS_STATIC_DIR="${SHARDLENS_STATIC_DIR}")
 
 # All but main, so that tests can parse a command line.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

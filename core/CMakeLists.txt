@@ -29,6 +29,13 @@ file(READ ${table_file} table)
 file(CONFIGURE OUTPUT generated/architectures.inc CONTENT "R\"json(@table@)json\"\n" @ONLY)
 target_include_directories(shardlens-core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
+# Two programs talk only if their cores were built from the same sources.
+file(GLOB_RECURSE digested CONFIGURE_DEPENDS *.cpp *.h)
+add_custom_command(OUTPUT generated/source_digest.inc DEPENDS ${digested} ${table_file}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=generated/source_digest.inc
+            -P ${PROJECT_SOURCE_DIR}/packaging/cmake/SourceDigest.cmake VERBATIM)
+target_sources(shardlens-core PRIVATE generated/source_digest.inc)
+
 target_compile_definitions(shardlens-core PUBLIC SHARDLENS_VERSION="${PROJECT_VERSION}")
 if(NOT SHARDLENS_STATIC_CLI)
     target_compile_definitions(shardlens-core PRIVATE
@@ -42,6 +49,7 @@ foreach(source IN LISTS sources)
     cmake_path(GET folder FILENAME group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
+set_source_files_properties(remote/wire/build.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # any edit rebuilds it
 set_source_files_properties(numeric/cast.cpp numeric/kernels.cpp numeric/plain_arithmetic.cpp numeric/transpose.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off")
 

@@ -5,9 +5,10 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_library(checkpoint-maker STATIC support/python_value.cpp support/synthetic.cpp)
 target_link_libraries(checkpoint-maker PUBLIC shardlens-core)
 
-add_library(test-support STATIC support/helpers.cpp support/runs.cpp support/suites.cpp)
+add_library(test-support STATIC support/helpers.cpp support/runs.cpp support/ssh_host.cpp support/suites.cpp)
 target_link_libraries(test-support PUBLIC checkpoint-maker shardlens-commands Qt6::Test)
-target_compile_definitions(test-support PUBLIC SHARDLENS_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_compile_definitions(test-support PUBLIC SHARDLENS_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data"
+    SHARDLENS_CLI="$<TARGET_FILE:shardlens-cli>")
 target_compile_options(test-support PUBLIC -O0) # the tests spend their time in the product
 
 # One program from the *_test.cpp files of some folders, and one CTest test for each file.
@@ -24,9 +25,8 @@ function(add_test_program program label)
     endforeach()
 endfunction()
 
-add_test_program(core-tests core core/base core/io core/service core/formats core/model core/layouts core/transform core/analysis core/export app)
-target_sources(core-tests PRIVATE support/core_main.cpp support/faults.cpp fuzz/targets.cpp)
-target_compile_definitions(core-tests PRIVATE SHARDLENS_CLI="$<TARGET_FILE:shardlens-cli>")
+add_test_program(core-tests core core/base core/io core/service core/formats core/model core/layouts core/transform core/analysis core/export core/remote app)
+target_sources(core-tests PRIVATE support/core_main.cpp support/faults.cpp fuzz/answers.cpp fuzz/targets.cpp)
 add_dependencies(core-tests shardlens-cli)
 foreach(call open opendir readdir preadv pwrite fallocate fsync sync_file_range close rename mkdir unlink rmdir stat lstat fstat statvfs fcntl)
     target_link_options(core-tests PRIVATE LINKER:--wrap=${call}) # see support/faults.cpp
@@ -45,7 +45,6 @@ if(SHARDLENS_DESKTOP)
     add_test_program(window-tests window ui)
     target_sources(window-tests PRIVATE ui/driver.cpp)
     target_link_libraries(window-tests PRIVATE shardlens-ui)
-    target_compile_definitions(window-tests PRIVATE SHARDLENS_CLI="$<TARGET_FILE:shardlens-cli>")
     add_dependencies(window-tests shardlens-cli shardlens-torch)
     add_subdirectory(bench)
     add_test(NAME mpirun COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cluster/three-tasks ${PROJECT_BINARY_DIR} mpirun --oversubscribe -n 3)

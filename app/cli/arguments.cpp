@@ -12,7 +12,7 @@ namespace lens::cli {
 namespace {
 
 constexpr const char* kPathHelp =
-    "A run, checkpoint or tag folder, `latest`, a rank's file, or plain weights";
+    "A run, checkpoint or tag folder, `latest`, a rank's file, or plain weights; on a host, ssh://HOST/PATH";
 constexpr const char* kOutHelp = "A folder, or one .safetensors, .bin, .pt or .pth file";
 
 class Parser {
@@ -41,6 +41,7 @@ public:
                 "--dtype", "fp32|fp16|bf16", "The output dtype",
                 [this](const std::string& text) { arguments_.options.dtype = parseOutputDType(text); })
             ->required();
+        addServe();
     }
 
     std::optional<Arguments> parse(int argc, const char* const* argv) {
@@ -138,7 +139,23 @@ private:
             ->type_name("N");
         command.add_flag("-d,--debug", arguments_.debug,
                          "Print each rank's flat groups and the element totals");
+        addText(command, "--remote-prefix", "COMMAND",
+                "For ssh:// paths: run under it there, such as 'srun -p cpu'",
+                [this](const std::string& prefix) { arguments_.remotePrefix = prefix; });
+        command.add_flag("--copy-program", arguments_.copyProgram,
+                         "For ssh:// paths: copy shardlens-cli to a host that lacks it, without asking");
         return command;
+    }
+
+    void addServe() {
+        CLI::App& command = *app_.add_subcommand(
+            "serve", "Answer another Shardlens on standard input and output; ssh starts this");
+        command.footer("");
+        command.callback([this] { arguments_.command = Arguments::Command::Serve; });
+        command.add_flag("--identify", arguments_.identify,
+                         "Print the version, the protocol and the build, and end");
+        command.add_flag("--keep-measures", arguments_.keepMeasures,
+                         "Keep statistics in the cache, as the window does");
     }
 
     void addDiff() {

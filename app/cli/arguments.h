@@ -11,7 +11,7 @@ namespace lens::cli {
 enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2, kInterrupted = 130 };
 
 struct Arguments {
-    enum class Command { Inspect, Export, Check, Stats, Diff, History };
+    enum class Command { Inspect, Export, Check, Stats, Diff, History, Serve };
 
     Command command = Command::Inspect;
     fs::path path;
@@ -19,6 +19,12 @@ struct Arguments {
     fs::path otherPath;  // of diff
 
     std::vector<fs::path> exportFolders;  // of history
+
+    std::string remotePrefix;
+    bool copyProgram = false;
+
+    bool identify = false;  // of serve
+    bool keepMeasures = false;
 
     ExportOptions options;
     std::optional<StepChoice> steps;

@@ -89,6 +89,7 @@ ExitStatus runCommand(const Arguments& arguments, const ServicePtr& service, Con
         case Arguments::Command::Diff: return runDiff(arguments, *open(), console, job);
         case Arguments::Command::History: return runHistory(arguments, *service, console, job);
         case Arguments::Command::Export: return runExport(arguments, service, console, job);
+        case Arguments::Command::Serve: break;  // which asks no service
     }
     return kFailed;
 }

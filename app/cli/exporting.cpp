@@ -68,7 +68,8 @@ ExitStatus exportEach(const Arguments& arguments, const ServicePtr& service,
             throw;
         } catch (const std::exception& error) {
             const Finding failure = findingOf(error);
-            if (failure.code == Code::BadUsage) throw;  // as it would be for every other step
+            // As it would be for every other step.
+            if (failure.code == Code::BadUsage || isOfConnection(failure.code)) throw;
             console.printFailure(failure);
             failed.push_back(step.name);
         }

@@ -191,6 +191,8 @@ void printReport(Console& console, const ExportReport& report, const ExportOptio
         console.print(fmt::format("Resumed: skipped {} that an earlier run finished.",
                                   plural(result.shardsKept, "shard")));
     }
+    if (result.bytesKept > 0)
+        console.print(fmt::format("Resumed: {} had arrived before.", formatBytes(result.bytesKept)));
     if (result.outcome == ExportResult::Outcome::LeftToOtherTasks) {
         return console.print("The task that finishes the last shard publishes the export.");
     }

@@ -49,6 +49,7 @@ std::string Progress::describe() const {
 Job::Job(std::stop_token stop, Listener listener, int threads)
     : stop_(std::move(stop)),
       listener_(std::move(listener)),
+      threadsAskedFor_(threads),
       threads_(threads > 0 ? threads : usableCores()) {}
 
 void Job::throwIfCancelled() const {
@@ -92,6 +93,11 @@ void Job::advance(int64_t bytes) {
     const std::scoped_lock lock(mutex_);
     progress_.doneBytes += bytes;
     if (progress_.doneBytes == progress_.totalBytes || Clock::now() - lastReport_ >= kInterval) report();
+}
+
+void Job::relay(const Progress& progress) {
+    const std::scoped_lock lock(mutex_);
+    if (listener_) listener_(progress);
 }
 
 void Job::report() {

@@ -43,6 +43,9 @@ public:
     explicit Job(std::stop_token stop = {}, Listener listener = {}, int threads = 0);
 
     int threads() const { return threads_; }
+    /// As given: zero leaves the choice to whichever machine does the work.
+    int threadsAskedFor() const { return threadsAskedFor_; }
+    const std::stop_token& stopToken() const { return stop_; }
     bool isCancelled() const { return stop_.stop_requested(); }
     void throwIfCancelled() const;
 
@@ -54,6 +57,8 @@ public:
     void beginPhase(std::string activity, int64_t totalBytes);
     void setActivity(std::string activity);
     void advance(int64_t bytes);
+    /// Passes on the progress of a job in another process.
+    void relay(const Progress& progress);
 
     /// Runs `body(index, worker)` for each index below `count`, started in order, with `worker < threads()`.
     /// Stops at the first exception or cancel, and rethrows it.
@@ -66,6 +71,7 @@ private:
 
     std::stop_token stop_;
     Listener listener_;
+    int threadsAskedFor_;
     int threads_;
     std::mutex mutex_;
     Progress progress_;

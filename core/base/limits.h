@@ -19,6 +19,8 @@ constexpr int kDimensions = 32;
 constexpr int64_t kElements = int64_t{1} << 42;
 constexpr int64_t kOverlappingElements = int64_t{1} << 24;
 constexpr int kRanks = 131'072;
+constexpr int64_t kFrameBytes = 256 * kMiB;
+constexpr int64_t kMessageValues = 32'000'000;
 
 /// How many times the stored bytes the tensors may amount to: as views, and with each tied name written out.
 constexpr int kViewGrowth = 8;

@@ -6,7 +6,7 @@
 namespace lens {
 
 /// How questions name a checkpoint that the service has open.
-enum class CheckpointId : int {};
+enum class CheckpointId : long long {};  // as Qt's signals cannot take an enum of long
 
 struct TensorRef {
     CheckpointId checkpoint{};

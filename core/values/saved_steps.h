@@ -13,7 +13,7 @@ namespace lens {
 /// Where a run's steps lie. It stays true while they come and go.
 struct RunLocation {
     fs::path folder;
-    fs::path inner;       // what to open in each step, if the user chose one of its models: "unet_ema"
+    std::string inner;    // what to open in each step, if the user chose one of its models: "unet_ema"
     std::string only;     // the name of weights that stand alone, and are no step of a run
     OpenOptions options;  // whose further folders are other nodes' folders of the whole run
 

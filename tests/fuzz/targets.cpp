@@ -14,6 +14,7 @@
 #include "core/model/derived.h"
 #include "core/model/nodes.h"
 #include "core/service/local/describe.h"
+#include "tests/fuzz/answers.h"
 
 namespace lens::testing {
 namespace {
@@ -84,6 +85,7 @@ bool feedReader(std::string_view reader, std::string_view bytes) {
         if (reader == "zip") readArchive(bytes);
         if (reader == "pickle") readArchive(archiveAround(bytes));
         if (reader == "safetensors") readSome(readSafetensors(openInput(saveAs("model.safetensors", bytes))));
+        if (reader == "answer") readAnswer(bytes);
         if (reader == "checkpoint") readCheckpoint(bytes);
     } catch (const Error&) {
         return false;
