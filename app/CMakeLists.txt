@@ -21,7 +21,7 @@ else()
 endif()
 
 if(SHARDLENS_DESKTOP)
-    add_executable(shardlens desktop/main.cpp)
+    add_executable(shardlens desktop/askpass.cpp desktop/main.cpp)
     target_link_libraries(shardlens PRIVATE shardlens-ui shardlens-process)
     target_compile_definitions(shardlens PRIVATE SHARDLENS_SAMPLE_DIR="${SHARDLENS_SAMPLE_DIR}")
     add_dependencies(shardlens shardlens-torch)

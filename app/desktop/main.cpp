@@ -5,7 +5,9 @@
 #include <QStandardPaths>
 #include <cstdio>
 
+#include "app/desktop/askpass.h"
 #include "app/process/interrupts.h"
+#include "app/process/remote_access.h"
 #include "app/process/setup.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
@@ -32,6 +34,8 @@ std::string commandLineProgram() {
 
 int main(int argc, char** argv) {
     using namespace lens;
+    if (argc == 2 && qEnvironmentVariableIsSet(kAskpassVariable)) return runAsAskpass(argv);
+
     // Leaving the event loop destroys the window, which cancels its jobs and waits for them to clean up.
     const Interrupts interrupts(
         [] { QMetaObject::invokeMethod(qApp, [] { QCoreApplication::exit(kInterrupted); }); });
@@ -46,7 +50,7 @@ int main(int argc, char** argv) {
     parser.setApplicationDescription("Inspects and exports DeepSpeed checkpoints.");
     parser.addHelpOption();
     parser.addVersionOption();
-    parser.addPositionalArgument("PATH", "A checkpoint to open.", "[PATH]");
+    parser.addPositionalArgument("PATH", "A checkpoint to open; on a host, ssh://HOST/PATH.", "[PATH]");
     parser.process(*application);
     if (isHeadless) {
         std::fputs(
@@ -63,8 +67,9 @@ int main(int argc, char** argv) {
     const ui::Settings settings = ui::Settings::load();
     ui::applyTheme(settings.theme);
     host.cacheFolder = ui::toPath(QStandardPaths::writableLocation(QStandardPaths::CacheLocation));
-    ui::MainWindow window(makeLocalService(host), settings, prefix / SHARDLENS_SAMPLE_DIR,
-                          commandLineProgram());
+    RemoteAccess access = usualRemoteAccess();
+    access.askpass = ui::toPath(QCoreApplication::applicationFilePath());
+    ui::MainWindow window(host, access, settings, prefix / SHARDLENS_SAMPLE_DIR, commandLineProgram());
     window.show();
     if (!parser.positionalArguments().isEmpty()) window.open(ui::toPath(parser.positionalArguments()[0]));
     const int status = QCoreApplication::exec();

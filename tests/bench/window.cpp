@@ -1,5 +1,6 @@
 // Times the real window on a checkpoint's Overview, its first matrix, its other pages, its tree, and an
-// export; or, given a run of several steps, on that.
+// export; or, given a run of several steps, on that. For an ssh:// path, it reads the bytes that have
+// travelled so far from the file BENCH_TRAFFIC.
 //   bench-window CHECKPOINT OUT CACHE
 
 #include <fmt/format.h>
@@ -16,10 +17,14 @@
 #include <QTabWidget>
 #include <QTreeView>
 
+#include "app/process/remote_access.h"
 #include "app/process/setup.h"
 #include "core/analysis/scan.h"
+#include "core/io/text_file.h"
 #include "core/layouts/open.h"
 #include "core/layouts/steps.h"
+#include "core/values/address.h"
+#include "ui/bridge/strings.h"
 #include "ui/models/tensor_tree.h"
 #include "ui/overview/grid_view.h"
 #include "ui/plots/heat_map.h"
@@ -33,7 +38,7 @@ using namespace lens;
 
 class WindowBench {
 public:
-    explicit WindowBench(const Host& host) : window_(makeLocalService(host), {}, {}) {
+    explicit WindowBench(const Host& host) : window_(host, usualRemoteAccess(), {}, {}) {
         QObject::connect(&heartbeat_, &QTimer::timeout,
                          [this] { longestPause_ = std::max(longestPause_, sinceBeat_.restart()); });
         heartbeat_.setTimerType(Qt::PreciseTimer);
@@ -63,6 +68,31 @@ public:
         time(
             "colour by another measure", [&] { get<QComboBox>("measure").setCurrentIndex(1); },
             [] { return true; });
+    }
+
+    void measureRemote(const fs::path& address) {
+        const auto traffic = [] {
+            return std::stod(readWholeFile(ui::toPath(qEnvironmentVariable("BENCH_TRAFFIC"))));
+        };
+        const double before = traffic();
+        time(
+            "start ssh, up to the tree", [&] { window_.open(address); },
+            [&] { return window_.document() && get<QTreeView>("tree").currentIndex().isValid(); });
+        time(
+            "from there to the exact Overview", [] {},
+            [&] { return get<QLabel>("basis").text() == "Exact"; });
+        fmt::print("traffic so far, ssh's own included: {:.3f} MB\n", (traffic() - before) / 1e6);
+        measureTensor();
+        for (const char* name : {"layers.0.mlp.up_proj", "layers.0.self_attn.k_proj"}) {
+            auto& map = get<ui::HeatMap>("heatMap");
+            time(
+                name, [&] { get<QLineEdit>("filter").setText(name); },
+                [&] { return get<QLabel>("tensorName").text().contains(name); });
+            time(
+                "from its selection to its first picture", [] {},
+                [&] { return !map.picture().values.empty(); });
+            waitFor([&] { return map.isSettled(); });
+        }
     }
 
     void measureRun(const fs::path& path) {
@@ -223,6 +253,10 @@ int main(int argc, char** argv) {
     Host host = setUpProcess();
     host.cacheFolder = argv[3];
     WindowBench bench(host);
+    if (isRemote(argv[1])) {
+        bench.measureRemote(argv[1]);
+        return 0;
+    }
     if (!trainerFoldersIn(argv[1]).empty()) {
         bench.measureRun(argv[1]);
         fmt::print("peak memory: {} MB\n", peakMegabytes());

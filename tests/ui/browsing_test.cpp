@@ -108,7 +108,7 @@ private slots:
         Driver user;
         user.open(realCheckpoint("z3-bf16-w3"));
         const Scratch scratch;
-        user.window.open(scratch / "");
+        user.window.open(at(scratch / ""));
         QTRY_VERIFY(!user.textOf("openFault").empty());
         VERIFY_SAYS(user.textOf("openFault"), "is not a checkpoint");
         VERIFY_SAYS(user.rowsOf("tree"), "embed.weight");
@@ -136,7 +136,7 @@ private slots:
         fs::rename(run / "global_step2/mp_rank_00_model_states.pt",
                    scratch / "node/mp_rank_00_model_states.pt");
         Driver user;
-        user.window.open(run);
+        user.window.open(at(run));
         QTRY_VERIFY(!user.textOf("openFault").empty());
         QVERIFY(user.textOf("openFault").find("--") == std::string::npos);
         user.chooseInNextDialog(scratch / "node");
@@ -172,7 +172,7 @@ private slots:
         QCOMPARE(settings.recent, recent);
         QVERIFY(settings.theme == ui::Theme::Dark);
 
-        const ui::MainWindow window(makeLocalService(), settings, {});
+        const ui::MainWindow window({}, {}, settings, {});
         QCOMPARE(window.findChild<QComboBox*>("grouping")->currentText(), "By file and rank");
         QVERIFY(QSplitter().restoreState(settings.splitter));
         QCOMPARE(settings.geometry.size(),
@@ -188,7 +188,7 @@ private slots:
         Driver user;
         user.open(scratch.copyOf("llama-z3-bf16-w2", "iter_3.pth"));
         user.click("export");
-        QCOMPARE(user.textOf("destination"), (scratch / "export-iter_3-global_step2").string());
+        QCOMPARE(user.textOf("destination"), at(scratch / "export-iter_3-global_step2").string());
     }
 };
 

@@ -76,7 +76,7 @@ private slots:
         Driver::waitUntil([&] { return !user.textOf("spectrumSummary").empty(); }, "libtorch");
         VERIFY_SAYS(user.textOf("spectrumSummary"), "The largest is 6,");
 
-        user.window.compareWith(scratch / "b.bin");
+        user.window.compareWith(at(scratch / "b.bin"));
         QTRY_VERIFY(!user.textOf("examineDifference").empty());
         user.click("examineDifference");
         QTRY_VERIFY(user.textOf("spectrumSummary").starts_with("The largest is 3, and makes up 100 %"));
@@ -126,7 +126,7 @@ private slots:
         saveWeights(scratch / "b.bin", {{"h.0.w", {9}, noise(3)}, {"h.1.w", {9}, planted(noise(2), 4, NAN)}});
         Driver user;
         user.open(scratch / "a.bin");
-        user.window.compareWith(scratch / "b.bin");
+        user.window.compareWith(at(scratch / "b.bin"));
         QTRY_VERIFY(!user.textOf("diffSummary").empty());
         VERIFY_SAYS(user.textOf("diffSummary"), "With NaN or Inf on one side: 1");
         QVERIFY(std::isinf(user.get<ui::BarPlot>("layerChart").bars().at(1).value));

@@ -1,6 +1,7 @@
 #include <QProcess>
 
 #include "app/cli/arguments.h"
+#include "core/values/address.h"
 #include "tests/ui/driver.h"
 #include "ui/export/command_line.h"
 
@@ -80,9 +81,9 @@ private slots:
         user.click("startExport");
         QVERIFY(user.outcomeOfExport().starts_with("Exported"));
 
-        QCOMPARE(parsed.options.destination, scratch / "it's out");
+        QCOMPARE(parsed.options.destination, to(scratch / "it's out"));
         parsed.options.destination = scratch / "again";
-        exportNow(parsed.path, parsed.options);
+        exportNow(Address::of(parsed.path).path, parsed.options);
         QVERIFY(snapshotOf(scratch / "again") == snapshotOf(scratch / "it's out"));
     }
 };

@@ -17,6 +17,8 @@
 namespace lens::testing {
 namespace {
 
+const SshHost* suitesHost = nullptr;
+
 void appendRows(const QAbstractItemModel& model, const QModelIndex& parent, int columns,
                 const std::string& indent, std::string& text) {
     for (int row = 0; row < model.rowCount(parent); ++row) {
@@ -41,8 +43,24 @@ fs::path sparseWeights(const fs::path& path, int64_t zeros) {
     return path;
 }
 
-Driver::Driver()
-    : window(makeLocalService({.cacheFolder = cache / "measures"}), {}, realCheckpoint("llama-z3-bf16-w2")) {
+fs::path at(const fs::path& path) {
+    return suitesHost != nullptr && path.is_absolute() ? there(path) : path;
+}
+
+fs::path to(const fs::path& destination) {
+    return qgetenv("SHARDLENS_TEST_REMOTE") == "there" ? at(destination) : destination;
+}
+
+QString hostInTitle() {
+    return suitesHost != nullptr ? "cluster: " : "";
+}
+
+Driver::Driver() : Driver(suitesHost != nullptr ? suitesHost->access() : RemoteAccess{.ssh = "false"}) {
+    if (suitesHost != nullptr) fs::remove_all(*suitesHost / "home/.cache");  // an earlier test's
+}
+
+Driver::Driver(const RemoteAccess& access)
+    : window({.cacheFolder = cache / "measures"}, access, {}, realCheckpoint("llama-z3-bf16-w2")) {
     window.resize(1366, 728);
     window.show();
     testModels();
@@ -73,7 +91,7 @@ void Driver::waitUntil(const std::function<bool()>& condition, const char* what)
 
 void Driver::open(const fs::path& path, const OpenOptions& options) {
     const ui::DocumentPtr before = window.document();
-    window.open(path, options);
+    window.open(at(path), {options.tag, options.alsoFolders, at(options.tensorParallelRules)});
     waitUntil([&] { return window.document() != before && get<QTreeView>("tree").currentIndex().isValid(); },
               "the checkpoint");
 }
@@ -132,7 +150,7 @@ void Driver::openExportDialog(const fs::path& destination) {
     QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);  // an earlier dialog
     click("export");
     testModels();
-    get<QLineEdit>("destination").setText(ui::fromPath(destination));
+    get<QLineEdit>("destination").setText(ui::fromPath(to(destination)));
 }
 
 void Driver::beginExport(const fs::path& destination) {
@@ -174,6 +192,11 @@ void Driver::clickText(const QString& text) {
 
 void Driver::chooseInNextDialog(const fs::path& path) {
     QTimer::singleShot(0, &window, [this, path] {
+        if (window.findChild<QLineEdit*>("remotePath") != nullptr) {
+            waitUntil([this] { return get<QWidget>("chooseRemote").isEnabled(); }, "the host's folder");
+            type("remotePath", ui::fromPath(path));
+            return click("chooseRemote");
+        }
         auto* dialog = window.findChild<QFileDialog*>();
         dialog->findChild<QLineEdit*>("fileNameEdit")->setText(ui::fromPath(path));
         static_cast<QDialog*>(dialog)->accept();
@@ -212,11 +235,17 @@ std::string Driver::rowsOf(const char* name, int columns) {
 
 int main(int argc, char** argv) {
     const QTemporaryDir home;
+    qputenv("HOME", home.path().toLocal8Bit());
     qputenv("XDG_CONFIG_HOME", home.path().toLocal8Bit());
     if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) qputenv("QT_QPA_PLATFORM", "offscreen");
     qputenv("XDG_RUNTIME_DIR", home.path().toLocal8Bit());
     QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
     const QApplication application(argc, argv);
     lens::ui::applyTheme(lens::ui::Theme::Light);
+    std::optional<lens::testing::SshHost> host;
+    if (qEnvironmentVariableIsSet("SHARDLENS_TEST_REMOTE")) {
+        lens::testing::suitesHost = &host.emplace();
+        qputenv("SHARDLENS_SSH", (*host / "ssh").c_str());  // for the commands that the window shows
+    }
     return lens::testing::runSuites(argc, argv);
 }

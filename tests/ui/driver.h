@@ -4,7 +4,7 @@
 #include <QLabel>
 #include <QPushButton>
 
-#include "tests/support/helpers.h"
+#include "tests/support/ssh_host.h"
 #include "ui/plots/heat_map.h"
 #include "ui/widgets/notice.h"
 #include "ui/window/main_window.h"
@@ -14,10 +14,18 @@ namespace lens::testing {
 /// A safetensors file with that many zeros, which costs no disk. Returns its path.
 fs::path sparseWeights(const fs::path& path, int64_t zeros);
 
+/// With SHARDLENS_TEST_REMOTE set, the suites reach their checkpoints through a real sshd. Exports then go
+/// "there" or "here", as it says. These give a checkpoint's and a destination's path, as the window has it.
+fs::path at(const fs::path& path);
+fs::path to(const fs::path& destination);
+/// What the title says of the host.
+QString hostInTitle();
+
 /// The real window, worked as a user would. Every item model in it is under a QAbstractItemModelTester.
 class Driver {
 public:
     Driver();
+    explicit Driver(const RemoteAccess& access);
 
     /// These wait for the outcome, and throw if it does not come.
     void open(const fs::path& path, const OpenOptions& options = {});

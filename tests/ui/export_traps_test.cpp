@@ -31,7 +31,7 @@ private slots:
         user.window.resize(room);
         user.open(testData("runs/sft-faulty"));
         user.waitForExactOverview();
-        user.window.compareWith(testData("runs/sft-faulty/checkpoint-8"));
+        user.window.compareWith(at(testData("runs/sft-faulty/checkpoint-8")));
         QTRY_VERIFY(!user.textOf("diffSummary").empty());
         user.beginExport(scratch / "out");
         user.click("more");
@@ -136,7 +136,7 @@ private slots:
                                  &QProgressBar::valueChanged);
         user.click("startExport");
         VERIFY_SAYS(user.textOf("exportRoute"), "From pipe-z1-bf16-w4-pp2 / global_step",
-                    "to " + (scratch / "out").string());
+                    "to " + to(scratch / "out").string());
         VERIFY_SAYS(user.outcomeOfExport(), "verified");
         std::vector<int> values;
         for (const QVariantList& change : changes) values.push_back(change[0].toInt());

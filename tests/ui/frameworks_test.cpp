@@ -34,7 +34,7 @@ private slots:
         user.click("export");
         user.waitForPreview();
         const fs::path file = scratch / "run/export-epoch=0-step=2/model.ckpt";
-        QCOMPARE(user.textOf("destination"), file.string());
+        QCOMPARE(user.textOf("destination"), at(file).string());
         VERIFY_SAYS(user.textOf("purpose"), "Lightning", "load_from_checkpoint");
         VERIFY_SAYS(user.textOf("command"), "--format lightning");
         for (const char* control : {"modelFolder", "base", "shardSize"})
@@ -44,7 +44,7 @@ private slots:
         VERIFY_SAYS(user.outcomeOfExport(), ".load_from_checkpoint(");
         verifyLightningFile(scratch / "run/export-epoch=0-step=2-fp32/model.ckpt",
                             lightning() / "truth.safetensors");
-        QCOMPARE(opened(scratch / "run")->location.path, step);
+        QCOMPARE(at(opened(scratch / "run")->location.path), step);
     }
 
     void theDestinationFollowsTheFormat() {

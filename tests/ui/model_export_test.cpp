@@ -150,7 +150,7 @@ private slots:
         user.clickText("Choose the base…");
         user.waitForPreview();
         VERIFY_SAYS(user.textOf("purpose"), "LlamaForCausalLM");
-        VERIFY_SAYS(user.textOf("command"), "--model-folder --base " + (scratch / "base").string());
+        VERIFY_SAYS(user.textOf("command"), "--model-folder --base " + at(scratch / "base").string());
     }
 
     void aLoraRunWithNoModelConfigGivesItsAdapterOrAsksForTheBase() {

@@ -39,7 +39,7 @@ private slots:
     void eachPlantedFaultIsFoundThroughTheOverview() {
         Driver user;
         user.open(testData("runs/sft-faulty"));
-        QCOMPARE(user.window.windowTitle(), "sft-faulty / checkpoint-12 — Shardlens");
+        QCOMPARE(user.window.windowTitle(), hostInTitle() + "sft-faulty / checkpoint-12 — Shardlens");
         user.waitForExactOverview();
         QCOMPARE(user.textOf("health"), "weights read: 4 warnings");
         const std::vector<std::array<std::string, 3>> faults{
@@ -86,7 +86,7 @@ private slots:
     void theBadgeIsGreyThenBlueAndGreenOnlyAfterACheck() {
         Driver user;
         auto& badge = user.get<ui::HealthBadge>("health");
-        user.window.open(testData("runs/sft-healthy"));
+        user.window.open(at(testData("runs/sft-healthy")));
         while (!user.window.document()) QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
         QCOMPARE(badge.color(), QColor(Qt::gray));
         user.waitForExactOverview();

@@ -151,7 +151,7 @@ private slots:
         writeFile(scratch / "rules.json", R"({"parameter_with_row_parallelism_patterns": ["down"]})");
         Driver user;
         user.open(scratch / "tag", {.tensorParallelRules = scratch / "rules.json"});
-        user.window.compareWith(scratch / "tag");
+        user.window.compareWith(at(scratch / "tag"));
         QTRY_VERIFY(!user.textOf("diffSummary").empty());
         VERIFY_SAYS(user.textOf("diffSummary"), "No differences in 1 tensor");
     }
@@ -159,7 +159,7 @@ private slots:
     void twoStepsAreCompared() {
         Driver user;
         user.open(realCheckpoint("z3-bf16-w3"));
-        user.window.compareWith(realCheckpoint("z3-bf16-w3/global_step1"));
+        user.window.compareWith(at(realCheckpoint("z3-bf16-w3/global_step1")));
         QTRY_VERIFY(!user.textOf("diffSummary").empty());
         VERIFY_SAYS(user.rowsOf("differences", 2), "blocks.1.up.weight|changed", "mask|same");
         auto& table = user.get<QTreeView>("differences");
@@ -173,7 +173,7 @@ private slots:
         for (const auto& [first, second] : {std::pair(run, published), std::pair(published, run)}) {
             Driver user;
             user.open(first);
-            user.window.compareWith(second);
+            user.window.compareWith(at(second));
             QTRY_VERIFY(!user.textOf("diffSummary").empty());
             auto& table = user.get<QAbstractItemView>("differences");
             const QModelIndexList experts = table.model()->match(table.model()->index(0, 0), Qt::DisplayRole,

@@ -19,7 +19,7 @@ class QueueTest : public QObject {
         user.click("exportSteps");
         Driver::waitUntil([&] { return user.window.findChild<QWidget*>("destination") != nullptr; },
                           "the dialog");
-        user.get<QLineEdit>("destination").setText(ui::fromPath(destination));
+        user.get<QLineEdit>("destination").setText(ui::fromPath(to(destination)));
     }
 
     static void start(Driver& user, const QString& dtype = "fp32") {
@@ -70,7 +70,7 @@ private slots:
                     "run/checkpoint-12");
         QVERIFY(fs::exists(scratch / "run/checkpoint-4"));
         user.window.settings().save();
-        QCOMPARE(ui::Settings::load().exportFolders, QStringList{ui::fromPath(out)});
+        QCOMPARE(ui::Settings::load().exportFolders, QStringList{ui::fromPath(to(out))});
     }
 
     void aRunningExportIsCancelledAloneAndClosingCancelsAll() {
@@ -125,7 +125,7 @@ private slots:
         user.open(run);
         user.waitForExactRun("Steps");
         user.tickSteps({0, 1});
-        openDialog(user, run / "export");
+        openDialog(user, at(run / "export"));
         user.chooseItem("stepMode", "Their mean");
         user.waitForPreview();
         VERIFY_SAYS(user.textOf("purpose"), "the mean of 2 steps");

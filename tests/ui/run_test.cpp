@@ -2,6 +2,7 @@
 #include <QTabWidget>
 #include <QTreeView>
 
+#include "core/values/address.h"
 #include "tests/support/runs.h"
 #include "tests/ui/driver.h"
 #include "ui/run/curve_plot.h"
@@ -91,7 +92,8 @@ private slots:
         QTRY_COMPARE_WITH_TIMEOUT(user.rowsOf("stepTable"), "checkpoint-8\ncheckpoint-12\n", 60'000);
         VERIFY_SAYS(user.rowsOf("stepTable", 7), "|in progress\n");
         user.tickSteps({1});
-        QCOMPARE(user.textOf("deleteCommand"), "rm -r -- " + (run / "checkpoint-8").string());
+        QCOMPARE(user.textOf("deleteCommand"),
+                 commandOn(machineOf(at(run)), "rm -r -- " + (run / "checkpoint-8").string()));
 
         fs::copy(scratch / "later", run / "checkpoint-12", fs::copy_options::recursive);
         Driver::waitUntil([&] { return user.rowsOf("stepTable", 7).find("|jump") != std::string::npos; },
@@ -151,20 +153,20 @@ private slots:
         saveStep(scratch / "all/sharded", 1, {.groups = {{{"w", {8}, noise(1)}}}});
         saveWeights(scratch / "all/plain/checkpoint-1/pytorch_model.bin", {{"w", {8}, noise(2)}});
         Driver user;
-        user.window.open(scratch / "all");
+        user.window.open(at(scratch / "all"));
         QTRY_VERIFY(user.window.findChild<QWidget*>("runs") != nullptr);
         QCOMPARE(user.rowsOf("runs"), "plain\nsharded\n");
     }
 
     void aFolderOfRunsOpensAsAList() {
         Driver user;
-        user.window.open(testData("runs"));
+        user.window.open(at(testData("runs")));
         QTRY_VERIFY(user.window.findChild<QWidget*>("runs") != nullptr);
         QCOMPARE(user.rowsOf("runs", 3), "sft-faulty|3|checkpoint-12\nsft-healthy|1|checkpoint-12\n");
         auto& runs = user.get<QTreeView>("runs");
         runs.setCurrentIndex(runs.model()->index(1, 0));
         user.click("openRun");
-        QTRY_COMPARE(user.window.windowTitle(), "sft-healthy / checkpoint-12 — Shardlens");
+        QTRY_COMPARE(user.window.windowTitle(), hostInTitle() + "sft-healthy / checkpoint-12 — Shardlens");
     }
 };
 

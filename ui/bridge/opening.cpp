@@ -10,8 +10,7 @@ std::vector<RunStep> stepsInFolder(Service& service, const SaveAddress& address,
     if (!address.options.tag.empty()) return {};
     try {
         const RunLocation location = service.locateRun(address.path, address.options, job);
-        std::error_code isGone;
-        if (!location.only.empty() || !fs::equivalent(address.path, location.folder, isGone)) return {};
+        if (!location.only.empty() || !service.areSame(address.path, location.folder, job)) return {};
         return service.listRun(location, job).steps;
     } catch (const Error&) {
         return {};
@@ -22,7 +21,8 @@ std::vector<RunStep> stepsInFolder(Service& service, const SaveAddress& address,
 OpenCheckpointPtr openStepIfPossible(const ServicePtr& service, const RunStep& step, Job& job) {
     try {
         return OpenCheckpoint::open(service, step.save.path, step.save.options, job);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        if (isOfConnection(error.code())) throw;
         return nullptr;
     }
 }
@@ -62,6 +62,7 @@ Opening Opening::of(const ServicePtr& service, const SaveAddress& address, Job& 
     try {
         checkpoint = OpenCheckpoint::open(service, address.path, address.options, job);
     } catch (const Error& failure) {
+        if (isOfConnection(failure.code())) throw;
         return openingAfter(failure, service, address, job);
     }
     // The search for a checkpoint prefers some kinds of run to others.

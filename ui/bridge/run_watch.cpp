@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/paths.h"
+#include "core/values/address.h"
 #include "ui/bridge/examination.h"
 #include "ui/bridge/strings.h"
 
@@ -73,7 +74,12 @@ void RunWatch::refresh() {
     if (!isShown_ || !location_) return;
     poll_.stop();
     listingTime_.start();
-    const auto list = [service = service_, location = *location_, folders = exportFolders_](Job& job) {
+    std::vector<fs::path> folders = exportFolders_;
+    // Looking for receipts is no reason to log in anywhere.
+    std::erase_if(folders, [this](const fs::path& folder) {
+        return isRemote(folder) && machineOf(folder) != machineOf(location_->folder);
+    });
+    const auto list = [service = service_, location = *location_, folders](Job& job) {
         Run run = service->listRun(location, job);
         run.exports = service->findExports(run, folders, job);
         return run;

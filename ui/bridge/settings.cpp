@@ -6,9 +6,9 @@
 namespace lens::ui {
 namespace {
 
-/// Version 2 added the keys under "export", and 3 "export/folders". What an earlier one lacks has its
-/// default.
-constexpr int kSettingsVersion = 3;
+/// Version 2 added the keys under "export", 3 "export/folders", and 4 "hosts". What an earlier one lacks has
+/// its default.
+constexpr int kSettingsVersion = 4;
 const QStringList& themeNames() {
     static const QStringList names{"system", "light", "dark"};
     return names;
@@ -16,6 +16,28 @@ const QStringList& themeNames() {
 
 QSettings openStore() {
     return {QSettings::IniFormat, QSettings::UserScope, "shardlens", "shardlens"};
+}
+
+QMap<QString, QString> prefixesIn(QSettings& store) {
+    QMap<QString, QString> prefixes;
+    for (int host = store.beginReadArray("hosts") - 1; host >= 0; --host) {
+        store.setArrayIndex(host);
+        prefixes.insert(store.value("name").toString(), store.value("prefix").toString());
+    }
+    store.endArray();
+    return prefixes;
+}
+
+void savePrefixes(const QMap<QString, QString>& prefixes, QSettings& store) {
+    store.remove("hosts");
+    store.beginWriteArray("hosts");
+    int host = 0;
+    for (const auto& [name, prefix] : prefixes.asKeyValueRange()) {
+        store.setArrayIndex(host++);
+        store.setValue("name", name);
+        store.setValue("prefix", prefix);
+    }
+    store.endArray();
 }
 
 void putFirst(const QString& path, QStringList& paths, qsizetype most) {
@@ -27,7 +49,7 @@ void putFirst(const QString& path, QStringList& paths, qsizetype most) {
 }  // namespace
 
 Settings Settings::load() {
-    const QSettings store = openStore();
+    QSettings store = openStore();
     return {store.value("recent").toStringList(),
             static_cast<Theme>(std::max<qsizetype>(themeNames().indexOf(store.value("theme").toString()), 0)),
             store.value("grouping").toInt(),
@@ -36,7 +58,8 @@ Settings Settings::load() {
             {store.value("export/dtype").toString(), store.value("export/format").toString(),
              store.value("export/shardSize").toString(), store.value("export/verify").toBool(),
              store.value("export/resume").toBool()},
-            store.value("export/folders").toStringList()};
+            store.value("export/folders").toStringList(),
+            prefixesIn(store)};
 }
 
 void Settings::save() const {
@@ -53,6 +76,7 @@ void Settings::save() const {
     store.setValue("export/verify", exportHabits.verify);
     store.setValue("export/resume", exportHabits.resume);
     store.setValue("export/folders", exportFolders);
+    savePrefixes(remotePrefixes, store);
 }
 
 void Settings::addRecent(const QString& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QByteArray>
+#include <QMap>
 #include <QStringList>
 
 namespace lens::ui {
@@ -31,7 +32,8 @@ struct Settings {
     QByteArray geometry;
     QByteArray splitter;
     ExportHabits exportHabits;
-    QStringList exportFolders;  // where to look for the exports of a run's steps
+    QStringList exportFolders;              // where to look for the exports of a run's steps
+    QMap<QString, QString> remotePrefixes;  // by host
 };
 
 }  // namespace lens::ui

@@ -17,7 +17,8 @@ OpenCheckpointPtr openIfIntact(const ServicePtr& service, const SaveAddress& sav
     try {
         OpenCheckpointPtr step = OpenCheckpoint::open(service, save.path, save.options, job);
         return countOf(step->info().findings, Severity::Error) == 0 ? step : nullptr;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        if (isOfConnection(error.code())) throw;
         return nullptr;
     }
 }

@@ -1,12 +1,39 @@
 #include "ui/export/destination_field.h"
 
+#include <QDir>
+
+#include "core/base/error.h"
+#include "core/values/address.h"
 #include "ui/bridge/strings.h"
 
 namespace lens::ui {
 
-DestinationField::DestinationField(std::filesystem::path usual)
-    : PathField(tr("Export to")), usual_(std::move(usual)) {
+DestinationField::DestinationField(ServicePtr service, std::filesystem::path usual)
+    : PathField(std::move(service), tr("Export to")), beside_(std::move(usual)), usual_(beside_) {
     edit().setText(fromPath(usual_));
+    if (isRemote(beside_)) offerBothMachines();
+}
+
+void DestinationField::offerBothMachines() {
+    enum { kThere, kHere };
+    where_ = new QComboBox;
+    where_->setObjectName("where");
+    where_->addItems({tr("On %1; it goes on if the connection drops").arg(toQt(machineOf(beside_))),
+                      tr("To this computer; it resumes if interrupted")});
+    connect(where_, &QComboBox::currentIndexChanged, this, [this](int choice) {
+        usual_ = choice == kThere ? beside_ : toPath(QDir::homePath()) / beside_.filename();
+        if (isRemote(path()) != (choice == kThere)) edit().setText(fromPath(usualPath()));
+    });
+    connect(&edit(), &QLineEdit::textChanged, this,
+            [this] { where_->setCurrentIndex(isRemote(path()) ? kThere : kHere); });
+}
+
+void DestinationField::refuseOtherHosts() const {
+    if (!isRemote(path()) || (isRemote(beside_) && machineOf(path()) == machineOf(beside_))) return;
+    throw Error(
+        Code::OtherHost,
+        "The window exports to this computer, or on the checkpoint's own host. The command line also exports "
+        "to any other.");
 }
 
 std::filesystem::path DestinationField::usualPath() const {

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "ui/widgets/path_field.h"
+#include <QComboBox>
+
+#include "ui/export/path_field.h"
 
 namespace lens::ui {
 
@@ -8,7 +10,12 @@ namespace lens::ui {
 class DestinationField : public PathField {
 public:
     /// `usual` is the folder for the whole model as it was trained.
-    explicit DestinationField(std::filesystem::path usual);
+    DestinationField(ServicePtr service, std::filesystem::path usual);
+
+    /// For a checkpoint on a host, a choice between there and here, which the form must adopt. Else null.
+    QComboBox* where() { return where_; }
+    /// The preview follows each key, and must not log in to every host that is half typed.
+    void refuseOtherHosts() const;
 
     /// Ends the usual folder's name in that, unless the user has chosen another path. It signals no change.
     void followSuffix(const std::string& suffix);
@@ -17,9 +24,12 @@ public:
     void followFormat(std::string_view extension);
 
 private:
+    void offerBothMachines();
     std::filesystem::path usualPath() const;
 
+    std::filesystem::path beside_;  // the checkpoint
     std::filesystem::path usual_;
+    QComboBox* where_ = nullptr;
     std::string suffix_;
 };
 

@@ -2,13 +2,12 @@
 
 #include <QApplication>
 #include <QClipboard>
-#include <QDesktopServices>
-#include <QUrl>
 
 #include "core/base/text.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/report.h"
 #include "ui/bridge/strings.h"
+#include "ui/export/show_folder.h"
 
 namespace lens::ui {
 
@@ -28,38 +27,66 @@ ExportBar::ExportBar() {
     connect(&exporter_, &JobRunner::progressed, this,
             [this](const Progress& progress) { fractionDone_ = progress.fraction(); });
     connect(this, &ExportBar::ended, route_, &QWidget::hide);
-    connect(&exporter_, &JobRunner::failed, this, [this](const Finding& fault) {
-        showEnd(Notice::Tone::Error, tr("The export failed. Nothing was replaced."),
-                messageWithControls(fault));
-    });
+    connect(&exporter_, &JobRunner::failed, this, &ExportBar::showFailure);
     connect(&exporter_, &JobRunner::cancelled, this, [this] {
-        showEnd(Notice::Tone::Note, tr("The export was cancelled. Nothing was replaced."), {});
+        outcome_->present(Notice::Tone::Note, tr("The export was cancelled. Nothing was replaced."));
+        addDismissButton();
+        emit ended();
     });
 }
 
 void ExportBar::start(const OpenCheckpointPtr& checkpoint, const ExportOptions& options,
                       const Findings& discoveries) {
-    options_ = options;
-    fractionDone_ = 0;
-    const Location& source = checkpoint->info().location;
+    const Location& location = checkpoint->info().location;
     const QString steps = options.averagedWith.empty()
-                              ? toQt(source.stepName())
+                              ? toQt(location.stepName())
                               : tr("the mean of %1 steps").arg(options.averagedWith.size() + 1);
     route_->setText(
-        tr("From %1 / %2 to %3").arg(toQt(source.runName()), steps, fromPath(options.destination)));
+        tr("From %1 / %2 to %3").arg(toQt(location.runName()), steps, fromPath(options.destination)));
+    service_ = checkpoint->sharedService();
+    source_ = {location.path, checkpoint->info().openedWith};
+    options_ = options;
+    discoveries_ = discoveries;
+    run([checkpoint,
+         options](Job& job) { return checkpoint->service().runExport(checkpoint->id(), options, job, {}); },
+        checkpoint->id());
+}
+
+void ExportBar::follow(const RouterPtr& router, const RemoteExport& unseen) {
+    route_->setText(
+        tr("Begun earlier: from %1 to %2").arg(toQt(unseen.title), fromPath(unseen.options.destination)));
+    service_ = router;
+    source_ = unseen.source;
+    options_ = unseen.options;
+    discoveries_.clear();
+    run([router, unseen](Job& job) { return router->followExport(unseen, job); });
+}
+
+/// The checkpoint was open over the connection that was lost.
+void ExportBar::resume() {
+    run([service = service_, source = source_, options = options_](Job& job) {
+        const OpenCheckpointPtr checkpoint = OpenCheckpoint::open(service, source.path, source.options, job);
+        return service->runExport(checkpoint->id(), options, job, {});
+    });
+    emit reconnectWanted(source_);
+}
+
+void ExportBar::run(std::function<ExportReport(Job&)> work, std::optional<CheckpointId> checkpoint) {
+    fractionDone_ = 0;
     route_->show();
     outcome_->hide();
     progress_->begin(tr("Preparing"));
     show();
-    const auto work = [checkpoint, options](Job& job) {
-        return checkpoint->service().runExport(checkpoint->id(), options, job, {});
-    };
-    exporter_.run(work, [this, id = checkpoint->id(), discoveries](const ExportReport& report) {
-        showReport(report, discoveries);
-        emit exported(id, report);
+    exporter_.run(std::move(work), [this, checkpoint](const ExportReport& report) {
+        showReport(report);
+        if (checkpoint) emit exported(*checkpoint, report);
         emit ended();
     });
     emit started();
+}
+
+bool ExportBar::outlivesWindow() const {
+    return isExporting() && isRemote(options_.destination);
 }
 
 QString ExportBar::costOfStopping() const {
@@ -71,14 +98,14 @@ QString ExportBar::costOfStopping() const {
     return tr("%1 %2 What the destination held before stays as it is.").arg(state, cost);
 }
 
-void ExportBar::showReport(const ExportReport& report, const Findings& discoveries) {
+void ExportBar::showReport(const ExportReport& report) {
     const ExportContents& contents = report.contents;
     const Findings& findings = report.result.findings;
     std::vector<std::string> files(contents.files.size());
     std::ranges::transform(contents.files, files.begin(), &ExportContents::File::name);
     QStringList lines{toQt(contents.purpose) + '.', fromPath(contents.folder) + ": " + toQt(listNames(files)),
                       toQt(describeProofs(report.result.proofs))};
-    if (!discoveries.empty()) lines.prepend(mentionOf(discoveries));
+    if (!discoveries_.empty()) lines.prepend(mentionOf(discoveries_));
     for (const Finding& finding : findings)
         lines << messageWithControls(finding) + ' ' + toQt(listNames(finding.tensors));
     if (!contents.loadingCode.empty()) lines << toQt(contents.loadingCode);
@@ -89,24 +116,43 @@ void ExportBar::showReport(const ExportReport& report, const Findings& discoveri
                  toQt(formatBytes(contents.totalBytes())), toQt(formatDuration(report.result.seconds)),
                  areVerified(report.result.proofs) ? tr(", verified") : QString());
     const bool hasWarnings =
-        countOf(findings, Severity::Warning) > 0 || anyFailed(report.result.proofs) || !discoveries.empty();
+        countOf(findings, Severity::Warning) > 0 || anyFailed(report.result.proofs) || !discoveries_.empty();
     progress_->finish();
     outcome_->present(hasWarnings ? Notice::Tone::Warning : Notice::Tone::Good, headline, lines.join('\n'));
-    outcome_->addButton(tr("Show in folder"), [folder = contents.folder] {
-        QDesktopServices::openUrl(QUrl::fromLocalFile(fromPath(folder)));
-    });
+    outcome_->addButton(isRemote(contents.folder) ? tr("Copy its path") : tr("Show in folder"),
+                        [folder = contents.folder] { showOrCopyFolder(folder); });
     if (!contents.loadingCode.empty()) {
         outcome_->addButton(tr("Copy the Python"), [code = toQt(contents.loadingCode)] {
             QApplication::clipboard()->setText(code);
         });
     }
-    outcome_->addButton(tr("Dismiss"), [this] { hide(); });
+    addDismissButton();
 }
 
-void ExportBar::showEnd(Notice::Tone tone, const QString& headline, const QString& message) {
-    outcome_->present(tone, headline, message);
-    outcome_->addButton(tr("Dismiss"), [this] { hide(); });
+void ExportBar::showFailure(const Finding& fault) {
+    const QString message = messageWithControls(fault, {Remedy::Reconnect});
+    if (fault.code == Code::ExportGoesOn) {
+        outcome_->present(Notice::Tone::Warning, tr("The export is out of sight, and may not be finished."),
+                          message);
+        outcome_->addButton(tr("Find it again"), [this] { emit reconnectWanted(source_); });
+    } else if (fault.code == Code::NoConnection && !isRemote(options_.destination)) {
+        outcome_->present(Notice::Tone::Warning, tr("The export is interrupted. Nothing was replaced."),
+                          message);
+        outcome_->addButton(tr("Resume"), [this] { resume(); });
+    } else if (fault.code == Code::ExportVanished) {
+        outcome_->present(Notice::Tone::Error, tr("The export may not have finished."), message);
+    } else {
+        outcome_->present(Notice::Tone::Error, tr("The export failed. Nothing was replaced."), message);
+    }
+    addDismissButton();
     emit ended();
+}
+
+void ExportBar::addDismissButton() {
+    outcome_->addButton(tr("Dismiss"), [this] {
+        hide();
+        emit dismissed();
+    });
 }
 
 }  // namespace lens::ui

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/remote/remote.h"
 #include "ui/bridge/document.h"
 #include "ui/widgets/notice.h"
 #include "ui/widgets/progress_strip.h"
@@ -15,7 +16,10 @@ public:
 
     void start(const OpenCheckpointPtr& checkpoint, const ExportOptions& options,
                const Findings& discoveries);
+    /// One that an earlier connection started, and that may have ended since.
+    void follow(const RouterPtr& router, const RemoteExport& unseen);
     bool isExporting() const { return exporter_.isBusy(); }
+    bool outlivesWindow() const;
     /// In a sentence or two.
     QString costOfStopping() const;
     void cancel() { exporter_.cancel(); }
@@ -25,12 +29,20 @@ signals:
     /// However it ended.
     void ended();
     void exported(lens::CheckpointId checkpoint, const lens::ExportReport& report);
+    void dismissed();
+    void reconnectWanted(const lens::SaveAddress& source);
 
 private:
-    void showReport(const ExportReport& report, const Findings& discoveries);
-    void showEnd(Notice::Tone tone, const QString& headline, const QString& message);
+    void run(std::function<ExportReport(Job&)> work, std::optional<CheckpointId> checkpoint = {});
+    void resume();
+    void showReport(const ExportReport& report);
+    void showFailure(const Finding& fault);
+    void addDismissButton();
 
+    ServicePtr service_;
+    SaveAddress source_;
     ExportOptions options_;
+    Findings discoveries_;
     double fractionDone_ = 0;
     JobRunner exporter_;
     ElidedLabel* route_ = new ElidedLabel(LabelStyle::Muted);

@@ -134,10 +134,10 @@ void ExportDialog::showCommand(bool replaces) {
     const CheckpointInfo& info = request_.checkpoint->info();
     ExportOptions options = options_;
     options.overwrite = replaces;
-    const std::string command =
-        request_.ticked.steps.empty()
-            ? commandLineFor(info.location.path, info.openedWith, options, request_.program)
-            : commandLineFor(request_.ticked, form_->averages(), options, request_.program);
+    std::string command = request_.ticked.steps.empty()
+                              ? commandLineFor(info.location.path, info.openedWith, options, request_.program)
+                              : commandLineFor(request_.ticked, form_->averages(), options, request_.program);
+    if (!request_.remotePrefix.empty()) command += " --remote-prefix=" + shellQuote(request_.remotePrefix);
     command_->setPlaceholderText(command.size() > kLongestCommand
                                      ? tr("The selection has too many names for one command.")
                                      : QString());

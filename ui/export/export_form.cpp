@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/service/formats.h"
+#include "core/values/address.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/preselection.h"
 #include "ui/widgets/labels.h"
@@ -55,7 +56,7 @@ std::vector<FormatInfo> formatsFor(const ExportChoices& choices) {
 
 /// So that the shown command means the same in any folder.
 fs::path anchored(const fs::path& path) {
-    return path.empty() ? path : toPath(QDir::currentPath()) / path;
+    return path.empty() || isRemote(path) ? path : toPath(QDir::currentPath()) / path;
 }
 
 bool isOn(const QCheckBox* box) {
@@ -69,8 +70,10 @@ ExportForm::ExportForm(const ExportRequest& request)
       selection_(request.selection),
       choices_(request.checkpoint->info().choices),
       formats_(formatsFor(choices_)),
-      destination_(new DestinationField(request.destination)),
-      model_(new ModelBox(selection_.empty() ? choices_.models : std::vector<ModelInfo>())) {
+      destination_(new DestinationField(request.checkpoint->sharedService(), request.destination)),
+      model_(new ModelBox(selection_.empty() ? choices_.models : std::vector<ModelInfo>())),
+      base_(new PathField(request.checkpoint->sharedService(), tr("The base model's folder"))) {
+    base_->keepOn(machineOf(request.destination));
     addMainRows();
     addRareRows();
     preselect(usualOptions(request.checkpoint->info(), !selection_.empty()));
@@ -153,6 +156,7 @@ void ExportForm::addMainRows() {
                          plainLabel(LabelStyle::Strong, tr("Only the %1 selected").arg(selection_.size())));
     steps_->addItems({tr("Each under its own name"), tr("Their mean, as one model")});
     main_->addOption(tr("Ste&ps"), steps_);
+    if (QWidget* where = destination_->where()) main_->addOption(tr("&Where"), where);
     main_->addOption(tr("&Destination"), destination_);
     main_->addOption(tr("&Format"), format_);
     main_->addOption(tr("&Model"), model_);
@@ -343,6 +347,7 @@ std::optional<ExportForm::Shortcut> ExportForm::shortcutTo(Remedy remedy) const 
 
 ExportOptions ExportForm::options() const {
     ExportOptions options = chosenOptions();
+    destination_->refuseOtherHosts();
     if (shardSize_->isEnabled())
         options.maxShardBytes = parseShardSize(shardSize_->currentText().toStdString());
     if (loraAlpha_->isEnabled()) options.loraAlpha = alphaIn(loraAlpha_);

@@ -23,7 +23,7 @@ public:
     /// The request must outlive it.
     explicit ExportForm(const ExportRequest& request);
 
-    /// Throws for a malformed size or number.
+    /// Throws for a malformed size or number, and for a host that is not the checkpoint's.
     ExportOptions options() const;
     ExportHabits habits() const;
     /// What is to become of the ticked steps, if there are any.
@@ -71,10 +71,10 @@ private:
     OptionRows* rare_ = new OptionRows;
     DestinationField* destination_;
     ModelBox* model_;
+    PathField* base_;
     QComboBox* steps_ = new QComboBox;
     QComboBox* lora_ = new QComboBox;
     QLineEdit* loraAlpha_ = new QLineEdit;
-    PathField* base_ = new PathField(tr("The base model's folder"));
     QComboBox* dtype_ = new QComboBox;
     QComboBox* format_ = new QComboBox;
     QComboBox* shardSize_ = new QComboBox;

@@ -1,9 +1,7 @@
 #include "ui/export/export_queue.h"
 
-#include <QDesktopServices>
 #include <QHeaderView>
 #include <QProgressBar>
-#include <QUrl>
 
 #include "core/base/text.h"
 #include "core/service/open_checkpoint.h"
@@ -12,6 +10,7 @@
 #include "ui/bridge/report.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/replace_question.h"
+#include "ui/export/show_folder.h"
 #include "ui/widgets/identity.h"
 #include "ui/widgets/theme.h"
 
@@ -51,7 +50,8 @@ ExportQueue::ExportQueue(ServicePtr service) : service_(std::move(service)) {
     });
     connect(&exporter_, &JobRunner::failed, this, [this](const Finding& fault) {
         if (fault.code == Code::WouldReplace) return endCurrent(Status::InTheWay, toQt(fault.message));
-        endCurrent(Status::Failed, tr("Failed: %1").arg(messageWithControls(fault)));
+        if (isOfConnection(fault.code)) cancelAll();  // or each of the others would bring up ssh's prompts
+        endCurrent(Status::Failed, tr("Failed: %1").arg(messageWithControls(fault, {Remedy::Reconnect})));
     });
     connect(&exporter_, &JobRunner::cancelled, this,
             [this] { endCurrent(Status::Cancelled, tr("Cancelled")); });
@@ -138,10 +138,11 @@ void ExportQueue::setStatus(size_t entry, Status status, const QString& text) {
     changed.status = status;
     const Colors colors = Colors::current();
     const QColor ofDone = changed.hasWarnings ? colors.warning : colors.good;
+    const QString show = isRemote(destination_) ? tr("Copy its path") : tr("Show");
     const std::array<std::pair<QString, QColor>, 7> looks{{{tr("Cancel"), {}},
                                                            {tr("Cancel"), {}},
-                                                           {tr("Show"), ofDone},
-                                                           {tr("Show"), colors.good},
+                                                           {show, ofDone},
+                                                           {show, colors.good},
                                                            {tr("Try again"), {}},
                                                            {tr("Try again"), colors.error},
                                                            {tr("Replace…"), colors.warning}}};
@@ -162,9 +163,7 @@ void ExportQueue::pressButtonOf(size_t entry) {
         case Status::Failed: return enqueueAgain(entry);
         case Status::InTheWay: return askToReplace(entry);
         case Status::Exported:
-        case Status::Skipped:
-            QDesktopServices::openUrl(
-                QUrl::fromLocalFile(fromPath(entries_[entry].options.destination.parent_path())));
+        case Status::Skipped: showOrCopyFolder(entries_[entry].options.destination.parent_path());
     }
 }
 

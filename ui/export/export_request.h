@@ -29,6 +29,7 @@ struct ExportRequest {
     ExportHabits habits;
     Findings discoveries;  // what reading the weights, or a check, has found
     std::string program;   // how a shell reaches the command line
+    std::string remotePrefix;
 };
 
 }  // namespace lens::ui

@@ -18,11 +18,13 @@ WelcomePage::WelcomePage() : recentTitle_(plainLabel(LabelStyle::Muted, tr("Rece
                               tr("A run folder, a checkpoint folder, any rank's file, or plain weights."));
 
     auto* open = new QPushButton(tr("Open a folder…"));
+    auto* remote = new QPushButton(tr("Open remote…"));
     auto* sample = new QPushButton(tr("Open the sample"));
     sample->setObjectName("openSample");
     auto* buttons = new QHBoxLayout;
     buttons->addStretch();
     buttons->addWidget(open);
+    buttons->addWidget(remote);
     buttons->addWidget(sample);
     buttons->addStretch();
 
@@ -49,6 +51,7 @@ WelcomePage::WelcomePage() : recentTitle_(plainLabel(LabelStyle::Muted, tr("Rece
     recent_->setSpacing(3);
     recent_->setCursor(Qt::PointingHandCursor);
     connect(open, &QPushButton::clicked, this, &WelcomePage::folderWanted);
+    connect(remote, &QPushButton::clicked, this, &WelcomePage::remoteWanted);
     connect(sample, &QPushButton::clicked, this, &WelcomePage::sampleWanted);
     for (const auto chosen : {&QListWidget::itemClicked, &QListWidget::itemActivated}) {
         connect(recent_, chosen, this,

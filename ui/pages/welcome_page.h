@@ -15,6 +15,7 @@ public:
 
 signals:
     void folderWanted();
+    void remoteWanted();
     void sampleWanted();
     void pathChosen(const QString& path);
 

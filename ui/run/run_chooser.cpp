@@ -5,6 +5,7 @@
 #include <QVBoxLayout>
 
 #include "core/base/text.h"
+#include "core/values/address.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/identity.h"
 #include "ui/widgets/labels.h"
@@ -13,7 +14,7 @@ namespace lens::ui {
 
 RunChooser::RunChooser(const fs::path& folder, std::vector<RunSummary> runs, QWidget* parent)
     : QDialog(parent),
-      folder_(fs::absolute(folder)),
+      folder_(isRemote(folder) ? folder : fs::absolute(folder)),
       runs_(std::move(runs)),
       model_(new TableModel({tr("Run"), tr("Steps"), tr("Newest"), tr("Saved"), tr("On disk")},
                             std::bind_front(&RunChooser::cellAt, this), this)) {

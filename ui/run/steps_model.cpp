@@ -113,7 +113,8 @@ TableModel::Cell StepsModel::exportCell(size_t step) const {
     if (exports.empty()) return {tr("none found"), false, mutedColor()};
     const KnownExport& best = exports.front();
     const fs::path relative = best.folder.lexically_relative(history_->run.location.folder);
-    const fs::path& place = relative.native().starts_with("../..") ? best.folder : relative;
+    const fs::path& place =
+        relative.empty() || relative.native().starts_with("../..") ? best.folder : relative;
     const bool savesStep =
         best.isProven && best.extent >= KnownExport::Extent::Adapter && best.insideStep.empty();
     return {tr("%1 (%2)").arg(fromPath(place), toQt(describeExport(best))), false,

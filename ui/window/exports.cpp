@@ -4,6 +4,7 @@
 #include <QDir>
 #include <QMessageBox>
 
+#include "core/values/address.h"
 #include "ui/bridge/release.h"
 #include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
@@ -37,8 +38,8 @@ void MainWindow::connectExports() {
 
     connect(&workspace_->stepsPage(), &StepsPage::exportWanted, this, &MainWindow::exportSteps);
     connect(&workspace_->stepsPage(), &StepsPage::folderWanted, this, [this] {
-        askForFolder(tr("A folder with exports of this run"),
-                     [this](const fs::path& folder) { lookForExportsIn(folder); });
+        askForPath(PathKind::Folder, tr("A folder with exports of this run"), folderOfDocument(),
+                   [this](const fs::path& folder) { lookForExportsIn(folder); });
     });
     workspace_->runWatch().setExportFolders(settings_.exportFolders);
 }
@@ -82,6 +83,7 @@ ExportDialog* MainWindow::showExportDialog(ExportRequest request) {
     request.destination = suggestedDestination(request.destination);
     request.habits = settings_.exportHabits;
     request.program = program_;
+    request.remotePrefix = desk_->prefixes().value(toQt(machineOf(request.destination))).toStdString();
     auto* dialog = new ExportDialog(std::move(request), this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     const auto remember = [this, dialog](const ExportOptions& options) {
@@ -131,6 +133,19 @@ void MainWindow::closeEvent(QCloseEvent* event) {
         exportQueue_->cancelAll();
         if (!isExporting()) close();
     });
+    if (exportBar_->outlivesWindow()) {
+        question->setText(
+            tr("It can go on without this window, which finds it again when you next open a checkpoint "
+               "on that host.\n\nOr stop it? %1")
+                .arg(cost));
+        QPushButton* leave = question->addButton(tr("Let it run and quit"), QMessageBox::AcceptRole);
+        leave->setObjectName("leaveAndQuit");
+        connect(leave, &QPushButton::clicked, this, [this] {
+            closesAfterExport_ = true;
+            service_->disconnect();
+            if (!isExporting()) close();
+        });
+    }
     question->open();
 }
 

@@ -9,6 +9,7 @@
 #include <QStackedWidget>
 
 #include "core/base/paths.h"
+#include "core/values/address.h"
 #include "ui/bridge/remedies.h"
 #include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
@@ -17,6 +18,7 @@
 #include "ui/pages/findings_page.h"
 #include "ui/pages/tree_panel.h"
 #include "ui/pages/welcome_page.h"
+#include "ui/remote/browse_dialog.h"
 #include "ui/run/run_chooser.h"
 #include "ui/run/steps_page.h"
 #include "ui/widgets/identity.h"
@@ -24,8 +26,10 @@
 
 namespace lens::ui {
 
-MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, std::string program)
-    : service_(std::move(service)),
+MainWindow::MainWindow(Host host, RemoteAccess access, Settings settings, fs::path sample,
+                       std::string program)
+    : desk_(std::make_shared<RemoteDesk>(settings.remotePrefixes)),
+      service_(makeRouter(std::move(host), desk_->attend(std::move(access)))),
       settings_(std::move(settings)),
       sample_(std::move(sample)),
       program_(std::move(program)),
@@ -58,6 +62,7 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, s
     connect(&opener_, &JobRunner::failed, this, &MainWindow::showOpenFault);
     connect(&opener_, &JobRunner::cancelled, this, &MainWindow::showOpenStep);
     connect(welcome_, &WelcomePage::folderWanted, openAction_, &QAction::trigger);
+    connect(welcome_, &WelcomePage::remoteWanted, openRemoteAction_, &QAction::trigger);
     connect(welcome_, &WelcomePage::sampleWanted, this, [this] { open(sample_); });
     connect(welcome_, &WelcomePage::pathChosen, this, [this](const QString& path) { open(toPath(path)); });
     connect(&workspace_->tree(), &TreePanel::selectionChanged, this, &MainWindow::updateActions);
@@ -75,6 +80,7 @@ MainWindow::MainWindow(ServicePtr service, Settings settings, fs::path sample, s
             [this](const SaveAddress& save) { open(save.path, save.options); });
     connect(&workspace_->runWatch(), &RunWatch::stepVanished, this, &MainWindow::warnIfOpen);
     connectExports();
+    connectHosts();
 
     constexpr QSize kRoomForTheFrame(6, 40);
     const QSize wanted = restoreGeometry(settings_.geometry) ? size() : QSize(1500, 900);
@@ -107,6 +113,7 @@ QLayout* MainWindow::buildHeader() {
 
     auto* header = new QHBoxLayout;
     header->addWidget(buttonFor(openAction_, tr("Open…")));
+    header->addWidget(buttonFor(openRemoteAction_, tr("Remote…")));
     header->addWidget(steps_);
     header->addStretch();
     header->addWidget(exportButton);
@@ -148,7 +155,10 @@ void MainWindow::showOpening(Opening opening) {
 
 void MainWindow::showOpenFault(const Finding& fault) {
     fault_->present(Notice::Tone::Error, tr("Cannot open it"),
-                    messageWithControls(fault, {Remedy::AddFolder, Remedy::ChooseRules}));
+                    messageWithControls(fault, {Remedy::AddFolder, Remedy::ChooseRules, Remedy::Reconnect}));
+    if (isOfConnection(fault.code))
+        fault_->addButton(tr("Try again"),
+                          [this, again = latestRequest_] { open(again.path, again.options); });
     if (fault.offers(Remedy::AddFolder))
         fault_->addButton(tr("Add folder…"), [this] { askForNodeFolder(latestRequest_); });
     if (fault.offers(Remedy::ChooseRules))
@@ -179,13 +189,16 @@ void MainWindow::compareWith(const fs::path& other) {
 }
 
 void MainWindow::askForComparison() {
-    askForFolder(tr("Compare with"), [this](const fs::path& path) { compareWith(path); });
+    askForPath(PathKind::Folder, tr("Compare with"), folderOfDocument(),
+               [this](const fs::path& path) { compareWith(path); });
 }
 
 void MainWindow::showDocument(DocumentPtr document) {
     document_ = std::move(document);
     const Location& location = document_->info().location;
-    setWindowTitle(tr("%1 / %2 — Shardlens").arg(toQt(location.runName()), toQt(location.stepName())));
+    const QString host = isRemote(location.path) ? toQt(machineOf(location.path)) + ": " : "";
+    setWindowTitle(
+        tr("%1%2 / %3 — Shardlens").arg(host, toQt(location.runName()), toQt(location.stepName())));
 
     steps_->clear();
     for (const Location::Step& step : location.steps) {
@@ -204,6 +217,7 @@ void MainWindow::showDocument(DocumentPtr document) {
     showRecent();
     showOpenStep();
     saveSettings();
+    lookForUnseenExport();
 }
 
 void MainWindow::saveSettings() {
@@ -217,6 +231,7 @@ void MainWindow::saveSettings() {
 
 Settings MainWindow::settings() const {
     Settings current = settings_;
+    current.remotePrefixes = desk_->prefixes();
     current.geometry = saveGeometry();
     if (document_) current.splitter = workspace_->splitter().saveState();
     current.grouping = workspace_->tree().grouping();
@@ -241,32 +256,35 @@ void MainWindow::updateActions() {
     compareSelectedAction_->setEnabled(selected == 2);
 }
 
-void MainWindow::askForFolder(const QString& title, const std::function<void(const fs::path&)>& use) {
-    const QString folder = QFileDialog::getExistingDirectory(
-        this, title, document_ ? fromPath(document_->info().location.folder) : QString());
-    if (!folder.isEmpty()) use(toPath(folder));
-}
-
-void MainWindow::askForFile(const QString& title, const std::function<void(const fs::path&)>& use) {
-    const QString file = QFileDialog::getOpenFileName(
-        this, title, document_ ? fromPath(document_->info().location.folder) : QString());
-    if (!file.isEmpty()) use(toPath(file));
+void MainWindow::askForPath(PathKind kind, const QString& title, const fs::path& start,
+                            const std::function<void(const fs::path&)>& use) {
+    fs::path chosen;
+    if (isRemote(start)) {
+        chosen = BrowseDialog::ask(service_, title, start, this);
+    } else if (kind == PathKind::Folder) {
+        chosen = toPath(QFileDialog::getExistingDirectory(this, title, fromPath(start)));
+    } else {
+        chosen = toPath(QFileDialog::getOpenFileName(this, title, fromPath(start)));
+    }
+    if (!chosen.empty()) use(chosen);
 }
 
 void MainWindow::askForNodeFolder(const SaveAddress& request) {
-    askForFolder(tr("Another node's folder of this checkpoint"), [this, request](const fs::path& folder) {
-        OpenOptions options = request.options;
-        options.alsoFolders.push_back(folder);
-        open(request.path, options);
-    });
+    askForPath(PathKind::Folder, tr("Another node's folder of this checkpoint"), request.path,
+               [this, request](const fs::path& folder) {
+                   OpenOptions options = request.options;
+                   options.alsoFolders.push_back(folder);
+                   open(request.path, options);
+               });
 }
 
 void MainWindow::askForRules(const SaveAddress& request) {
-    askForFile(tr("Tensor-parallel rules, as JSON"), [this, request](const fs::path& file) {
-        OpenOptions options = request.options;
-        options.tensorParallelRules = file;
-        open(request.path, options);
-    });
+    askForPath(PathKind::File, tr("Tensor-parallel rules, as JSON"), request.path,
+               [this, request](const fs::path& file) {
+                   OpenOptions options = request.options;
+                   options.tensorParallelRules = file;
+                   open(request.path, options);
+               });
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

@@ -7,6 +7,7 @@
 #include "ui/bridge/opening.h"
 #include "ui/bridge/settings.h"
 #include "ui/export/export_request.h"
+#include "ui/remote/remote_desk.h"
 
 class QComboBox;
 class QStackedWidget;
@@ -24,7 +25,10 @@ class Workspace;
 class MainWindow : public QMainWindow {
 public:
     /// `program` is how a shell reaches the command line.
-    MainWindow(ServicePtr service, Settings settings, fs::path sample, std::string program = "shardlens-cli");
+    MainWindow(Host host, RemoteAccess access, Settings settings, fs::path sample,
+               std::string program = "shardlens-cli");
+    /// An export on a host goes on.
+    ~MainWindow() override { service_->disconnect(); }
 
     void open(const fs::path& path, const OpenOptions& options = {});
     void compareWith(const fs::path& other);
@@ -73,14 +77,24 @@ private:
     fs::path suggestedDestination(const fs::path& usual) const;
     void lookForExportsIn(const fs::path& folder);
 
-    /// These ask with a dialog, and call `use` unless it is cancelled.
-    void askForFolder(const QString& title, const std::function<void(const fs::path&)>& use);
-    void askForFile(const QString& title, const std::function<void(const fs::path&)>& use);
+    void connectHosts();
+    void askForRemote();
+    void askToCopy(const CopyOffer& offer, const RemoteDesk::Consent& consent);
+    void showLoss(const QString& machine, const QString& message);
+    void lookForUnseenExport();
+
+    enum class PathKind { Folder, File };
+    /// Asks with a dialog for the machine of `start`, and calls `use` unless it is cancelled.
+    void askForPath(PathKind kind, const QString& title, const fs::path& start,
+                    const std::function<void(const fs::path&)>& use);
+    /// Empty while nothing is open.
+    fs::path folderOfDocument() const { return document_ ? document_->info().location.folder : fs::path(); }
     /// These open the same path again, with one more option.
     void askForNodeFolder(const SaveAddress& request);
     void askForRules(const SaveAddress& request);
 
-    ServicePtr service_;
+    std::shared_ptr<RemoteDesk> desk_;
+    RouterPtr service_;
     Settings settings_;
     fs::path sample_;
     std::string program_;
@@ -91,6 +105,7 @@ private:
 
     JobRunner opener_;
     JobRunner settingsSaver_;
+    JobRunner exportFinder_;
     QComboBox* steps_;
     Notice* fault_;
     ProgressStrip* opening_;
@@ -101,6 +116,7 @@ private:
     ExportQueue* exportQueue_;
     QMenu* recentMenu_ = nullptr;
     QAction* openAction_ = nullptr;
+    QAction* openRemoteAction_ = nullptr;
     QAction* exportAction_ = nullptr;
     QAction* exportSelectionAction_ = nullptr;
     QAction* compareBeforeAction_ = nullptr;

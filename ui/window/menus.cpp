@@ -7,6 +7,7 @@
 #include <QMessageBox>
 #include <QTabBar>
 
+#include "core/values/address.h"
 #include "ui/bridge/report.h"
 #include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
@@ -77,11 +78,16 @@ void MainWindow::buildHelpMenu() {
 
 void MainWindow::buildFileMenu() {
     QMenu& file = *menuBar()->addMenu(tr("&File"));
-    const auto openPath = [this](const fs::path& path) { open(path); };
+    const auto openHere = [this](PathKind kind, const QString& title) {
+        const fs::path start = isRemote(folderOfDocument()) ? fs::path() : folderOfDocument();
+        askForPath(kind, title, start, [this](const fs::path& path) { open(path); });
+    };
     openAction_ = file.addAction(tr("&Open folder…"), QKeySequence::Open, this,
-                                 [this, openPath] { askForFolder(tr("Open a checkpoint"), openPath); });
+                                 [openHere] { openHere(PathKind::Folder, tr("Open a checkpoint")); });
     file.addAction(tr("Open &file…"), tr("Ctrl+Shift+O"), this,
-                   [this, openPath] { askForFile(tr("Open a checkpoint's file"), openPath); });
+                   [openHere] { openHere(PathKind::File, tr("Open a checkpoint's file")); });
+    openRemoteAction_ = file.addAction(tr("Open re&mote…"), tr("Ctrl+R"), this, &MainWindow::askForRemote);
+    openRemoteAction_->setObjectName("openRemote");
     recentMenu_ = file.addMenu(tr("Open &recent"));
     addCheckpointAction(file, tr("Re&load"), QKeySequence::Refresh,
                         [this] { open(document_->info().location.path, document_->info().openedWith); });
@@ -98,8 +104,9 @@ void MainWindow::buildFileMenu() {
                                              [this] { compareWith(stepBefore(document_->info().location)); });
     compareBeforeAction_->setObjectName("compareBefore");
     addCheckpointAction(compare, tr("A &folder…"), tr("Ctrl+D"), [this] { askForComparison(); });
-    addCheckpointAction(compare, tr("A f&ile…"), {},
-                        [this, comparePath] { askForFile(tr("Compare with"), comparePath); });
+    addCheckpointAction(compare, tr("A f&ile…"), {}, [this, comparePath] {
+        askForPath(PathKind::File, tr("Compare with"), folderOfDocument(), comparePath);
+    });
     addCheckpointAction(file, tr("Co&py report"), tr("Ctrl+Shift+R"), [this] {
         QApplication::clipboard()->setText(reportOf(*workspace_->readings()));
     })->setObjectName("copyReport");

@@ -2,7 +2,8 @@
 
 #include <QLineEdit>
 #include <QPushButton>
-#include <filesystem>
+
+#include "core/service/service.h"
 
 namespace lens::ui {
 
@@ -11,8 +12,11 @@ class PathField : public QWidget {
     Q_OBJECT
 
 public:
-    /// `title` is that of the file dialog.
-    explicit PathField(QString title);
+    /// `title` is that of the file dialog. The service lists a host's folders.
+    PathField(ServicePtr service, QString title);
+
+    /// From now on, a plain path means one on that machine.
+    void keepOn(std::string machine) { machine_ = std::move(machine); }
 
     QLineEdit& edit() { return *edit_; }
     /// With a leading ~ expanded, as a shell would.
@@ -23,6 +27,8 @@ public:
     void browse();
 
 private:
+    ServicePtr service_;
+    std::string machine_;
     QString title_;
     QString extension_;
     QLineEdit* edit_ = new QLineEdit;
