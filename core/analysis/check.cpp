@@ -13,6 +13,8 @@
 #include "core/base/text.h"
 #include "core/formats/container.h"
 #include "core/formats/torch_archive.h"
+#include "core/io/folder.h"
+#include "core/values/proof.h"
 
 namespace lens {
 namespace {
@@ -126,6 +128,17 @@ void addWithoutRepeats(Findings& findings, const Findings& more) {
     }
 }
 
+/// Or a sound earlier export could be taken for the one that was to replace it.
+Findings warnOfUnfinishedExport(const Checkpoint& checkpoint) {
+    const fs::path staging = checkpoint.location.folder / kStagingFolder;
+    if (checkpoint.facts.isTrainingState || !isFile(staging / "plan")) return {};
+    return {{Code::UnfinishedExport,
+             fmt::format(
+                 "Another export to {} is running, or was interrupted. What was checked is from before it.",
+                 checkpoint.location.folder.string()),
+             staging}};
+}
+
 /// A block of zeros in a file looks just like dead rows, or like a missing gradient.
 void doubtHealthIfDamaged(Findings& findings) {
     const auto isDamage = [](const Finding& finding) {
@@ -162,6 +175,7 @@ Findings check(const Checkpoint& checkpoint, Job& job,
     if (keep && values.isExact) keep(values.tensors);
     addWithoutRepeats(findings, values.findings);
     addWithoutRepeats(findings, checkSharedWeights(checkpoint, job));
+    append(findings, warnOfUnfinishedExport(checkpoint));
     doubtHealthIfDamaged(findings);
     sortWorstFirst(findings);
     return findings;

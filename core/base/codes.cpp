@@ -55,6 +55,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {MasterMismatch, "master-mismatch", kError, "Masters do not round to their 16-bit copy"},
     {DriftedTie, "drifted-tie", kError, "Copies that should be equal differ"},
     {ExportedDamage, "exported-damage", kError, "The receipt says that a proof failed"},
+    {UnfinishedExport, "unfinished-export", kWarning,
+     "A later export to the folder is running, or was interrupted"},
     {NoChecksums, "no-checksums", kNote, "Some files have no checksums"},
     {NonFiniteBuffer, "non-finite-buffer", kNote, "Buffers hold NaN or Inf"},
     {AllZero, "all-zero", kNote, "Parameters are all zero"},
@@ -143,7 +145,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {OtherHost, "other-host", kBlocks, "Files that must be read together are on different machines"},
     {ExportGoesOn, "export-goes-on", kBlocks,
      "The connection was lost, and the export continues on the host"},
-    {ExportVanished, "export-vanished", kBlocks, "An export on the host ended without saying how"},
+    {ExportVanished, "export-vanished", kBlocks,
+     "An export on the host ended without saying how, or its record is gone"},
     {System, "system", kBlocks, "The operating system refused or failed"},
 });
 

@@ -75,6 +75,7 @@ enum class Code {
     MasterMismatch,
     DriftedTie,
     ExportedDamage,
+    UnfinishedExport,
     NoChecksums,
     NonFiniteBuffer,
     AllZero,

@@ -48,10 +48,7 @@ void refuseFolderOfStep(const Placement& plan, const Originals& originals) {
         std::error_code isAbsent;
         return fs::equivalent(destination, own, isAbsent);
     };
-    const bool hasTrainingState = std::ranges::any_of(listFolder(destination), [](const std::string& name) {
-        return name == kTrainerStateFile || name == kLatestFile || isTrainingStateName(name);
-    });
-    if (!hasTrainingState && std::ranges::none_of(originals.folders, isIt)) return;
+    if (!holdsTrainingState(destination) && std::ranges::none_of(originals.folders, isIt)) return;
     throw Error(Code::BadDestination,
                 "{} is a step of a run. Choose another destination than a run's folder.",
                 destination.string())
@@ -170,6 +167,12 @@ Findings warnOfStaleFiles(const Placement& plan, const Receipt* earlier, NameSet
 }
 
 }  // namespace
+
+bool holdsTrainingState(const fs::path& folder) {
+    return std::ranges::any_of(listFolder(folder), [](const std::string& name) {
+        return name == kTrainerStateFile || name == kLatestFile || isTrainingStateName(name);
+    });
+}
 
 std::vector<std::string> namesToInstall(const Placement& plan) {
     std::vector<std::string> names;

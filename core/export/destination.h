@@ -4,6 +4,9 @@
 
 namespace lens {
 
+/// Whether it has what a trainer saves beside the weights.
+bool holdsTrainingState(const fs::path& folder);
+
 /// The files that the plan puts in the destination folder, with the entry file last.
 std::vector<std::string> namesToInstall(const Placement& plan);
 

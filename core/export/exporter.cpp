@@ -219,7 +219,8 @@ private:
 ExportResult runExport(const ExportPlan& plan, Job& job, const Host& host) {
     const auto start = std::chrono::steady_clock::now();
     planReplacement(plan);  // refuses a hopeless destination before anything is created
-    if (plan.options.isOneOfSteps && isPublished(plan, job)) return {ExportResult::Outcome::AlreadyPublished};
+    const bool maySkip = plan.options.isOneOfSteps || plan.options.mayBeThereAlready;
+    if (maySkip && isPublished(plan, job)) return {ExportResult::Outcome::AlreadyPublished};
     ExportResult result = Exporter(plan, job, host).run();
     result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return result;

@@ -8,6 +8,7 @@
 #include "core/analysis/receipt_check.h"
 #include "core/base/crc.h"
 #include "core/base/error.h"
+#include "core/export/destination.h"
 #include "core/formats/receipt.h"
 #include "core/io/folder.h"
 #include "core/io/folder_walk.h"
@@ -30,6 +31,20 @@ std::string stepHolding(const fs::path& folder, const Receipt& receipt,
         for (fs::path above = resolved(folder / listed.name); above.has_relative_path();
              above = above.parent_path()) {
             if (const auto step = stepsByRoot.find(above); step != stepsByRoot.end()) return step->second;
+        }
+    }
+    return {};
+}
+
+/// The same for a run on another machine, whose disk this one may mount anywhere: so by the steps' names. An
+/// export of several steps has those names too, but no training state.
+std::string stepNamedAbove(const fs::path& folder, const Receipt& receipt, const Run& run) {
+    for (const Receipt::File& listed : receipt.files) {
+        for (fs::path above = resolved(folder / listed.name); above.has_relative_path();
+             above = above.parent_path()) {
+            const bool hasItsName =
+                std::ranges::count(run.steps, above.filename().native(), &RunStep::name) > 0;
+            if (hasItsName && (above != folder || holdsTrainingState(above))) return above.filename();
         }
     }
     return {};
@@ -105,7 +120,8 @@ Confirmation confirmationOf(const KnownExport& known, const RunStep& step, bool 
 std::vector<KnownExport> findKnownExports(const Run& run, const std::vector<fs::path>& folders, Job& job) {
     std::set<fs::path> withReceipts;
     for (const fs::path& top : folders) addFoldersWithReceipts(tidyPath(top), job, withReceipts);
-    if (!run.location.folder.empty()) {  // or the run is another machine's
+    const bool isElsewhere = run.location.folder.empty();
+    if (!isElsewhere) {
         addFoldersWithReceipts(run.location.folder, job, withReceipts);
         addFoldersWithReceipts(run.location.folder.parent_path(), job, withReceipts);
     }
@@ -119,7 +135,8 @@ std::vector<KnownExport> findKnownExports(const Run& run, const std::vector<fs::
             for (const Receipt& receipt : usableReceiptsIn(folder)) {
                 std::optional<KnownExport> known = exportIn(folder, receipt);
                 if (!known) continue;
-                known->insideStep = stepHolding(folder, receipt, stepsByRoot);
+                known->insideStep = isElsewhere ? stepNamedAbove(folder, receipt, run)
+                                                : stepHolding(folder, receipt, stepsByRoot);
                 exports.push_back(std::move(*known));
             }
         } catch (const Error&) {

@@ -8,6 +8,17 @@
 #include "core/io/folder.h"
 
 namespace lens {
+namespace {
+
+/// A mount may keep times coarsely: sshfs in whole seconds.
+bool mayBeOneTime(int64_t oneNs, int64_t otherNs) {
+    for (int64_t unit = 1; unit <= 1'000'000'000; unit *= 10) {
+        if ((oneNs % unit == 0 || otherNs % unit == 0) && oneNs / unit == otherNs / unit) return true;
+    }
+    return false;
+}
+
+}  // namespace
 
 Originals Originals::of(const ExportPlan& plan) {
     const Checkpoint& checkpoint = *plan.inputs.checkpoint;
@@ -41,7 +52,8 @@ bool Originals::include(const fs::path& file) const {
     const std::optional<FileIdentity> found = FileIdentity::of(file);
     return found && std::ranges::any_of(files, [&](const FileIdentity& original) {
                if (areElsewhere)
-                   return original.bytes == found->bytes && original.modifiedNs == found->modifiedNs;
+                   return original.bytes == found->bytes &&
+                          mayBeOneTime(original.modifiedNs, found->modifiedNs);
                return original.device == found->device && original.inode == found->inode;
            });
 }

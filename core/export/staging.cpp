@@ -23,8 +23,8 @@ constexpr int64_t kFirstShardSlot = 2;
 /// Single files under other names than a model's do not concern each other, so each has a folder of its own.
 fs::path stagingFolderOf(const Placement& plan) {
     const bool isModelsName = isEntryFile(indexOfShard(plan.entryFile).value_or(plan.entryFile));
-    if (!plan.target.isSingleFile || isModelsName) return plan.target.folder / ".shardlens-staging";
-    return plan.target.folder / fmt::format(".shardlens-staging-{:016x}", digestOf(plan.entryFile));
+    if (!plan.target.isSingleFile || isModelsName) return plan.target.folder / kStagingFolder;
+    return plan.target.folder / fmt::format("{}-{:016x}", kStagingFolder, digestOf(plan.entryFile));
 }
 
 std::string uniqueToken() {

@@ -34,7 +34,7 @@ struct RemoteAccess {
     std::function<void(const std::string& line)> onRemark;
     std::function<void(const std::string& machine, const Finding& loss)> onLoss;
 
-    /// Longer than sshd waits for a password. Under a prefix there is no limit, as a job may be queued.
+    /// Longer than sshd waits for a password. A prefix then has no limit, as its job may be queued.
     std::chrono::milliseconds patienceForLogin = std::chrono::seconds(150);
     std::chrono::milliseconds patienceForSilence = std::chrono::seconds(30);
 };
@@ -69,9 +69,12 @@ struct ServeOptions {
     fs::path recordsFolder;  // of exports, by which a later connection finds them
     int input = 0;
     int output = 1;
+    /// With a client that has sent a pulse. Less than the client's, so that its next try finds no lock held.
+    std::chrono::milliseconds patienceForSilence = std::chrono::seconds(25);
 };
 
-/// Answers until the input ends, and then finishes its exports. The stop token cancels those too.
+/// Answers until the input ends or falls silent, and then finishes its exports. The stop token cancels those
+/// too.
 void serve(const ServeOptions& options, const std::stop_token& stop);
 
 /// One line: this program's version, protocol and build, and the checksum of its own file.

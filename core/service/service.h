@@ -96,7 +96,8 @@ public:
     virtual std::vector<RunSummary> findRuns(const fs::path& folder, Job& job) = 0;
     /// The steps as they are now. Reads no weights.
     virtual Run listRun(const RunLocation& location, Job& job) = 0;
-    /// Looks for receipts in the run, beside it, and in those further folders.
+    /// Looks for receipts in the run, beside it, and in those further folders. Of a run with no folder, only
+    /// the steps' names count.
     virtual std::vector<KnownExport> findExports(const Run& run, const std::vector<fs::path>& folders,
                                                  Job& job) = 0;
     /// Reads the steps that it lacks, or has with less effort. A step that cannot be read becomes a gap.

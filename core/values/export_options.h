@@ -71,7 +71,8 @@ struct ExportOptions {
     bool overwrite = false;
     bool isOneOfSteps = false;  // so it is skipped if the destination holds this very export
     bool isDropIn = false;      // for DeepSpeed's script: no receipt, and only the written format is replaced
-    bool isForElsewhere = false;  // the destination is another machine's, so only its name counts here
+    bool isForElsewhere = false;     // the destination is another machine's, so only its name counts here
+    bool mayBeThereAlready = false;  // from a try whose end nobody saw; it is then skipped too
     bool sync = true;
     bool resume = false;
     std::optional<Task> task;

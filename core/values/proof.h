@@ -8,6 +8,8 @@
 namespace lens {
 
 constexpr std::string_view kReceiptFile = "shardlens-receipt.json";
+/// In the destination, while an export is being made.
+constexpr std::string_view kStagingFolder = ".shardlens-staging";
 
 /// A comparison of what an export wrote with a witness that it did not derive.
 struct Proof {

@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/io/folder.h"
+#include "core/io/lock_file.h"
 #include "tests/support/runs.h"
 #include "tests/support/ssh_host.h"
 
@@ -46,12 +47,16 @@ private slots:
                                                    {"check", run_},
                                                    {"stats", step, "--json"},
                                                    {"diff", run_, step},
-                                                   {"inspect", "/no/such/run"},
                                                    {"export", step, host / "out", "--dry-run"}}) {
             const std::string local = Command(host, words).outcome();
             for (std::string& word : words) word = word.starts_with('/') ? there(word).native() : word;
             QCOMPARE(replaceAll(Command(host, words).outcome(), "ssh://cluster", ""), local);
         }
+        VERIFY_SAYS(Command(host, {"inspect", there("/no/run")}).outcome(), "status 1",
+                    "On cluster: /no/run does not exist");
+        for (const char* slip : {"cluster:/model", "ssh:/cluster/model"})
+            VERIFY_SAYS(Command(host, {"export", there(run_), slip}).outcome(), "status 2",
+                        "may be meant for a host");
         VERIFY_SAYS(Command(host, {"history", there(run_)}).outcome(), "status 0", "3 steps",
                     "down_proj.weight jumped");
         VERIFY_SAYS(Command(host, {"inspect", "ssh://-oProxyCommand=x/run"}).outcome(), "status 2",
@@ -124,6 +129,47 @@ private slots:
         VERIFY_SAYS(second.outcome(), "status 0", "Wrote ");
         exportNow(run_, {host / "local"});
         QVERIFY(snapshotOf(host / "out") == snapshotOf(host / "local"));
+    }
+
+    void theSameCommandProvesAnExportThatFinishedUnseen() {
+        for (const bool isDamagedSince : {false, true}) {
+            const SshHost host;
+            ExportGate gate(host / "out");
+            const std::vector<std::string> words{"export", there(run_), there(host / "out")};
+            Command first(host, words);
+            QVERIFY(waitForExportIn(host / "home"));
+            host.signalClient(SIGKILL);
+            gate.open();
+            QTRY_VERIFY_WITH_TIMEOUT(!fs::exists(host / "out/.shardlens-staging"), 60'000);
+            const fs::path records = host / "home/.cache/shardlens/exports/v1";
+            QTRY_VERIFY_WITH_TIMEOUT(
+                LockFile(records / listFolder(records)[0]).tryLock(0, LockFile::Mode::Shared), 60'000);
+            if (isDamagedSince) flipBit(host / "out/model.safetensors", 50'000);
+            VERIFY_SAYS(Command(host, words).outcome(), isDamagedSince ? "status 1" : "status 0",
+                        isDamagedSince ? "already holds" : "is complete");
+        }
+    }
+
+    void checkSaysThatAReplacementIsUnfinished() {
+        const SshHost host;
+        exportNow(run_, {host / "out"});
+        host.cutConnectionsAfter(3'000'000);
+        const fs::path large = saveLargeRun(host / "run/tag");
+        VERIFY_SAYS(Command(host, {"export", there(large), host / "out", "--overwrite"}).outcome(),
+                    "status 1");
+        VERIFY_SAYS(Command(host, {"check", host / "out"}).outcome(), "was interrupted", "from before it");
+    }
+
+    void ctrlCOnAStalledLinkSaysThatTheExportGoesOn() {
+        const SshHost host;
+        ExportGate gate(host / "out");
+        Command command(host, {"export", there(run_), there(host / "out")});
+        QVERIFY(waitForExportIn(host / "home"));
+        host.signalClient(SIGSTOP);
+        ::kill(static_cast<pid_t>(command.process.processId()), SIGINT);
+        VERIFY_SAYS(command.outcome(), "status 1", "has not answered for 6", "goes on there");
+        gate.open();
+        QTRY_VERIFY_WITH_TIMEOUT(isFile(host / "out/model.safetensors"), 60'000);
     }
 
     void ctrlCStopsTheExportThere() {

@@ -9,8 +9,7 @@ namespace lens::remote {
 Connection::Connection(Route route, const RemoteAccess& access, Job& job)
     : route_(std::move(route)),
       access_(access),
-      // The prefix wraps the shell too, since a compute node may have another processor than the login node.
-      ssh_(access, route_.machine, route_.prefix.empty() ? "sh" : route_.prefix + " sh"),
+      ssh_(access, route_.machine, Shell::commandUnder(route_.prefix)),
       link_(ssh_.takeOutput(), ssh_.takeInput()) {
     job.beginPhase("Connecting to " + route_.machine, 0);
     Shell shell(ssh_, link_, access_, {route_.machine, route_.prefix}, job);
@@ -24,6 +23,8 @@ Connection::Connection(Route route, const RemoteAccess& access, Job& job)
         throw Error(badAnswer(fault.what()));
     }
     job.beginPhase("Asking " + route_.machine, 0);
+    ssh_.remarks().forget();
+    link_.startPulse();
     reader_ = std::jthread([this] { readUntilLost(); });
 }
 
@@ -50,23 +51,25 @@ void Connection::readUntilLost() {
 
 /// Returns why they ended.
 Finding Connection::readFrames() {
-    const size_t remarksOfLogin = ssh_.remarks().size();
-    Link::Heard heard = Link::Heard::Bytes;
-    for (; heard == Link::Heard::Bytes; heard = link_.listen(access_.patienceForSilence)) {
+    constexpr Link::Duration kBetweenLooks(250);
+    constexpr Link::Duration kPatienceForCancel = 3 * Link::kPulse;  // since someone is waiting for it
+    const auto lostAs = [this](const std::string& cause) {
+        return withLastLines(
+            {Code::NoConnection, fmt::format("The connection to {} was lost: {}.", route_.machine, cause)},
+            ssh_.remarks().lines());
+    };
+    for (Link::Duration silence{};;) {
         while (std::optional<Frame> frame = link_.takeFrame()) inboxes_.deliver(std::move(*frame));
+        const Link::Heard heard = link_.listen(kBetweenLooks);
+        if (heard == Link::Heard::End) break;
+        silence = heard == Link::Heard::Nothing ? silence + kBetweenLooks : Link::Duration();
+        if (silence >= access_.patienceForSilence ||
+            (inboxes_.awaitsCancel() && silence >= kPatienceForCancel))
+            return lostAs("it has not answered for " +
+                          formatDuration(std::chrono::duration<double>(silence).count()));
     }
-    const std::chrono::duration<double> silence = access_.patienceForSilence;
-    const std::string cause = heard == Link::Heard::Nothing
-                                  ? fmt::format("it has not answered for {}", formatDuration(silence.count()))
-                                  : "ssh or the program there has ended";
-    if (heard == Link::Heard::End && !isLost())
-        ssh_.awaitExit(std::chrono::milliseconds(500));  // its last words
-    std::vector<std::string> remarks = ssh_.remarks();
-    remarks.erase(remarks.begin(),
-                  remarks.begin() + static_cast<int64_t>(std::min(remarksOfLogin, remarks.size())));
-    return withLastLines(
-        {Code::NoConnection, fmt::format("The connection to {} was lost: {}.", route_.machine, cause)},
-        remarks);
+    if (!isLost()) ssh_.awaitExit(std::chrono::milliseconds(500));  // for its last words
+    return lostAs("ssh or the program there has ended");
 }
 
 Finding Connection::badAnswer(std::string_view fault) const {

@@ -21,13 +21,19 @@ ExportPreview RemoteSite::previewExport(CheckpointId id, const ExportOptions& op
 ExportReport RemoteSite::runExport(CheckpointId id, const ExportOptions& options, Job& job,
                                    const BeforeWriting& beforeWriting) {
     const Opened checkpoint = opened(id);
-    const RemoteExport request{newTicket(), checkpoint.source, checkpoint.title, options};
+    RemoteExport request{newTicket(), checkpoint.source, checkpoint.title, options};
     const auto essenceOf = [this](const RemoteExport& some) {
-        return connection_.codec().encode(std::tie(some.source, some.options));
+        ExportOptions chosen = some.options;
+        chosen.mayBeThereAlready = false;
+        return connection_.codec().encode(std::tie(some.source, chosen));
     };
     for (const ExportRecord& record : unseenExports(job)) {
-        if (record.state == ExportRecord::State::Running && essenceOf(record.request) == essenceOf(request))
+        if (essenceOf(record.request) != essenceOf(request)) continue;
+        if (record.state == ExportRecord::State::Running)
             return followExport(record.request, job, beforeWriting);
+        // Its report may be old, so the destination itself is held against the checkpoint.
+        request.options.mayBeThereAlready = !options.overwrite;
+        markSeen(record.request);
     }
     return seeToItsEnd(request, [&] {
         return connection_.ask(kRunExport, handlingOfExport(beforeWriting), job, id, request);
@@ -56,24 +62,25 @@ Connection::Handling<ExportReport> RemoteSite::handlingOfExport(const BeforeWrit
     return {.check = checkReport, .note = tell, .onCancel = Exchange::OnCancel::Wait};
 }
 
+void RemoteSite::markSeen(const RemoteExport& request) {
+    try {
+        Job uncancelled;
+        connection_.ask(kMarkSeen, {}, uncancelled, request.ticket);
+    } catch (const Error&) {
+        return;  // it is then told of once more
+    }
+}
+
 ExportReport RemoteSite::seeToItsEnd(const RemoteExport& request,
                                      const std::function<ExportReport()>& await) {
-    const auto markSeen = [&] {
-        try {
-            Job uncancelled;
-            connection_.ask(kMarkSeen, {}, uncancelled, request.ticket);
-        } catch (const Error&) {
-            return;  // it is then told of once more
-        }
-    };
     try {
         ExportReport report = await();
-        markSeen();
+        markSeen(request);
         return report;
     } catch (const std::exception& failure) {
         Finding finding = findingOf(failure);
         if (!isOfConnection(finding.code)) {
-            markSeen();
+            markSeen(request);
             throw;
         }
         finding.code = Code::ExportGoesOn;
@@ -81,7 +88,7 @@ ExportReport RemoteSite::seeToItsEnd(const RemoteExport& request,
             finding.details.begin(),
             fmt::format(
                 "The export to {} goes on there, unless its process was ended too. Delete nothing until you "
-                "have seen it finish, or have checked its result.",
+                "have seen it finish.",
                 request.options.destination.string()));
         throw Error(finding.withRemedy(Remedy::Reconnect));
     }
@@ -110,17 +117,29 @@ ExportPreview RemoteSite::previewArrival(const Shipment& shipment, const ExportO
 
 ExportReport RemoteSite::receiveShipment(const Shipment& shipment, const ExportOptions& options,
                                          const Courier& courier, Job& job) {
-    // What the courier throws goes to the host, which cleans up, and comes back as its answer.
+    // What the courier throws goes to the host first, which cleans up.
+    std::optional<Finding> ofSender;
     const auto grantWish = [&](Exchange& exchange, std::string_view payload) {
         const auto wish = exchange.codec().decode<ShipmentWish>(payload);
         const PartSink forward = [&](int file, int64_t offset, std::span<const std::byte> bytes) {
             exchange.sendPart(file, offset, bytes, job);
         };
-        exchange.answerWith([&] { return exchange.codec().encode(courier(wish, forward)); });
+        exchange.answerWith([&] {
+            try {
+                return exchange.codec().encode(courier(wish, forward));
+            } catch (const Error& error) {
+                ofSender = error.finding();
+                throw;
+            }
+        });
     };
-    return connection_.ask(kReceiveShipment,
-                           {.check = checkReport, .note = grantWish, .onCancel = Exchange::OnCancel::Wait},
-                           job, shipment, options);
+    try {
+        return connection_.ask(
+            kReceiveShipment, {.check = checkReport, .note = grantWish, .onCancel = Exchange::OnCancel::Wait},
+            job, shipment, options);
+    } catch (const Error& error) {
+        throw Error(ofSender.value_or(error.finding()));
+    }
 }
 
 }  // namespace lens::remote

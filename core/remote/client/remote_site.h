@@ -76,6 +76,7 @@ private:
 
     Opened opened(CheckpointId id);
     Connection::Handling<ExportReport> handlingOfExport(const BeforeWriting& beforeWriting);
+    void markSeen(const RemoteExport& request);
     ExportReport seeToItsEnd(const RemoteExport& request, const std::function<ExportReport()>& await);
 
     Connection connection_;

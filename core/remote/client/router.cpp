@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/io/output_file.h"
 #include "core/remote/client/shipping.h"
 #include "core/values/address.h"
@@ -16,14 +14,6 @@ void requireOneMachine(const fs::path& path, const OpenOptions& options) {
     const std::string machine = Address::of(path).machine;
     requireOn(machine, options.tensorParallelRules);
     for (const fs::path& folder : options.alsoFolders) requireOn(machine, folder);
-}
-
-/// On a disk that both machines see, the host may know better that an export lies inside a step.
-bool mayBeInsideStep(const KnownExport& elsewhere, const std::vector<KnownExport>& beside) {
-    return std::ranges::any_of(beside, [&elsewhere](const KnownExport& known) {
-        return !known.insideStep.empty() && known.identity == elsewhere.identity &&
-               known.folder.filename() == elsewhere.folder.filename();
-    });
 }
 
 class SiteRouter final : public Router {
@@ -142,15 +132,15 @@ public:
         std::map<std::string, std::vector<fs::path>> byMachine;
         for (const fs::path& folder : folders) byMachine[Address::of(folder).machine].push_back(folder);
         const std::string own = Address::of(run.location.folder).machine;
-        const std::vector<KnownExport> beside =
+        std::vector<KnownExport> all =
             sites_.of(run.location.folder, job)->findExports(run, byMachine[own], job);
         byMachine.erase(own);
 
-        std::vector<KnownExport> all = beside;
+        Run namesAlone;
+        for (const RunStep& step : run.steps) namesAlone.steps.push_back({step.name});
         for (const auto& [machine, its] : byMachine) {
-            for (KnownExport& known : sites_.of(its[0], job)->findExports({}, its, job)) {
-                if (!mayBeInsideStep(known, beside)) all.push_back(std::move(known));
-            }
+            for (KnownExport& known : sites_.of(its[0], job)->findExports(namesAlone, its, job))
+                all.push_back(std::move(known));
         }
         return all;
     }

@@ -11,15 +11,25 @@ using Clock = std::chrono::steady_clock;
 
 }  // namespace
 
+/// The prefix wraps the shell too, since a compute node may have another processor than the login node. It
+/// may wait in a queue for hours, so the login says first that it is over.
+std::string Shell::commandUnder(const std::string& prefix) {
+    return prefix.empty() ? "sh" : fmt::format("echo; echo {}logged-in; {} sh", kReplyMark, prefix);
+}
+
 Shell::Shell(SshProcess& ssh, Link& link, const RemoteAccess& access, FailedLogin login, Job& job)
     : ssh_(ssh), link_(link), access_(access), login_(std::move(login)), job_(job) {
-    // A banner may lack its last line break.
-    link_.write(
-        fmt::format("say() {{ printf '\\n{}%s\\n' \"$(printf %s \"$*\" | tr '\\n' ' ')\"; }}\n", kReplyMark));
+    if (login_.prefix.empty()) return;
+    awaitReply();
+    mayBeQueued_ = true;
 }
 
 Shell::Reply Shell::run(const std::string& script) {
-    link_.write(fmt::format("{{ {}; }}\n", script));
+    // A reply begins with a line break, as a banner may lack its last one.
+    link_.write(
+        fmt::format(R"sh({{ say() {{ printf '\n{}%s\n' "$(printf %s "$*" | tr '\n' ' ')"; }}; {}; }})sh"
+                    "\n",
+                    kReplyMark, script));
     return awaitReply();
 }
 
@@ -31,8 +41,7 @@ Shell::Reply Shell::awaitReply() {
                 const size_t space = std::min(said.find(' '), said.size());
                 return {said.substr(0, space), std::string(trim(said.substr(space)))};
             }
-            bytesPassedOver_ += line->size() + 1;
-            if (!trim(*line).empty()) login_.printed.emplace_back(trim(*line));
+            banner_ += *line + '\n';
         }
     }
 }
@@ -56,29 +65,35 @@ void Shell::listen() {
     constexpr size_t kLongestBanner = 1 << 20;
     constexpr Link::Duration kBetweenLooks(50);
     job_.throwIfCancelled();
-    if (link_.listen(kBetweenLooks) == Link::Heard::End)
-        throwFailure(ssh_.awaitExit(std::chrono::seconds(2)));
-    const bool isOverdue = login_.prefix.empty() && Clock::now() - lastNews_ > access_.patienceForLogin;
-    if (isOverdue || bytesPassedOver_ + link_.unread().size() > kLongestBanner) throwFailure(std::nullopt);
-    passOnRemarks();
+    const Link::Heard heard = link_.listen(kBetweenLooks);
+    if (heard == Link::Heard::End) throwFailure(ssh_.awaitExit(std::chrono::seconds(2)));
+    const Clock::duration waited = Clock::now() - lastNews_;
+    if ((!mayBeQueued_ && waited > access_.patienceForLogin) ||
+        banner_.size() + link_.unread().size() > kLongestBanner)
+        throwFailure(std::nullopt);
+    if (heard == Link::Heard::Nothing && waited > std::chrono::seconds(2)) passOnRemarks();
 }
 
-/// What holds a login up is often said here: that a job is queued, or that a push was sent to a phone.
+std::vector<std::string> Shell::printed() const {
+    std::vector<std::string> lines = trimmedLinesOf(banner_ + std::string(link_.unread()));
+    for (std::string& remark : ssh_.remarks().lines()) lines.push_back(std::move(remark));
+    return lines;
+}
+
+/// What holds a login up was usually printed last: that a job is queued, or that a push was sent to a phone.
 void Shell::passOnRemarks() {
-    if (Clock::now() - start_ < std::chrono::seconds(2)) return;
-    const std::vector<std::string> remarks = ssh_.remarks();
-    for (; remarksPassedOn_ < remarks.size(); ++remarksPassedOn_) {
-        const std::string line = printable(remarks[remarksPassedOn_]);
-        job_.setActivity(fmt::format("Connecting to {}: {}", login_.machine, line));
-        if (access_.onRemark) access_.onRemark(line);
+    constexpr size_t kMostPassedOn = 200;
+    for (const std::string& line : lastLinesOf(printed())) {
+        if (passedOn_.size() == kMostPassedOn || !passedOn_.insert(line).second) continue;
+        job_.setActivity(fmt::format("Connecting to {}: {}", login_.machine, printable(line)));
+        if (access_.onRemark) access_.onRemark(printable(line));
     }
 }
 
 void Shell::throwFailure(std::optional<int> status) {
     job_.throwIfCancelled();
     login_.status = status;
-    if (!trim(link_.unread()).empty()) login_.printed.emplace_back(trim(link_.unread()));
-    for (std::string& remark : ssh_.remarks()) login_.printed.push_back(std::move(remark));
+    login_.printed = printed();
     throw Error(login_.finding());
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "core/remote/client/ssh_failures.h"
 #include "core/remote/client/ssh_process.h"
 #include "core/remote/wire/link.h"
@@ -10,6 +12,9 @@ namespace lens::remote {
 /// link, so none has to pass the user's own shell, whose rules of quoting we do not know.
 class Shell {
 public:
+    /// What ssh is to run.
+    static std::string commandUnder(const std::string& prefix);
+
     Shell(SshProcess& ssh, Link& link, const RemoteAccess& access, FailedLogin login, Job& job);
 
     /// What a script says with `say WORD TEXT`. All other output, such as a login script's, is passed over.
@@ -29,6 +34,7 @@ public:
 
 private:
     void listen();
+    std::vector<std::string> printed() const;
     void passOnRemarks();
     [[noreturn]] void throwFailure(std::optional<int> status);
 
@@ -37,10 +43,10 @@ private:
     const RemoteAccess& access_;
     FailedLogin login_;
     Job& job_;
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-    std::chrono::steady_clock::time_point lastNews_ = start_;
-    size_t bytesPassedOver_ = 0;
-    size_t remarksPassedOn_ = 0;
+    std::chrono::steady_clock::time_point lastNews_;
+    bool mayBeQueued_ = false;
+    std::string banner_;
+    std::set<std::string> passedOn_;
 };
 
 }  // namespace lens::remote

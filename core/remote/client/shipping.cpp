@@ -27,6 +27,13 @@ Shipping::Shipping(Sites& sites, CheckpointId checkpoint, const ExportOptions& o
             Code::BadUsage,
             "Tasks can share an export only on the checkpoint's own machine. Choose a destination there.");
     }
+    if (!isRemote(options.destination) &&
+        options.destination.begin()->native().find(':') != std::string::npos) {
+        throw Error(
+            Code::BadUsage,
+            "{0} may be meant for a host. Write ssh://HOST/PATH for that, or ./{0} for this computer.",
+            options.destination.string());
+    }
     order_.options.destination.clear();
     receiversOptions_.base.clear();
     receiversOptions_.averagedWith.clear();

@@ -26,11 +26,11 @@ std::shared_ptr<RemoteSite> Sites::ofHost(const std::string& machine, Job& job, 
 
     lock.lock();
     if (isDisconnected_) throw Error(Code::NoConnection, "The connection to {} was closed.", machine);
-    if (retry == Retry::No && slot.failure) throw Error(*slot.failure);
     if (const auto& site = slot.site) {
         const bool isAsWanted = !site->connection().isLost() && site->connection().route().prefix == prefix;
         if (retry == Retry::No || isAsWanted) return site;
     }
+    if (retry == Retry::No && slot.failure) throw Error(*slot.failure);
     const int64_t firstId = ++logins_ * kIdsPerSite;
     lock.unlock();
     return connect(slot, {machine, prefix, firstId, keepsMeasures_}, job);

@@ -42,7 +42,8 @@ Finding FailedLogin::finding() const {
     std::string cause = "ssh failed";
     std::string wayOn = fmt::format("See whether this works in a terminal: {}", test);
     if (!status) {
-        cause = "the login does not come to an end, as when a login script waits for input";
+        cause = "the login does not come to an end, as when a prompt is not answered or a login script waits "
+                "for input";
     } else if (status == kTerminated) {
         std::tie(cause, wayOn) = std::pair("the login was cancelled", "Connect again when you are ready.");
     } else if (status != kSshFailed) {
@@ -59,11 +60,16 @@ Finding FailedLogin::finding() const {
         {Code::NoConnection, fmt::format("Cannot connect to {}: {}. {}", machine, cause, wayOn)}, printed);
 }
 
-Finding withLastLines(Finding finding, const std::vector<std::string>& lines) {
-    constexpr size_t kMostLines = 4;
+std::vector<std::string> lastLinesOf(std::vector<std::string> lines) {
+    constexpr int64_t kMostLines = 4;
     constexpr size_t kLongestLine = 300;
-    for (size_t line = lines.size() - std::min(lines.size(), kMostLines); line < lines.size(); ++line)
-        finding.details.push_back("> " + lines[line].substr(0, kLongestLine));
+    lines.erase(lines.begin(), lines.end() - std::min(std::ssize(lines), kMostLines));
+    for (std::string& line : lines) line = line.substr(0, kLongestLine);
+    return lines;
+}
+
+Finding withLastLines(Finding finding, const std::vector<std::string>& lines) {
+    for (const std::string& line : lastLinesOf(lines)) finding.details.push_back("> " + line);
     return finding;
 }
 

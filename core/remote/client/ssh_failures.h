@@ -17,7 +17,9 @@ struct FailedLogin {
     Finding finding() const;
 };
 
-/// Adds the last few lines, quoted.
+/// A few, and shortened.
+std::vector<std::string> lastLinesOf(std::vector<std::string> lines);
+/// Adds those, quoted.
 Finding withLastLines(Finding finding, const std::vector<std::string>& lines);
 
 }  // namespace lens::remote

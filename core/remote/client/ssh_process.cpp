@@ -2,23 +2,18 @@
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <sstream>
 #include <thread>
 
 #include "core/base/error.h"
-#include "core/base/text.h"
 #include "core/values/address.h"
 
 namespace lens::remote {
 namespace {
-
-constexpr int64_t kMostRemarkBytes = 256 << 10;
 
 /// As with scp, what a config sets up for interactive logins would be in the way, and ending a master would
 /// end the sessions that share it. All else stays the user's.
@@ -56,31 +51,24 @@ std::pair<Descriptor, Descriptor> makePipe() {
     return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-/// A file in memory that cannot grow. Unlike a pipe, nobody has to drain it.
-Descriptor makeBoundedFile() {
-    Descriptor file(::memfd_create("ssh-errors", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    if (!file || ::ftruncate(file.get(), kMostRemarkBytes) != 0 ||
-        ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW) != 0)
-        throwSystemError("start", "ssh");
-    return file;
-}
-
 }  // namespace
 
 SshProcess::SshProcess(const RemoteAccess& access, const std::string& machine, const std::string& command)
-    : errors_(makeBoundedFile()), leadsGroup_(!access.askpass.empty()) {
+    : leadsGroup_(!access.askpass.empty()) {
     std::vector<std::string> words = sshCommand(access, machine, command);
     std::vector<std::string> variables = sshEnvironment(access, machine);
-    Descriptor itsInput;
-    Descriptor itsOutput;
-    std::tie(itsInput, input_) = makePipe();
-    std::tie(output_, itsOutput) = makePipe();
+    auto [itsInput, toIt] = makePipe();
+    auto [fromIt, itsOutput] = makePipe();
+    auto [remarks, itsErrors] = makePipe();
+    input_ = std::move(toIt);
+    output_ = std::move(fromIt);
+    remarks_.emplace(std::move(remarks));
 
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
     posix_spawn_file_actions_adddup2(&streams, itsInput.get(), STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&streams, itsOutput.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&streams, errors_.get(), STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&streams, itsErrors.get(), STDERR_FILENO);
 
     // Ctrl-C reaches every process on the terminal, but ssh must live on to carry the cancel. With dialogs it
     // needs no terminal, and in a group of its own, an open dialog ends with it.
@@ -110,17 +98,6 @@ SshProcess::~SshProcess() {
         ::kill(leadsGroup_ ? -process_ : process_, ending);
         awaitExit(std::chrono::seconds(1));
     }
-}
-
-std::vector<std::string> SshProcess::remarks() const {
-    std::string text(kMostRemarkBytes, '\0');
-    text.resize(std::max<ssize_t>(::pread(errors_.get(), text.data(), text.size(), 0), 0));
-    std::istringstream written(text.substr(0, text.find('\0')));
-    std::vector<std::string> lines;
-    for (std::string line; std::getline(written, line);) {
-        if (!trim(line).empty()) lines.emplace_back(trim(line));
-    }
-    return lines;
 }
 
 std::optional<int> SshProcess::awaitExit(std::chrono::milliseconds patience) {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <optional>
 
-#include "core/io/descriptor.h"
+#include "core/remote/client/remarks.h"
 #include "core/remote/remote.h"
 
 namespace lens::remote {
@@ -23,15 +23,14 @@ public:
     Descriptor takeOutput() { return std::move(output_); }
     Descriptor takeInput() { return std::move(input_); }
 
-    /// The lines of its standard error so far.
-    std::vector<std::string> remarks() const;
+    Remarks& remarks() { return *remarks_; }
     /// Its status as a shell gives it; nothing if it still runs after that long. For one thread at a time.
     std::optional<int> awaitExit(std::chrono::milliseconds patience);
 
 private:
     Descriptor output_;
     Descriptor input_;
-    Descriptor errors_;
+    std::optional<Remarks> remarks_;
     pid_t process_ = 0;
     bool leadsGroup_ = false;
     std::optional<int> status_;

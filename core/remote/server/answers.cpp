@@ -122,8 +122,8 @@ ExportReport answerFollowExport(Errand& errand, const std::string& ticket, Job& 
     constexpr std::chrono::milliseconds kBetweenLooks(200);
     for (bool hasToldFindings = false; !errand.exchange.isCutOff();
          std::this_thread::sleep_for(kBetweenLooks)) {
-        if (job.isCancelled() && !errand.exchange.isCutOff()) errand.records.askToStop(ticket);
-        const ExportRecord record = errand.records.read(ticket);
+        const bool wantsStop = job.isCancelled() && !errand.exchange.isCutOff();
+        const ExportRecord record = errand.records.follow(ticket, wantsStop);
         if (!record.beforeWriting.empty() && !std::exchange(hasToldFindings, true))
             errand.exchange.send(Frame::Kind::Note, record.beforeWriting);
         if (record.report) return *record.report;

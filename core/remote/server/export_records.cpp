@@ -1,5 +1,6 @@
 #include "core/remote/server/export_records.h"
 
+#include "core/base/text.h"
 #include "core/io/folder.h"
 #include "core/io/input_file.h"
 #include "core/io/output_file.h"
@@ -56,13 +57,9 @@ void ExportRecords::removeIfStale(const std::string& ticket) const {
     for (const std::string_view kind : {"record", "stop", "seen", "lock"}) removeTree(fileOf(ticket, kind));
 }
 
-ExportRecord ExportRecords::readAsWritten(const std::string& ticket) const {
-    return Codec().decode<ExportRecord>(readWholeFile(fileOf(ticket, "record")));
-}
-
 ExportRecord ExportRecords::read(const std::string& ticket) const {
     const bool wasAlive = isAlive(fileOf(ticket, "lock"));  // first, as it writes its outcome and then ends
-    ExportRecord record = readAsWritten(ticket);
+    auto record = Codec().decode<ExportRecord>(readWholeFile(fileOf(ticket, "record")));
     if (wasAlive || record.state != ExportRecord::State::Running) return record;
     const fs::path& destination = record.request.options.destination;
     record.state = ExportRecord::State::Failed;
@@ -80,8 +77,22 @@ void ExportRecords::markSeen(const std::string& ticket) const {
     if (nameExists(fileOf(ticket, "lock"))) writeWholeFile(fileOf(ticket, "seen"), "", Durability::Cached);
 }
 
-void ExportRecords::askToStop(const std::string& ticket) const {
-    writeWholeFile(fileOf(ticket, "stop"), "", Durability::Cached);
+ExportRecord ExportRecords::follow(const std::string& ticket, bool wantsStop) const {
+    constexpr int kAttempts = 10;  // over NFS, a read fails if another node has just replaced the file
+    for (int attempt = 1;; ++attempt) {
+        try {
+            if (wantsStop) writeWholeFile(fileOf(ticket, "stop"), "", Durability::Cached);
+            return read(ticket);
+        } catch (const Error& error) {
+            if (attempt == kAttempts) {
+                throw Error(Code::ExportVanished,
+                            "The export can no longer be followed or stopped, and may still be running. "
+                            "Export again before you delete anything.")
+                    .withLines(printable(error.what()));
+            }
+            std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        }
+    }
 }
 
 ExportRecorder::ExportRecorder(const ExportRecords& records, RemoteExport request, std::stop_source stop)

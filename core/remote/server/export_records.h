@@ -16,16 +16,16 @@ public:
 
     /// Oldest first. Removes what has long been seen.
     std::vector<ExportRecord> unseen() const;
-    /// One whose process is gone has failed. Throws if there is none.
-    ExportRecord read(const std::string& ticket) const;
+    /// Its record now. If that cannot be had, it throws that the export's fate is unknown.
+    ExportRecord follow(const std::string& ticket, bool wantsStop) const;
     void markSeen(const std::string& ticket) const;
-    void askToStop(const std::string& ticket) const;
 
 private:
     friend class ExportRecorder;
 
     fs::path fileOf(const std::string& ticket, std::string_view kind) const;
-    ExportRecord readAsWritten(const std::string& ticket) const;
+    /// One whose process is gone has failed.
+    ExportRecord read(const std::string& ticket) const;
     void removeIfStale(const std::string& ticket) const;
 
     fs::path folder_;

@@ -10,8 +10,6 @@
 namespace lens::remote {
 namespace {
 
-constexpr Link::Duration kPulse(2000);
-
 Descriptor duplicateOf(int descriptor) {
     Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
     if (!copy) throwSystemError("use", "the standard input and output");
@@ -24,8 +22,10 @@ public:
     explicit Server(const ServeOptions& options)
         : site_(makeLocalSite(options.host)),
           records_(options.recordsFolder),
-          link_(duplicateOf(options.input), duplicateOf(options.output), kPulse) {
+          link_(duplicateOf(options.input), duplicateOf(options.output)),
+          patience_(options.patienceForSilence) {
         link_.send({Frame::Kind::Hello, 0, codec_.encode(Hello{buildLine(), options.home})});
+        link_.startPulse();
     }
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
@@ -38,7 +38,7 @@ public:
 
     void run(const std::stop_token& stop) {
         const std::stop_callback onStop(stop, [this] { hangUp(); });
-        while (link_.listen({}) == Link::Heard::Bytes) {
+        while (link_.listen(hasHeardPulse_ ? std::optional(patience_) : std::nullopt) == Link::Heard::Bytes) {
             while (std::optional<Frame> frame = link_.takeFrame()) take(std::move(*frame), stop);
         }
     }
@@ -60,6 +60,7 @@ private:
 
     void take(Frame frame, const std::stop_token& stop) {
         running_.remove_if([](const Running& question) { return question.hasEnded.load(); });
+        if (frame.kind == Frame::Kind::Pulse) hasHeardPulse_ = true;
         if (frame.kind == Frame::Kind::Ask) return start(frame, stop);
         if (frame.kind != Frame::Kind::Cancel) return inboxes_.deliver(std::move(frame));
         for (Running& question : running_) {
@@ -95,6 +96,8 @@ private:
     ExportRecords records_;
     Codec codec_;
     Link link_;
+    Link::Duration patience_;
+    bool hasHeardPulse_ = false;
     Inboxes inboxes_;
     std::list<Running> running_;  // last, so that the rest outlives the threads
 };

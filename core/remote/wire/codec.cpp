@@ -7,6 +7,13 @@
 
 namespace lens::remote {
 
+Finding Codec::decodeFailure(std::string_view bytes) const {
+    auto failure = decode<Finding>(bytes);
+    if (!machine_.empty() && failure.code != Code::BadUsage)
+        failure.message = fmt::format("On {}: {}", machine_, failure.message);
+    return failure;
+}
+
 bool Codec::canSend(const fs::path& path) const {
     return machine_.empty() || path.empty() || Address::of(path).machine == machine_;
 }

@@ -37,6 +37,9 @@ public:
         return take(packed, As<Value>());
     }
 
+    /// It gains the host's name, as its message spells paths without.
+    Finding decodeFailure(std::string_view bytes) const;
+
     bool canSend(const fs::path& path) const;
     /// As the answering end spells it.
     std::string spelledThere(const fs::path& path) const;

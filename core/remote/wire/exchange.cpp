@@ -64,7 +64,7 @@ std::string Exchange::awaitAnswer(const Listeners& listeners, OnCancel onCancel,
         if (frame.kind == Answer) return std::move(frame.payload);
         if (frame.kind == Cancel) continue;  // from a receiver that gives up, whose reason follows
         if (frame.kind == Cancelled) throw lens::Cancelled();
-        if (frame.kind == Failure) throw Error(codec_.decode<Finding>(frame.payload));
+        if (frame.kind == Failure) throw Error(codec_.decodeFailure(frame.payload));
         try {
             if (frame.kind == Progress) {
                 job.relay(plausible(codec_.decode<lens::Progress>(frame.payload)));
@@ -89,6 +89,7 @@ Frame Exchange::nextFrame(OnCancel onCancel, const Job& job) {
         return std::move(*frame);
     cancel();
     if (onCancel == OnCancel::Leave) throw Cancelled();
+    inboxes_.noteCancel(number_);
     return nextFrame(onCancel, job);
 }
 

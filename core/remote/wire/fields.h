@@ -156,7 +156,7 @@ LENS_FIELDS(Task, index, count)
 LENS_FIELDS(NameRules, excludeFrozen, include, exclude, stripPrefixes)
 LENS_FIELDS(ExportOptions, destination, dtype, format, maxShardBytes, ties, state, names, model, naming,
             modelFolder, lora, loraAlpha, base, averagedWith, overflow, verify, allowDamage, overwrite,
-            isOneOfSteps, isDropIn, isForElsewhere, sync, resume, task)
+            isOneOfSteps, isDropIn, isForElsewhere, mayBeThereAlready, sync, resume, task)
 LENS_FIELDS(ExportContents::File, name, bytes)
 LENS_FIELDS(ExportContents, folder, entryFile, files, dtype, tensorCount, loadingCode, purpose)
 LENS_FIELDS(ExportPreview::Name, name, shape, dtype, file, isAlias, savedName)

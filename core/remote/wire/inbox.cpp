@@ -56,6 +56,16 @@ bool Inboxes::holdsFailure(uint32_t number) {
     });
 }
 
+void Inboxes::noteCancel(uint32_t number) {
+    const std::scoped_lock lock(mutex_);
+    inboxes_[number].isCancelled = true;
+}
+
+bool Inboxes::awaitsCancel() {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(inboxes_, [](const auto& entry) { return entry.second.isCancelled; });
+}
+
 bool Inboxes::closeAll(Finding reason) {
     const std::scoped_lock lock(mutex_);
     if (closure_) return false;

@@ -25,6 +25,10 @@ public:
     /// Whether the other end has given up, and nobody has taken that frame yet.
     bool holdsFailure(uint32_t number);
 
+    /// That question was cancelled, and its outcome is waited for.
+    void noteCancel(uint32_t number);
+    bool awaitsCancel();
+
     /// Only the first reason counts; false for a later one.
     bool closeAll(Finding reason);
     std::optional<Finding> closure();
@@ -33,6 +37,7 @@ private:
     struct Inbox {
         std::deque<Frame> frames;
         size_t bytes = 0;
+        bool isCancelled = false;
     };
 
     std::mutex mutex_;

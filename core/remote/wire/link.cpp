@@ -23,14 +23,19 @@ Readiness waitUntilReady(const Descriptor& pipe, short event, const Descriptor& 
 
 }  // namespace
 
-Link::Link(Descriptor input, Descriptor output, std::optional<Duration> pulse)
-    : input_(std::move(input)),
-      output_(std::move(output)),
-      closing_(::eventfd(0, EFD_CLOEXEC)),
-      pulse_(pulse) {
+Link::Link(Descriptor input, Descriptor output)
+    : input_(std::move(input)), output_(std::move(output)), closing_(::eventfd(0, EFD_CLOEXEC)) {
     if (!closing_ || ::fcntl(output_.get(), F_SETFL, O_NONBLOCK) != 0)
         throwSystemError("set up", "a connection");
     writer_ = std::jthread([this] { writeUntilClosed(); });
+}
+
+void Link::startPulse() {
+    {
+        const std::scoped_lock lock(mutex_);
+        hasPulse_ = true;
+    }
+    send({Frame::Kind::Pulse});
 }
 
 void Link::close() {
@@ -111,7 +116,7 @@ void Link::writeUntilClosed() {
 std::optional<std::string> Link::nextToWrite() {
     const auto hasNews = [this] { return !isWriting_ || !waiting_.empty(); };
     std::unique_lock lock(mutex_);
-    if (pulse_ && !changed_.wait_for(lock, *pulse_, hasNews)) return bytesOf({Frame::Kind::Pulse});
+    if (hasPulse_ && !changed_.wait_for(lock, kPulse, hasNews)) return bytesOf({Frame::Kind::Pulse});
     changed_.wait(lock, hasNews);
     if (!isWriting_) return std::nullopt;
     std::string bytes = std::move(waiting_.front().bytes);

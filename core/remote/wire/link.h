@@ -18,12 +18,15 @@ class Link {
 public:
     using Duration = std::chrono::milliseconds;
 
-    /// With a pulse, it sends an empty frame whenever it has had nothing to say for that long.
-    Link(Descriptor input, Descriptor output, std::optional<Duration> pulse = {});
+    static constexpr Duration kPulse{2000};
+
+    Link(Descriptor input, Descriptor output);
     Link(const Link&) = delete;
     Link& operator=(const Link&) = delete;
     ~Link() { close(); }
 
+    /// From now on it sends an empty frame whenever it has had nothing to say for `kPulse`.
+    void startPulse();
     /// Ends all reading and waiting. What is written from now on is dropped.
     void close();
 
@@ -56,7 +59,6 @@ private:
     Descriptor input_;
     Descriptor output_;
     Descriptor closing_;  // readable once it is closed
-    std::optional<Duration> pulse_;
     std::string heard_;
     size_t taken_ = 0;
 
@@ -65,6 +67,7 @@ private:
     std::deque<Outgoing> waiting_;
     size_t bytesWaiting_ = 0;
     bool isWriting_ = true;
+    bool hasPulse_ = false;
     std::jthread writer_;  // last, so that it ends before the rest is destroyed
 };
 

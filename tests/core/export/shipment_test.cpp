@@ -163,6 +163,11 @@ private slots:
         Trip trip(scratch / "model",
                   {.destination = scratch / "model", .dtype = DType::BF16, .overwrite = true});
         QVERIFY(trip.refusal() == Code::BadDestination && snapshotOf(scratch / "model") == before);
+
+        // As the receiver would see it through sshfs.
+        const fs::path weights = scratch / "model/model.safetensors";
+        fs::last_write_time(weights, std::chrono::floor<std::chrono::seconds>(fs::last_write_time(weights)));
+        QVERIFY(trip.refusal() == Code::BadDestination);
     }
 
     void aStepThatIsThereIsSkippedUnlessItsBytesDiffer() {

@@ -117,6 +117,8 @@ private slots:
         const SshHost host;
         writeFile(host / "login", "echo Welcome; echo quota low >&2; printf '\\033[1mno line break'");
         QCOMPARE(tryWith(host.access()), kOpens);
+        writeFile(host / "login", "yes warning | head -c 4000000 >&2");
+        QCOMPARE(tryWith(host.access()), kOpens);
         writeFile(host / "login", "echo Your account has expired; exit 3");
         VERIFY_SAYS(tryWith(host.access()), "its shell ended with status 3", "> Your account has expired",
                     "ssh cluster true");
@@ -126,7 +128,12 @@ private slots:
         writeFile(host / "login", "printf 'Accept the terms?'; cat >/dev/null");
         RemoteAccess impatient = host.access();
         impatient.patienceForLogin = std::chrono::seconds(2);
-        VERIFY_SAYS(tryWith(impatient), "waits for input");
+        VERIFY_SAYS(tryWith(impatient), "waits for input", "> Accept the terms?");
+        impatient.prefixFor = [](const std::string& /*machine*/) { return "nice"; };
+        VERIFY_SAYS(tryWith(impatient), "waits for input", "> Accept the terms?");
+        writeFile(host / "login", "");
+        impatient.prefixFor = [](const std::string& /*machine*/) { return "sleep 3;"; };
+        QCOMPARE(tryWith(impatient), kOpens);
     }
 
     void textAmongTheFramesIsNamed() {
@@ -147,6 +154,21 @@ private slots:
         host.install("srun", "echo srun: error: invalid partition >&2; exit 1");
         VERIFY_SAYS(tryWith(access), "the command prefix ended with status 1",
                     "> srun: error: invalid partition");
+    }
+
+    void aNewPrefixThatFailsLeavesTheOldConnectionInUse() {
+        const SshHost host;
+        std::string prefix;
+        RemoteAccess access = host.access();
+        access.prefixFor = [&prefix](const std::string& /*machine*/) { return prefix; };
+        const RouterPtr router = makeRouter({}, access);
+        QCOMPARE(tryToOpen(*router), kOpens);
+        prefix = "false";
+        VERIFY_SAYS(tryToOpen(*router), "the command prefix ended");
+        Job job;
+        QCOMPARE(router->locateRun(there(testData("runs/sft-faulty")), {}, job).folder,
+                 there(testData("runs/sft-faulty")));
+        QCOMPARE(host.logins(), 2);
     }
 
     void sshsRefusalsAreExplained() {

@@ -1,9 +1,13 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <future>
 
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 #include "core/remote/wire/codec.h"
+#include "core/remote/wire/frame.h"
 #include "core/service/open_checkpoint.h"
 #include "tests/support/runs.h"
 #include "tests/support/ssh_host.h"
@@ -209,6 +213,8 @@ private slots:
         const RemoteExport unseen = router->unseenExports(there("/"), job_).at(0);
         VERIFY_SAYS(errorOf([&] { router->followExport(unseen, job_); }), "without saying how",
                     "before you delete");
+        fs::remove_all(host / "home/.cache");
+        VERIFY_SAYS(errorOf([&] { router->followExport(unseen, job_); }), "can no longer be followed");
     }
 
     void aHomeWithNoRoomForTheRecordStopsNoExport() {
@@ -217,6 +223,35 @@ private slots:
         const RouterPtr router = makeRouter({.cacheFolder = host / "cache"}, host.access());
         router->runExport(router->open(there(llama_), {}, job_).id, {there(host / "out")}, job_, {});
         QVERIFY(isFile(host / "out/model.safetensors"));
+    }
+
+    void anExportOnASharedDiskIsKnownToGoWithItsStep() {
+        const SshHost host;
+        const RouterPtr router = makeRouter({}, host.access());
+        const Scratch scratch;
+        const fs::path folder = copyOfFaultyRun(scratch);
+        for (const fs::path& out : {folder / "checkpoint-8/a/b/hf", scratch / "a/b/c/checkpoint-8"})
+            exportNow(folder / "checkpoint-8", {out});
+        const Run run = router->listRun(router->locateRun(there(folder), {}, job_), job_);
+        QCOMPARE(router->findExports(run, {folder / "checkpoint-8/a/b/hf"}, job_).at(0).insideStep,
+                 "checkpoint-8");
+        QCOMPARE(router->findExports(run, {scratch / "a/b/c"}, job_).at(0).insideStep, "");
+    }
+
+    void aServerLetsGoOfAClientThatFellSilent() {
+        std::array<int, 2> ends{};
+        QCOMPARE(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+        const Descriptor client(ends[0]);
+        const Descriptor server(ends[1]);
+        const std::string pulse = remote::bytesOf({remote::Frame::Kind::Pulse});
+        QCOMPARE(::write(client.get(), pulse.data(), pulse.size()), std::ssize(pulse));
+        std::stop_source stop;
+        const ServeOptions options{
+            .input = ends[1], .output = ends[1], .patienceForSilence = std::chrono::milliseconds(50)};
+        auto served = std::async(std::launch::async, [&] { serve(options, stop.get_token()); });
+        const std::future_status status = served.wait_for(std::chrono::seconds(60));
+        stop.request_stop();
+        QVERIFY(status == std::future_status::ready);
     }
 
     void anExportToHereCountsAsACopyOfItsStep() {
