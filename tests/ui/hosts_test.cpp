@@ -31,6 +31,13 @@ class HostsTest : public QObject {
         Driver::waitUntil([&] { return user.window.findChild<QPushButton*>(name) != nullptr; }, name);
     }
 
+    void startExportThere(Driver& user, const SshHost& host) {
+        user.open(there(llama_));
+        user.beginExport(there(host / "out"));
+        user.click("startExport");
+        QVERIFY(waitForExportIn(host / "home"));
+    }
+
     const fs::path llama_ = realCheckpoint("llama-z3-bf16-w2");
 
 private slots:
@@ -45,7 +52,8 @@ private slots:
         QTRY_COMPARE(user.get<QComboBox>("remoteHost").count(), 2);
         QVERIFY(!user.get<QWidget>("chooseRemote").isEnabled());
         user.type("remotePrefix", "nice");
-        user.click("connectRemote");
+        user.get<QWidget>("remoteHost").setFocus();
+        QTest::keyClick(&user.get<QWidget>("remoteHost"), Qt::Key_Return);
         waitForButton(user, "copyProgram");
         VERIFY_SAYS(user.window.findChild<QMessageBox*>()->text().toStdString(),
                     "gpu-login has no shardlens-cli", "/.cache/shardlens");
@@ -100,10 +108,7 @@ private slots:
         const SshHost host;
         ExportGate gate(host / "out");
         Driver user(host.access());
-        user.open(there(llama_));
-        user.beginExport(there(host / "out"));
-        user.click("startExport");
-        QVERIFY(waitForExportIn(host / "home"));
+        startExportThere(user, host);
         host.signalClient(SIGKILL);
         VERIFY_SAYS(user.outcomeOfExport(), "out of sight", "goes on there");
         waitForText(user, "openFault", "Not connected to cluster");
@@ -120,10 +125,7 @@ private slots:
         ExportGate gate(host / "out");
         {
             Driver user(host.access());
-            user.open(there(llama_));
-            user.beginExport(there(host / "out"));
-            user.click("startExport");
-            QVERIFY(waitForExportIn(host / "home"));
+            startExportThere(user, host);
             user.window.close();
             user.click("leaveAndQuit");
             QTRY_VERIFY(!user.window.isVisible());
@@ -165,10 +167,13 @@ private slots:
     }
 
     void eachPromptGetsItsKindOfDialog() {
-        const ui::PromptDialog secret("gpu-login", "(me@gpu-login) <b>Verification code: ", "");
+        ui::PromptDialog secret("gpu-login", "(me@gpu-login) <b>Verification code: ", "");
         auto* field = secret.findChild<QLineEdit*>("secret");
         QCOMPARE(field->echoMode(), QLineEdit::Password);
-        field->setText(" 12 34");
+        secret.show();
+        QTest::keyClicks(field, " 12 34");
+        QTest::keyClick(field, Qt::Key_Return);
+        QCOMPARE(secret.result(), QDialog::Accepted);
         QCOMPARE(secret.answer(), " 12 34");
         QCOMPARE(secret.findChild<QLabel*>("prompt")->textFormat(), Qt::PlainText);
 

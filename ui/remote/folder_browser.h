@@ -40,7 +40,7 @@ private:
     QPushButton* up_ = new QPushButton(tr("&Up"));
     QLineEdit* field_ = new QLineEdit;
     QListWidget* entries_ = new QListWidget;
-    ProgressStrip* progress_ = new ProgressStrip(lister_);
+    ProgressStrip* progress_ = new ProgressStrip(lister_, tr("Stop"));
     Notice* fault_ = new Notice;
 };
 

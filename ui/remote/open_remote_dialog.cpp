@@ -1,5 +1,6 @@
 #include "ui/remote/open_remote_dialog.h"
 
+#include <QCompleter>
 #include <QDir>
 #include <QFormLayout>
 #include <QKeyEvent>
@@ -28,8 +29,9 @@ OpenRemoteDialog::OpenRemoteDialog(ServicePtr service, RemoteDesk& desk, const Q
     connect_->setAutoDefault(false);
     host_->setEditable(true);
     host_->setInsertPolicy(QComboBox::NoInsert);
+    host_->completer()->setCompletionMode(QCompleter::PopupCompletion);  // inline, it would swallow Return
     host_->lineEdit()->setPlaceholderText(tr("A name from your SSH config, or user@host"));
-    prefix_->setPlaceholderText(tr("Optional, to leave the login node: srun -p cpu -c 8 -t 120"));
+    prefix_->setPlaceholderText(tr("Optional, to leave the login node: srun -n 1 -c 8 -p cpu -t 120"));
 
     auto* hostRow = new QHBoxLayout;
     hostRow->addWidget(host_, 1);
@@ -85,6 +87,7 @@ void OpenRemoteDialog::showHost() {
 }
 
 void OpenRemoteDialog::connectToHost() {
+    connect_->setFocus();  // a passphrase that is typed too early must not land in a field that is stored
     const fs::path address = addressIn(*host_);
     const QString machine = toQt(machineOf(address));
     desk_.setPrefix(machine, prefix_->text().trimmed());

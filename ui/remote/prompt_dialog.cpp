@@ -18,6 +18,7 @@ PromptDialog::PromptDialog(const QString& machine, const QString& prompt, const 
     const bool needsNoAnswer = hint == "none";  // as for a touch of a security key
 
     setWindowTitle(tr("Connecting to %1 — Shardlens").arg(machine));
+    setWindowFlag(Qt::WindowStaysOnTopHint);  // behind the window, it would look like a hang
     setWindowIcon(QIcon(":/icons/shardlens.png"));
     auto* layout = new QVBoxLayout(this);
     layout->setSpacing(10);
@@ -29,6 +30,7 @@ PromptDialog::PromptDialog(const QString& machine, const QString& prompt, const 
     layout->addWidget(words);
 
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+    layout->addWidget(buttons);  // first, as only a dialog's own button can be its default
     QPushButton* cancel = buttons->button(QDialogButtonBox::Cancel);
     cancel->setIcon({});
     if (isYesOrNo) {
@@ -40,12 +42,12 @@ PromptDialog::PromptDialog(const QString& machine, const QString& prompt, const 
         secret_ = new QLineEdit;
         identify(secret_, "secret", words->text());
         secret_->setEchoMode(QLineEdit::Password);
-        layout->addWidget(secret_);
-        layout->addWidget(plainLabel(LabelStyle::Muted, tr("It goes to ssh alone, and is not stored.")));
+        layout->insertWidget(layout->indexOf(buttons), secret_);
+        layout->insertWidget(layout->indexOf(buttons),
+                             plainLabel(LabelStyle::Muted, tr("It goes to ssh alone, and is not stored.")));
         buttons->addButton(tr("Continue"), QDialogButtonBox::AcceptRole)->setDefault(true);
         secret_->setFocus();
     }
-    layout->addWidget(buttons);
     connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
 }

@@ -7,6 +7,7 @@
 namespace lens::ui {
 
 ProgressStrip::ProgressStrip(JobRunner& runner, const QString& toStop) : cancel_(new QPushButton(toStop)) {
+    activity_->setTextFormat(Qt::PlainText);
     bar_->setAccessibleName(tr("Progress"));
     bar_->setTextVisible(false);
     bar_->setMaximumHeight(12);
@@ -40,7 +41,9 @@ void ProgressStrip::finish() {
 }
 
 void ProgressStrip::showProgress(const Progress& progress) {
-    constexpr int kSteps = 1000;  // a byte count would overflow the bar's int
+    constexpr int kSteps = 1000;              // a byte count would overflow the bar's int
+    constexpr size_t kLongestInOneLine = 70;  // what ssh says may be longer than the window is wide
+    activity_->setWordWrap(progress.activity.size() > kLongestInOneLine);
     activity_->setText(toQt(progress.activity));
     bar_->setRange(0, progress.isMeasurable() ? kSteps : 0);
     bar_->setValue(static_cast<int>(progress.fraction() * kSteps));
