@@ -146,7 +146,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {ExportGoesOn, "export-goes-on", kBlocks,
      "The connection was lost, and the export continues on the host"},
     {ExportVanished, "export-vanished", kBlocks,
-     "An export on the host ended without saying how, or its record is gone"},
+     "An export on the host ended without saying how, or its record or its files are gone"},
     {System, "system", kBlocks, "The operating system refused or failed"},
 });
 

@@ -49,6 +49,8 @@ public:
     virtual std::vector<RemoteExport> unseenExports(const fs::path& place, Job& job) = 0;
     /// Ends as `runExport` would have. Cancelling it cancels the export.
     virtual ExportReport followExport(const RemoteExport& unseen, Job& job) = 0;
+    /// Ends the connections over which nothing is open, and forgets those that failed.
+    virtual void leaveIdleHosts() = 0;
     /// For good. Questions to hosts fail at once, and the exports there go on.
     virtual void disconnect() = 0;
 };

@@ -23,6 +23,7 @@ struct ExportRecord {
     Progress progress;
     Findings beforeWriting;
     std::optional<ExportReport> report;  // once it is done
+    uint64_t stamp = 0;                  // of its files then
     std::optional<Finding> failure;
 };
 

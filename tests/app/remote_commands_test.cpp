@@ -4,7 +4,6 @@
 
 #include "core/base/text.h"
 #include "core/io/folder.h"
-#include "core/io/lock_file.h"
 #include "tests/support/runs.h"
 #include "tests/support/ssh_host.h"
 
@@ -140,10 +139,7 @@ private slots:
             QVERIFY(waitForExportIn(host / "home"));
             host.signalClient(SIGKILL);
             gate.open();
-            QTRY_VERIFY_WITH_TIMEOUT(!fs::exists(host / "out/.shardlens-staging"), 60'000);
-            const fs::path records = host / "home/.cache/shardlens/exports/v1";
-            QTRY_VERIFY_WITH_TIMEOUT(
-                LockFile(records / listFolder(records)[0]).tryLock(0, LockFile::Mode::Shared), 60'000);
+            QVERIFY(waitForExportsToEndIn(host / "home"));
             if (isDamagedSince) flipBit(host / "out/model.safetensors", 50'000);
             VERIFY_SAYS(Command(host, words).outcome(), isDamagedSince ? "status 1" : "status 0",
                         isDamagedSince ? "already holds" : "is complete");

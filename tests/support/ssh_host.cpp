@@ -14,6 +14,8 @@
 namespace lens::testing {
 namespace {
 
+constexpr const char* kRecords = ".cache/shardlens/exports/v1";
+
 int freePort() {
     const Descriptor probe(::socket(AF_INET, SOCK_STREAM, 0));
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -67,8 +69,8 @@ std::vector<pid_t> SshHost::clients() const {
     return {std::istream_iterator<pid_t>(numbers), {}};
 }
 
-void SshHost::signalClient(int signal) const {
-    ::kill(clients().at(logins() - 1), signal);
+bool SshHost::signalClient(int signal) const {
+    return ::kill(clients().at(logins() - 1), signal) == 0;
 }
 
 void SshHost::cutConnectionsAfter(std::optional<int64_t> bytes) const {
@@ -86,10 +88,19 @@ ExportGate::ExportGate(const fs::path& destination) {
 
 bool waitForExportIn(const fs::path& home) {
     const auto hasRecord = [&home] {
-        return std::ranges::any_of(listFolder(home / ".cache/shardlens/exports/v1"),
+        return std::ranges::any_of(listFolder(home / kRecords),
                                    [](const std::string& name) { return name.ends_with(".record"); });
     };
     return QTest::qWaitFor(hasRecord, 60'000);
+}
+
+bool waitForExportsToEndIn(const fs::path& home) {
+    const auto hasEnded = [&home](const std::string& name) {
+        return !name.ends_with(".lock") ||
+               LockFile(home / kRecords / name).tryLock(0, LockFile::Mode::Shared);
+    };
+    return QTest::qWaitFor([&] { return std::ranges::all_of(listFolder(home / kRecords), hasEnded); },
+                           60'000);
 }
 
 }  // namespace lens::testing

@@ -29,8 +29,8 @@ public:
     void removeProgram() const { fs::remove(folder_ / "bin/shardlens-cli"); }
 
     int logins() const { return static_cast<int>(clients().size()); }
-    /// To the newest ssh.
-    void signalClient(int signal) const;
+    /// To the newest ssh. False if that has ended.
+    bool signalClient(int signal) const;
     /// Later connections break once that much has come from the host; with none, they last again.
     void cutConnectionsAfter(std::optional<int64_t> bytes) const;
 
@@ -53,5 +53,6 @@ private:
 
 /// Until an export has begun on the host, whose home that is.
 bool waitForExportIn(const fs::path& home);
+bool waitForExportsToEndIn(const fs::path& home);
 
 }  // namespace lens::testing

@@ -136,6 +136,71 @@ private slots:
         VERIFY_SAYS(nextDay.outcomeOfExport(), "Exported", there(host / "out").native());
     }
 
+    void aStopThatNeverArrivedKeepsTheWindowOpen() {
+        const SshHost host;
+        ExportGate gate(host / "out");
+        Driver user(host.access());
+        startExportThere(user, host);
+        host.signalClient(SIGSTOP);
+        user.window.close();
+        user.click("stopAndQuit");
+        VERIFY_SAYS(user.outcomeOfExport(), "out of sight");
+        QVERIFY(user.window.isVisible());
+
+        gate.open();
+        QVERIFY(waitForExportsToEndIn(host / "home"));
+        fs::remove(host / "out/model.safetensors");
+        user.clickText("Find it again");
+        waitForText(user, "exportOutcome", "since been moved, changed or deleted");
+    }
+
+    void aQueueThatWasCutOffStaysInSightAndGoesOn() {
+        const SshHost host;
+        const Scratch scratch;
+        ExportGate gate(host / "out/checkpoint-4");
+        Driver user(host.access());
+        user.open(there(copyOfFaultyRun(scratch)));
+        user.waitForExactRun("Steps");
+        user.tickSteps({0, 1, 2});
+        user.click("exportSteps");
+        waitForButton(user, "startExport");
+        user.type("destination", ui::fromPath(there(host / "out")));
+        user.waitForPreview();
+        user.click("startExport");
+        QVERIFY(waitForExportIn(host / "home"));
+        host.signalClient(SIGKILL);
+        waitForText(user, "queueSummary", "1 out of sight on the host, 2 not exported");
+
+        waitForText(user, "openFault", "Not connected");
+        const ui::DocumentPtr before = user.window.document();
+        user.clickText("Reconnect");
+        QTRY_VERIFY_WITH_TIMEOUT(user.window.document() != before, 60'000);
+        gate.open();
+        QVERIFY(waitForExportsToEndIn(host / "home"));
+        user.clickText("Go on");
+        waitForText(user, "queueSummary", ": 2 exported, 1 there already");
+        Driver::waitUntil([&] { return user.textOf("deletionCost").find("only copy") == std::string::npos; },
+                          "the exports");
+
+        host.signalClient(SIGKILL);
+        waitForText(user, "deletionCost", "only copy");
+    }
+
+    void cancellingOpenRemoteUndoesIt() {
+        const SshHost host;
+        Driver user(host.access());
+        user.open(there(llama_));
+        user.get<QAction>("openRemote").trigger();
+        user.type("remotePrefix", "nice");
+        user.click("connectRemote");
+        QTRY_VERIFY_WITH_TIMEOUT(user.get<QWidget>("chooseRemote").isEnabled(), 60'000);
+        user.clickText("Cancel");
+        QTRY_VERIFY_WITH_TIMEOUT(!host.signalClient(0), 60'000);
+        QVERIFY(user.window.settings().remotePrefixes.isEmpty());
+        user.open(there(llama_));
+        QCOMPARE(host.logins(), 2);
+    }
+
     void anExportToHereResumesWithOneClick() {
         const SshHost host;
         const fs::path run = saveLargeRun(host / "run/tag");

@@ -24,6 +24,11 @@ RunWatch::RunWatch() {
     for (JobRunner* runner : {&lister_, &reader_}) {
         connect(runner, &JobRunner::failed, this, [this](const Finding& fault) {
             if (!location_) forget();
+            if (history_) {  // its exports may be gone by now, and must not speak for deleting a step
+                Run run = history_->run;
+                run.exports.clear();
+                history_ = std::make_shared<const History>(History::of(std::move(run), *history_));
+            }
             fault_ = toQt(fault.message);
             pollLater();
             emit changed();

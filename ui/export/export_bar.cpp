@@ -47,6 +47,7 @@ void ExportBar::start(const OpenCheckpointPtr& checkpoint, const ExportOptions& 
     source_ = {location.path, checkpoint->info().openedWith};
     options_ = options;
     discoveries_ = discoveries;
+    wasBegunEarlier_ = false;
     run([checkpoint,
          options](Job& job) { return checkpoint->service().runExport(checkpoint->id(), options, job, {}); },
         checkpoint->id());
@@ -59,6 +60,7 @@ void ExportBar::follow(const RouterPtr& router, const RemoteExport& unseen) {
     source_ = unseen.source;
     options_ = unseen.options;
     discoveries_.clear();
+    wasBegunEarlier_ = true;
     run([router, unseen](Job& job) { return router->followExport(unseen, job); });
 }
 
@@ -73,6 +75,7 @@ void ExportBar::resume() {
 
 void ExportBar::run(std::function<ExportReport(Job&)> work, std::optional<CheckpointId> checkpoint) {
     fractionDone_ = 0;
+    isOutOfSight_ = false;
     route_->show();
     outcome_->hide();
     progress_->begin(tr("Preparing"));
@@ -105,6 +108,7 @@ void ExportBar::showReport(const ExportReport& report) {
     std::ranges::transform(contents.files, files.begin(), &ExportContents::File::name);
     QStringList lines{toQt(contents.purpose) + '.', fromPath(contents.folder) + ": " + toQt(listNames(files)),
                       toQt(describeProofs(report.result.proofs))};
+    if (wasBegunEarlier_) lines.prepend(route_->text());
     if (!discoveries_.empty()) lines.prepend(mentionOf(discoveries_));
     for (const Finding& finding : findings)
         lines << messageWithControls(finding) + ' ' + toQt(listNames(finding.tensors));
@@ -131,7 +135,8 @@ void ExportBar::showReport(const ExportReport& report) {
 
 void ExportBar::showFailure(const Finding& fault) {
     const QString message = messageWithControls(fault, {Remedy::Reconnect});
-    if (fault.code == Code::ExportGoesOn) {
+    isOutOfSight_ = fault.code == Code::ExportGoesOn;
+    if (isOutOfSight_) {
         outcome_->present(Notice::Tone::Warning, tr("The export is out of sight, and may not be finished."),
                           message);
         outcome_->addButton(tr("Find it again"), [this] { emit reconnectWanted(source_); });
@@ -140,12 +145,22 @@ void ExportBar::showFailure(const Finding& fault) {
                           message);
         outcome_->addButton(tr("Resume"), [this] { resume(); });
     } else if (fault.code == Code::ExportVanished) {
-        outcome_->present(Notice::Tone::Error, tr("The export may not have finished."), message);
+        outcome_->present(Notice::Tone::Error, tr("Do not count on this export."), message);
     } else {
         outcome_->present(Notice::Tone::Error, tr("The export failed. Nothing was replaced."), message);
     }
     addDismissButton();
     emit ended();
+}
+
+void ExportBar::showNotFound() {
+    isOutOfSight_ = false;
+    outcome_->present(Notice::Tone::Warning, tr("The export was not found again."),
+                      tr("Another window has shown how it ended, or the host could keep no record of it. "
+                         "Look at %1, or export "
+                         "again, before you delete anything.")
+                          .arg(fromPath(options_.destination)));
+    addDismissButton();
 }
 
 void ExportBar::addDismissButton() {

@@ -20,6 +20,9 @@ public:
     void follow(const RouterPtr& router, const RemoteExport& unseen);
     bool isExporting() const { return exporter_.isBusy(); }
     bool outlivesWindow() const;
+    /// Whether it shows an export that lost its connection, and may still be running.
+    bool isOutOfSight() const { return isOutOfSight_ && isVisible(); }
+    void showNotFound();
     /// In a sentence or two.
     QString costOfStopping() const;
     void cancel() { exporter_.cancel(); }
@@ -43,6 +46,8 @@ private:
     SaveAddress source_;
     ExportOptions options_;
     Findings discoveries_;
+    bool isOutOfSight_ = false;
+    bool wasBegunEarlier_ = false;
     double fractionDone_ = 0;
     JobRunner exporter_;
     ElidedLabel* route_ = new ElidedLabel(LabelStyle::Muted);

@@ -50,8 +50,8 @@ ExportQueue::ExportQueue(ServicePtr service) : service_(std::move(service)) {
     });
     connect(&exporter_, &JobRunner::failed, this, [this](const Finding& fault) {
         if (fault.code == Code::WouldReplace) return endCurrent(Status::InTheWay, toQt(fault.message));
-        if (isOfConnection(fault.code)) cancelAll();  // or each of the others would bring up ssh's prompts
-        endCurrent(Status::Failed, tr("Failed: %1").arg(messageWithControls(fault, {Remedy::Reconnect})));
+        if (isOfConnection(fault.code)) return endForLoss(fault);
+        endCurrent(Status::Failed, tr("Failed: %1").arg(messageWithControls(fault)));
     });
     connect(&exporter_, &JobRunner::cancelled, this,
             [this] { endCurrent(Status::Cancelled, tr("Cancelled")); });
@@ -126,6 +126,22 @@ void ExportQueue::takeReport(const ExportReport& report, const Findings& before)
     endCurrent(Status::Exported, lines.join('\n'));
 }
 
+/// The others stop waiting, or each would bring up ssh's prompts.
+void ExportQueue::endForLoss(const Finding& loss) {
+    for (size_t entry = 0; entry < entries_.size(); ++entry) {
+        if (entries_[entry].status == Status::Waiting)
+            setStatus(entry, Status::CutOff, tr("Not begun, for want of a connection"));
+    }
+    endCurrent(loss.code == Code::ExportGoesOn ? Status::OutOfSight : Status::CutOff,
+               messageWithControls(loss, {Remedy::Reconnect}));
+}
+
+void ExportQueue::goOnAfterLoss() {
+    for (size_t entry = 0; entry < entries_.size(); ++entry) {
+        if (entries_[entry].status >= Status::OutOfSight) enqueueAgain(entry);
+    }
+}
+
 void ExportQueue::endCurrent(Status status, const QString& text) {
     list_->removeItemWidget(list_->topLevelItem(static_cast<int>(current_)), kQueueBar);
     entries_[current_].options.overwrite = false;  // a consent holds for one try
@@ -139,13 +155,15 @@ void ExportQueue::setStatus(size_t entry, Status status, const QString& text) {
     const Colors colors = Colors::current();
     const QColor ofDone = changed.hasWarnings ? colors.warning : colors.good;
     const QString show = isRemote(destination_) ? tr("Copy its path") : tr("Show");
-    const std::array<std::pair<QString, QColor>, 7> looks{{{tr("Cancel"), {}},
+    const std::array<std::pair<QString, QColor>, 9> looks{{{tr("Cancel"), {}},
                                                            {tr("Cancel"), {}},
                                                            {show, ofDone},
                                                            {show, colors.good},
                                                            {tr("Try again"), {}},
                                                            {tr("Try again"), colors.error},
-                                                           {tr("Replace…"), colors.warning}}};
+                                                           {tr("Replace…"), colors.warning},
+                                                           {tr("Find it again"), colors.warning},
+                                                           {tr("Try again"), colors.warning}}};
     const auto& [action, color] = looks[static_cast<size_t>(status)];
     changed.button->setText(action);
     changed.button->setAccessibleDescription(toQt(changed.step.name));
@@ -160,6 +178,8 @@ void ExportQueue::pressButtonOf(size_t entry) {
         case Status::Waiting: setStatus(entry, Status::Cancelled, tr("Cancelled")); return showSummary();
         case Status::Running: return exporter_.cancel();
         case Status::Cancelled:
+        case Status::OutOfSight:
+        case Status::CutOff:
         case Status::Failed: return enqueueAgain(entry);
         case Status::InTheWay: return askToReplace(entry);
         case Status::Exported:
@@ -213,13 +233,16 @@ void ExportQueue::showSummary() {
     add(countWith(Status::Skipped), tr("%1 there already"));
     add(countWith(Status::Failed), tr("%1 failed"));
     add(countWith(Status::InTheWay), tr("%1 not replaced"));
+    add(countWith(Status::OutOfSight), tr("%1 out of sight on the host"));
+    add(countWith(Status::CutOff), tr("%1 not exported, for want of a connection"));
     add(countWith(Status::Cancelled), tr("%1 cancelled"));
     add(countWith(Status::Waiting) + countWith(Status::Running), tr("%1 to go"));
 
     Notice::Tone tone = Notice::Tone::Good;
     if (isExporting() || countWith(Status::Cancelled) > 0) tone = Notice::Tone::Note;
     const bool mentions = !isExporting() && !discoveries_.empty();
-    if (mentions || warned + countWith(Status::InTheWay) > 0) tone = Notice::Tone::Warning;
+    const int64_t cutOff = countWith(Status::OutOfSight) + countWith(Status::CutOff);
+    if (mentions || warned + cutOff + countWith(Status::InTheWay) > 0) tone = Notice::Tone::Warning;
     if (countWith(Status::Failed) > 0) tone = Notice::Tone::Error;
     summary_->present(
         tone,
@@ -229,6 +252,7 @@ void ExportQueue::showSummary() {
     if (isExporting()) {
         summary_->addButton(tr("Cancel all"), [this] { cancelAll(); });
     } else {
+        if (cutOff > 0) summary_->addButton(tr("Go on"), [this] { goOnAfterLoss(); });
         summary_->addButton(tr("Dismiss"), [this] { hide(); });
     }
 }

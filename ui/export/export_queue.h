@@ -18,6 +18,8 @@ public:
     /// Each goes below the destination, under its own name.
     void start(const std::vector<RunStep>& steps, const ExportOptions& options, Findings discoveries);
     bool isExporting() const { return exporter_.isBusy(); }
+    /// Whether it shows a step that lost its connection, and may still be running.
+    bool isOutOfSight() const { return isVisible() && countWith(Status::OutOfSight) > 0; }
     /// In a sentence or two.
     QString costOfStopping() const;
     void cancelAll();
@@ -28,7 +30,17 @@ signals:
     void ended();
 
 private:
-    enum class Status { Waiting, Running, Exported, Skipped, Cancelled, Failed, InTheWay };
+    enum class Status {
+        Waiting,
+        Running,
+        Exported,
+        Skipped,
+        Cancelled,
+        Failed,
+        InTheWay,
+        OutOfSight,
+        CutOff
+    };
 
     struct Entry {
         RunStep step;
@@ -40,6 +52,8 @@ private:
 
     void runNext();
     void takeReport(const ExportReport& report, const Findings& before);
+    void endForLoss(const Finding& loss);
+    void goOnAfterLoss();
     void endCurrent(Status status, const QString& text);
     void setStatus(size_t entry, Status status, const QString& text);
     void pressButtonOf(size_t entry);

@@ -90,7 +90,10 @@ void OpenRemoteDialog::connectToHost() {
     connect_->setFocus();  // a passphrase that is typed too early must not land in a field that is stored
     const fs::path address = addressIn(*host_);
     const QString machine = toQt(machineOf(address));
-    desk_.setPrefix(machine, prefix_->text().trimmed());
+    QMap<QString, QString> prefixes = desk_.prefixes();
+    prefixes[machine] = prefix_->text().trimmed();
+    if (prefixes[machine].isEmpty()) prefixes.remove(machine);
+    desk_.setPrefixes(prefixes);
     const bool hasPath = fromPath(address) != "ssh://" + machine;
     browser().browse(hasPath ? address : lastFolders_.value(machine, address));
 }

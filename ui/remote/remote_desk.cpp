@@ -22,10 +22,9 @@ QMap<QString, QString> RemoteDesk::prefixes() const {
     return prefixes_;
 }
 
-void RemoteDesk::setPrefix(const QString& machine, const QString& prefix) {
+void RemoteDesk::setPrefixes(QMap<QString, QString> prefixes) {
     const std::scoped_lock lock(mutex_);
-    prefixes_.remove(machine);
-    if (!prefix.isEmpty()) prefixes_.insert(machine, prefix);
+    prefixes_ = std::move(prefixes);
 }
 
 bool RemoteDesk::awaitConsent(const CopyOffer& offer, const Job& job) {

@@ -23,7 +23,7 @@ public:
     RemoteAccess attend(RemoteAccess access);
 
     QMap<QString, QString> prefixes() const;
-    void setPrefix(const QString& machine, const QString& prefix);
+    void setPrefixes(QMap<QString, QString> prefixes);
 
 signals:
     void copyWanted(const lens::CopyOffer& offer, lens::ui::RemoteDesk::Consent consent);

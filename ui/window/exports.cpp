@@ -23,7 +23,10 @@ void MainWindow::connectExports() {
     const auto conclude = [this] {
         updateActions();
         workspace_->runWatch().refresh();
-        if (closesAfterExport_) close();
+        // A stop that never reached the host must not pass for one that did.
+        const bool mayGoOn = exportBar_->isOutOfSight() || exportQueue_->isOutOfSight();
+        const Quitting quitting = std::exchange(quitting_, Quitting::No);
+        if (quitting == Quitting::Anyway || (quitting == Quitting::OnceStopped && !mayGoOn)) close();
     };
     connect(exportBar_, &ExportBar::started, this, &MainWindow::updateActions);
     connect(exportBar_, &ExportBar::started, exportQueue_, &QWidget::hide);
@@ -128,7 +131,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     stop->setAutoDefault(false);
     stop->setObjectName("stopAndQuit");
     connect(stop, &QPushButton::clicked, this, [this] {
-        closesAfterExport_ = true;
+        quitting_ = Quitting::OnceStopped;
         exportBar_->cancel();
         exportQueue_->cancelAll();
         if (!isExporting()) close();
@@ -141,7 +144,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
         QPushButton* leave = question->addButton(tr("Let it run and quit"), QMessageBox::AcceptRole);
         leave->setObjectName("leaveAndQuit");
         connect(leave, &QPushButton::clicked, this, [this] {
-            closesAfterExport_ = true;
+            quitting_ = Quitting::Anyway;
             service_->disconnect();
             if (!isExporting()) close();
         });

@@ -8,6 +8,7 @@
 #include "core/values/address.h"
 #include "ui/bridge/strings.h"
 #include "ui/export/export_bar.h"
+#include "ui/export/export_queue.h"
 #include "ui/remote/open_remote_dialog.h"
 #include "ui/window/main_window.h"
 
@@ -29,6 +30,11 @@ void MainWindow::askForRemote() {
     auto* dialog = new OpenRemoteDialog(service_, *desk_, settings_.recent, this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     connect(dialog, &QDialog::accepted, this, [this, dialog] { open(dialog->browser().chosen()); });
+    connect(dialog, &QDialog::rejected, this, [this, before = desk_->prefixes()] {
+        desk_->setPrefixes(before);
+        if (isExporting()) return;  // a queue has nothing open between its steps
+        QThreadPool::globalInstance()->start([service = service_] { service->leaveIdleHosts(); });
+    });
     dialog->open();
 }
 
@@ -67,11 +73,14 @@ void MainWindow::showLoss(const QString& machine, const QString& message) {
 
 void MainWindow::lookForUnseenExport() {
     if (!document_ || !isRemote(document_->info().location.path) || isExporting()) return;
+    if (exportQueue_->isVisible()) return;  // it has its own word on each step, and must stay in sight
     const auto ask = [service = service_, place = document_->info().location.path](Job& job) {
         return service->unseenExports(place, job);
     };
     exportFinder_.run(ask, [this](const std::vector<RemoteExport>& unseen) {
-        if (!unseen.empty() && !isExporting()) exportBar_->follow(service_, unseen[0]);
+        if (isExporting()) return;
+        if (!unseen.empty()) return exportBar_->follow(service_, unseen[0]);
+        if (exportBar_->isOutOfSight()) exportBar_->showNotFound();
     });
 }
 

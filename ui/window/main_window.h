@@ -101,7 +101,9 @@ private:
     DocumentPtr document_;
     SaveAddress latestRequest_;
 
-    bool closesAfterExport_ = false;
+    /// When the export ends.
+    enum class Quitting { No, OnceStopped, Anyway };
+    Quitting quitting_ = Quitting::No;
 
     JobRunner opener_;
     JobRunner settingsSaver_;

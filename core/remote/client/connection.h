@@ -43,6 +43,7 @@ public:
     Answer ask(Question<Answer, Arguments...> question, const Handling<Answer>& handling, Job& job,
                const std::type_identity_t<Arguments>&... arguments) {
         job.throwIfCancelled();
+        if (const std::optional<Finding> loss = inboxes_.closure()) throw Error(*loss);
         Exchange exchange(link_, inboxes_, codec_, ++asked_);
         exchange.send(Frame::Kind::Ask,
                       std::tuple(question.name, job.threadsAskedFor(), std::tie(arguments...)));

@@ -182,6 +182,7 @@ public:
         return sites_.ofHost(machine, job, Sites::Retry::No)->followExport(unseen, job, {});
     }
 
+    void leaveIdleHosts() override { sites_.leaveIdleHosts(); }
     void disconnect() override { sites_.disconnect(); }
 
 private:

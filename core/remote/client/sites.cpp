@@ -94,6 +94,17 @@ void Sites::close(CheckpointId id) noexcept {
     if (machine != lastOpenedOn_ && slot.site == remote && !remote->hasOpenCheckpoints()) slot.site.reset();
 }
 
+void Sites::leaveIdleHosts() {
+    std::vector<std::shared_ptr<RemoteSite>> idle;  // they end after the lock
+    const std::scoped_lock lock(mutex_);
+    for (auto& [machine, slot] : slots_) {
+        idle.push_back(std::exchange(slot.site, nullptr));
+        slot.failure.reset();
+    }
+    // In the order of the logins, so each host keeps its newest.
+    for (const auto& [id, site] : holders_) slots_[site->connection().route().machine].site = site;
+}
+
 void Sites::disconnect() {
     const std::scoped_lock lock(mutex_);
     isDisconnected_ = true;

@@ -20,6 +20,7 @@ public:
 
     CheckpointInfo open(const fs::path& path, const OpenOptions& options, Job& job);
     void close(CheckpointId id) noexcept;
+    void leaveIdleHosts();
     void disconnect();
 
 private:

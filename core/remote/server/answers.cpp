@@ -91,7 +91,6 @@ HistoryNews answerHistory(Errand& errand, History known, Overview::Effort effort
 }
 
 ExportReport answerRunExport(Errand& errand, CheckpointId id, const RemoteExport& request, Job& asked) {
-    using enum ExportRecord::State;
     ExportRecorder recorder(errand.records, request, errand.stop);
     const auto tellProgress = [&](const Progress& progress) {
         recorder.update([&](ExportRecord& record) { record.progress = progress; });
@@ -104,16 +103,10 @@ ExportReport answerRunExport(Errand& errand, CheckpointId id, const RemoteExport
     try {
         Job job(errand.stop.get_token(), tellProgress, errand.threads);
         ExportReport report = errand.site.runExport(id, request.options, job, tellFindings);
-        recorder.update(
-            [&](ExportRecord& record) { std::tie(record.state, record.report) = std::pair(Done, report); });
+        recorder.noteSuccess(report);
         return report;
-    } catch (const lens::Cancelled&) {
-        recorder.update([](ExportRecord& record) { record.state = Cancelled; });
-        throw;
     } catch (const std::exception& failure) {
-        recorder.update([&](ExportRecord& record) {
-            std::tie(record.state, record.failure) = std::pair(Failed, findingOf(failure));
-        });
+        recorder.noteFailure(failure);
         throw;
     }
 }

@@ -1,5 +1,6 @@
 #include "core/remote/server/export_records.h"
 
+#include "core/base/crc.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
 #include "core/io/input_file.h"
@@ -15,6 +16,29 @@ constexpr int kRecordsVersion = 1;
 bool isAlive(const fs::path& lockFile) {
     LockFile lock(lockFile);
     return lock && !lock.tryLock(0, LockFile::Mode::Shared);
+}
+
+/// Changes with any of its files. Zero for a task that left the publishing to others.
+uint64_t stampOf(const ExportReport& report) {
+    if (report.result.outcome == ExportResult::Outcome::LeftToOtherTasks) return 0;
+    uint64_t stamp = 0;
+    for (const ExportContents::File& listed : report.contents.files) {
+        const FileIdentity file =
+            FileIdentity::of(report.contents.folder / listed.name).value_or(FileIdentity());
+        stamp = digestOf(fmt::format("{} {}", file.bytes, file.modifiedNs), stamp);
+    }
+    return stamp;
+}
+
+ExportRecord asVanished(ExportRecord record, const std::string& how) {
+    const fs::path& destination = record.request.options.destination;
+    record.state = ExportRecord::State::Failed;
+    record.report.reset();
+    record.failure.emplace(Code::ExportVanished,
+                           fmt::format("The export to {} {}. Export again before you delete anything.",
+                                       destination.string(), how),
+                           destination);
+    return record;
 }
 
 }  // namespace
@@ -60,17 +84,13 @@ void ExportRecords::removeIfStale(const std::string& ticket) const {
 ExportRecord ExportRecords::read(const std::string& ticket) const {
     const bool wasAlive = isAlive(fileOf(ticket, "lock"));  // first, as it writes its outcome and then ends
     auto record = Codec().decode<ExportRecord>(readWholeFile(fileOf(ticket, "record")));
+    if (record.report && stampOf(*record.report) != record.stamp)
+        return asVanished(record, "finished, but its files have since been moved, changed or deleted");
     if (wasAlive || record.state != ExportRecord::State::Running) return record;
-    const fs::path& destination = record.request.options.destination;
-    record.state = ExportRecord::State::Failed;
-    record.failure.emplace(
-        Code::ExportVanished,
-        fmt::format(
-            "The export to {} ended at {} % without saying how: its process was killed, or its job ran out "
-            "of time. Export again before you delete anything.",
-            destination.string(), static_cast<int>(100 * record.progress.fraction())),
-        destination);
-    return record;
+    return asVanished(
+        record,
+        fmt::format("ended at {} % without saying how: its process was killed, or its job ran out of time",
+                    static_cast<int>(100 * record.progress.fraction())));
 }
 
 void ExportRecords::markSeen(const std::string& ticket) const {
@@ -118,6 +138,21 @@ void ExportRecorder::update(const std::function<void(ExportRecord&)>& change) {
     change(record_);
 }
 
+void ExportRecorder::noteSuccess(const ExportReport& report) {
+    update([&report](ExportRecord& record) {
+        record.state = ExportRecord::State::Done;
+        record.report = report;
+    });
+}
+
+void ExportRecorder::noteFailure(const std::exception& failure) {
+    const bool isCancel = dynamic_cast<const Cancelled*>(&failure) != nullptr;
+    update([&](ExportRecord& record) {
+        record.state = isCancel ? ExportRecord::State::Cancelled : ExportRecord::State::Failed;
+        if (!isCancel) record.failure = findingOf(failure);
+    });
+}
+
 void ExportRecorder::keepCurrent(const std::stop_token& ending) {
     constexpr std::chrono::milliseconds kBetweenWrites(500);
     while (!ending.stop_requested()) {
@@ -130,8 +165,10 @@ void ExportRecorder::keepCurrent(const std::stop_token& ending) {
 
 void ExportRecorder::write() {
     try {
-        std::string bytes;
-        update([&bytes](const ExportRecord& record) { bytes = Codec().encode(record); });
+        ExportRecord copy;
+        update([&copy](const ExportRecord& record) { copy = record; });
+        if (copy.report) copy.stamp = stampOf(*copy.report);
+        const std::string bytes = Codec().encode(copy);
         replaceFile(records_.fileOf(ticket_, "record"), [&bytes](const Append& append) { append(bytes); });
     } catch (const std::exception&) {
         return;  // the next try may find room

@@ -24,7 +24,7 @@ private:
     friend class ExportRecorder;
 
     fs::path fileOf(const std::string& ticket, std::string_view kind) const;
-    /// One whose process is gone has failed.
+    /// One has failed if its process is gone, or its files are no longer as it left them.
     ExportRecord read(const std::string& ticket) const;
     void removeIfStale(const std::string& ticket) const;
 
@@ -42,6 +42,9 @@ public:
     ~ExportRecorder();
 
     void update(const std::function<void(ExportRecord&)>& change);
+    void noteSuccess(const ExportReport& report);
+    /// Or a cancel.
+    void noteFailure(const std::exception& failure);
 
 private:
     void keepCurrent(const std::stop_token& ending);

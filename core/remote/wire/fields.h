@@ -167,7 +167,7 @@ LENS_FIELDS(ExportResult, outcome, shardsWritten, shardsKept, bytesKept, replace
 LENS_FIELDS(ExportedTie, aliasInCheckpoint, alias, owner)
 LENS_FIELDS(ExportReport, contents, result, ties)
 LENS_FIELDS(RemoteExport, ticket, source, title, options)
-LENS_FIELDS(ExportRecord, request, state, progress, beforeWriting, report, failure)
+LENS_FIELDS(ExportRecord, request, state, progress, beforeWriting, report, stamp, failure)
 LENS_FIELDS(ShipmentOrder, options, destination)
 LENS_FIELDS(Shipment::Original, bytes, modifiedNs)
 LENS_FIELDS(Shipment, preview, shards, isForDiffusers, ties, originals, fingerprint)
