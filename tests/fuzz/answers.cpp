@@ -110,7 +110,7 @@ void readAnswer(std::string_view bytes) {
 
 std::vector<std::string> sampleAnswers(const fs::path& testData) {
     const SitePtr site = makeLocalSite({});
-    const Codec codec;
+    const Codec codec{};
     Job job;
     const CheckpointInfo info = site->open(testData / "checkpoints/llama-z3-bf16-w2", {}, job);
     const CheckpointId other = site->open(testData / "checkpoints/llama-z2-bf16-w2-compiled", {}, job).id;

@@ -66,6 +66,7 @@ Findings answerReadValues(Errand& errand, CheckpointId id, const std::vector<Wan
                           Job& job) {
     std::vector<Buffer> buffers(wanted.size());
     std::vector<ValuesRequest> requests;
+    requests.reserve(wanted.size());
     for (const auto& [name, dtype, bytes] : wanted)
         requests.push_back({name, dtype, buffers[requests.size()].take(std::max<int64_t>(bytes, 0))});
     Findings warnings = errand.site.readValues(id, requests, job);

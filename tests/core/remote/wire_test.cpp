@@ -18,7 +18,7 @@ class WireTest : public QObject {
 
     static bool isRefused(const std::function<void()>& action) { return refusalOf(action).has_value(); }
 
-    const Codec server_;
+    const Codec server_{};
     const Codec client_{"host", "/home/me", remote::kIdsPerSite};
 
 private slots:
@@ -68,10 +68,9 @@ private slots:
         QVERIFY(isRefused([] { remote::fromMessagePack(std::string(1'000'000, '\x91')); }));
         QVERIFY(isRefused([] { remote::fromMessagePack("\xdd\xff\xff\xff\xff\x01"); }));
         QVERIFY(isRefused([] { remote::fromMessagePack("\xc6\xff\xff\xff\xff\x01"); }));
-        QVERIFY(isRefused([] {
-            remote::fromMessagePack("\xdd\x02\x01\x01\x01" +
-                                    std::string(0x02010101, '\xc0'));  // all there, but too many
-        }));
+        std::string tooMany = "\xdd\x02\x01\x01\x01";
+        tooMany.resize(tooMany.size() + 0x02010101, '\xc0');
+        QVERIFY(isRefused([&] { remote::fromMessagePack(tooMany); }));
         std::string frame = remote::bytesOf({Frame::Kind::Answer, 1, "x"});
         frame[13] = (limits::kFrameBytes >> 24) + 1;
         QVERIFY(isRefused([&] { remote::sizeOfFrame(frame); }));
