@@ -1,5 +1,4 @@
-#include <unistd.h>
-
+#include <QProcess>
 #include <csignal>
 
 #include "core/base/text.h"
@@ -21,8 +20,7 @@ class RemoteCommandsTest : public QObject {
                                   program.c_str()};
             for (const std::string& word : words) arguments << QString::fromStdString(word);
             process.setProcessChannelMode(QProcess::MergedChannels);
-            process.setChildProcessModifier([] { ::setsid(); });
-            process.start("env", arguments);
+            process.start("setsid", QStringList{"env"} + arguments);
         }
 
         /// The exit status, and then all that it printed.

@@ -9,6 +9,12 @@ extern "C" [[gnu::visibility("default"), gnu::used]] const char* __tsan_default_
     return "race:QWaitCondition::~QWaitCondition\ncalled_from_lib:libQt6Test.so.6\n";
 }
 
+/// QProcess's fork makes it take the parent for a child, which could start no thread.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" [[gnu::visibility("default"), gnu::used]] const char* __tsan_default_options() {
+    return "die_after_fork=0";
+}
+
 int main(int argc, char** argv) {
     const QCoreApplication application(argc, argv);
     return lens::testing::runSuites(argc, argv);

@@ -1,7 +1,6 @@
 #include "tests/support/ssh_host.h"
 
 #include <netinet/in.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <csignal>
@@ -32,22 +31,28 @@ fs::path there(const fs::path& path) {
     return "ssh://cluster" + path.native();
 }
 
+/// Not with QProcess, after whose fork ThreadSanitizer stops looking.
 SshHost::SshHost() {
-    server_.setChildProcessModifier([] { ::prctl(PR_SET_PDEATHSIG, SIGTERM); });
-    server_.setReadChannel(QProcess::StandardError);
-    server_.start(QString::fromStdString(testData("../support/ssh-host")),
-                  {QString::fromStdString((folder_ / "").parent_path()), QString::number(freePort())});
-    for (QByteArray said; !said.contains("Server listening"); said += server_.readAll()) {
-        if (!server_.waitForReadyRead())
-            throw Error(Code::System, "sshd did not start: {}", said.toStdString());
+    const std::string command =  // setpriv ends it even if a test crashes
+        fmt::format("echo $$; exec setpriv --pdeathsig=TERM {} {} {} 2>&1",
+                    shellQuote(testData("../support/ssh-host").native()),
+                    shellQuote((folder_ / "").parent_path().native()), freePort());
+    output_ = ::popen(command.c_str(), "re");
+    std::array<char, 256> line{};
+    std::string said;
+    while (said.find("Server listening") == std::string::npos) {
+        if (std::fgets(line.data(), line.size(), output_) == nullptr)
+            throw Error(Code::System, "sshd did not start: {}", said);
+        said += line.data();
     }
+    server_ = std::stoi(said);
     const std::string program = qEnvironmentVariable("SHARDLENS_SERVER", SHARDLENS_CLI).toStdString();
     install("shardlens-cli", fmt::format("exec {} \"$@\"", shellQuote(program)));
 }
 
 SshHost::~SshHost() {
-    server_.terminate();
-    server_.waitForFinished();
+    ::kill(server_, SIGTERM);
+    ::pclose(output_);
 }
 
 RemoteAccess SshHost::access() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <QProcess>
+#include <cstdio>
 
 #include "core/remote/remote.h"
 #include "tests/support/helpers.h"
@@ -38,7 +38,8 @@ private:
     std::vector<pid_t> clients() const;
 
     Scratch folder_;
-    QProcess server_;
+    std::FILE* output_ = nullptr;
+    pid_t server_ = 0;
 };
 
 /// Keeps any export to that folder waiting at its start, for as long as it lives.

@@ -194,9 +194,9 @@ private slots:
     void promptsGoToTheAskpassProgram() {
         const SshHost host;
         writeFile(host / "known_hosts", "");
-        QCOMPARE(
-            QProcess::execute("ssh-keygen", {"-qp", "-N", "open sesame", "-f", (host / "user_key").c_str()}),
-            0);
+        const std::string lockKey =
+            "ssh-keygen -qp -N 'open sesame' >/dev/null -f " + (host / "user_key").native();
+        QCOMPARE(std::system(lockKey.c_str()), 0);
         host.install("ask", fmt::format("echo \"$SHARDLENS_ASKPASS $1\" >>{}; case $1 in *yes/no*) echo "
                                         "yes;; *) echo open sesame;; esac",
                                         (host / "prompts").native()));
