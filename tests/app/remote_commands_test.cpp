@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/io/folder.h"
+#include "core/io/text_file.h"
 #include "tests/support/runs.h"
 #include "tests/support/ssh_host.h"
 
@@ -126,6 +127,23 @@ private slots:
         VERIFY_SAYS(second.outcome(), "status 0", "Wrote ");
         exportNow(run_, {host / "local"});
         QVERIFY(snapshotOf(host / "out") == snapshotOf(host / "local"));
+    }
+
+    void aFollowedExportMustFitTheInputsOfNow() {
+        const SshHost host;
+        const Scratch scratch;
+        const fs::path run = scratch.copyOf("llama-z3-bf16-w2");
+        ExportGate gate(host / "out");
+        const std::vector<std::string> words{"export", there(run), there(host / "out"), "--model-folder"};
+        Command first(host, words);
+        QVERIFY(first.process.waitForReadyRead(60'000));  // its notes, once it is planned
+        host.signalClient(SIGKILL);
+        writeFile(run / "config.json", replaceAll(readWholeFile(run / "config.json"), "silu", "gelu"));
+
+        Command second(host, words);
+        QVERIFY(!second.process.waitForFinished(3000));
+        gate.open();
+        VERIFY_SAYS(second.outcome(), "status 1", "already holds");
     }
 
     void theSameCommandProvesAnExportThatFinishedUnseen() {

@@ -27,17 +27,23 @@ ExportReport RemoteSite::runExport(CheckpointId id, const ExportOptions& options
         chosen.mayBeThereAlready = false;
         return connection_.codec().encode(std::tie(some.source, chosen));
     };
+    // A config may have been edited since an earlier try began, so its result is held against the inputs of
+    // now.
+    std::optional<ExportReport> followed;
     for (const ExportRecord& record : unseenExports(job)) {
         if (essenceOf(record.request) != essenceOf(request)) continue;
-        if (record.state == ExportRecord::State::Running)
-            return followExport(record.request, job, beforeWriting);
-        // Its report may be old, so the destination itself is held against the checkpoint.
-        request.options.mayBeThereAlready = !options.overwrite;
-        markSeen(record.request);
+        if (record.state == ExportRecord::State::Running) {
+            followed = followExport(record.request, job, beforeWriting);
+        } else {
+            markSeen(record.request);
+        }
+        request.options.mayBeThereAlready = followed || !options.overwrite;
     }
-    return seeToItsEnd(request, [&] {
+    const ExportReport report = seeToItsEnd(request, [&] {
         return connection_.ask(kRunExport, handlingOfExport(beforeWriting), job, id, request);
     });
+    return report.result.outcome == ExportResult::Outcome::AlreadyPublished ? followed.value_or(report)
+                                                                            : report;
 }
 
 std::vector<ExportRecord> RemoteSite::unseenExports(Job& job) {

@@ -29,7 +29,7 @@ Shell::Reply Shell::run(const std::string& script) {
     link_.write(
         fmt::format(R"sh({{ say() {{ printf '\n{}%s\n' "$(printf %s "$*" | tr '\n' ' ')"; }}; {}; }})sh"
                     "\n",
-                    kReplyMark, script));
+                    kReplyMark, replaceAll(trim(script), "\n", ";")));
     return awaitReply();
 }
 

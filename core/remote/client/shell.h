@@ -23,8 +23,8 @@ public:
         std::string text;
     };
 
-    /// Runs one line, and waits for its first reply. That must come only once the shell has read all of the
-    /// line, since what follows may be no commands.
+    /// Sends the script as one line, and waits for its first reply. By then the shell has read all of it, so
+    /// what follows need not be commands.
     Reply run(const std::string& script);
     Reply awaitReply();
     void feed(std::string_view bytes);

@@ -13,6 +13,36 @@ namespace {
 
 constexpr std::string_view kServing = "serving";
 
+// The scripts have one whole command on each line. {serve} is a `serveIfItSays`, which sets $said.
+
+constexpr std::string_view kStartHostsOwn = R"sh(
+    {serve}
+    case $said in shardlens-cli\ *,*) ;; *) said=$(shardlens-cli --version 2>/dev/null </dev/null);; esac
+    say "$(uname -s)-$(uname -m)" "${{said%, crc*}}"
+)sh";
+
+/// Each build has its own file, so a copy is never replaced under a process that runs it.
+constexpr std::string_view kStartEarlierCopy = R"sh(
+    folder=${{XDG_CACHE_HOME:-$HOME/.cache}}/shardlens/programs
+    copy=$folder/shardlens-cli-{digest:016x}
+    {serve}
+    say absent "$copy"
+)sh";
+
+/// Every way out ends the shell, which must never take the rest of the bytes for commands.
+constexpr std::string_view kCopyAndStart = R"sh(
+    draft=$copy.$$
+    fail() {{ rm -f "$draft"; say failed "$1$said"; exit 1; }}
+    said=$({{ (umask 077; mkdir -p "$folder") && touch "$draft"; }} 2>&1) || fail
+    say ready
+    said=$({{ head -c {bytes} | gzip -d >"$draft" && chmod 700 "$draft"; }} 2>&1) || fail
+    said=$("$draft" serve --identify 2>&1 </dev/null)
+    [ "$said" = {identity} ] || fail "the copy does not run as this build: "
+    said=$(mv -f "$draft" "$copy" 2>&1) || fail
+    {serve}
+    fail
+)sh";
+
 class ServerStart {
 public:
     ServerStart(Shell& shell, const std::string& machine, const RemoteAccess& access, bool keepsMeasures,
@@ -34,10 +64,8 @@ private:
     }
 
     bool startHostsOwn() {
-        const Shell::Reply reply = shell_.run(
-            serveIfItSays("shardlens-cli", buildLine() + ',') +
-            R"sh(; case $said in shardlens-cli\ *,*) ;; *) said=$(shardlens-cli --version 2>/dev/null </dev/null);; esac)sh"
-            R"sh(; say "$(uname -s)-$(uname -m)" "${said%, crc*}")sh");
+        const std::string serve = serveIfItSays("shardlens-cli", buildLine() + ',');
+        const Shell::Reply reply = shell_.run(fmt::format(kStartHostsOwn, fmt::arg("serve", serve)));
         system_ = reply.word;
         otherVersion_ = reply.text;
         return reply.word == kServing;
@@ -50,17 +78,16 @@ private:
             std::string program = readWholeFile(file);
             if (program.find(sourceDigest()) != std::string::npos) return program;
         }
-        throw Error(lackOfProgram(fmt::format("This installation has no static one of this build for {} to "
-                                              "copy there. Install one of the packages, or "
-                                              "run packaging/build-static.",
-                                              system_)));
+        throw Error(lackOfProgram(
+            fmt::format("This installation has no static one of this build for {} to copy there. "
+                        "Install one of the packages, or run packaging/build-static.",
+                        system_)));
     }
 
-    /// Each build has its own file, so a copy is never replaced under a process that runs it.
     bool startEarlierCopy(const std::string& program) {
-        const Shell::Reply reply = shell_.run(fmt::format(
-            R"sh(folder=${{XDG_CACHE_HOME:-$HOME/.cache}}/shardlens/programs; copy=$folder/shardlens-cli-{:016x}; {}; say absent "$copy")sh",
-            digestOf(program), serveIfItSays(R"("$copy")", identityLine(program))));
+        const std::string serve = serveIfItSays("\"$copy\"", identityLine(program));
+        const Shell::Reply reply = shell_.run(
+            fmt::format(kStartEarlierCopy, fmt::arg("digest", digestOf(program)), fmt::arg("serve", serve)));
         copy_ = reply.text;
         return reply.word == kServing;
     }
@@ -75,15 +102,10 @@ private:
                     .withRemedy(Remedy::CopyProgram));
         }
         const std::string packed = gzipped(program);
-        // Every way out ends the shell, which must never take the rest of the bytes for commands.
-        Shell::Reply reply = shell_.run(fmt::format(
-            R"sh(draft=$copy.$$; fail() {{ rm -f "$draft"; say failed "$said"; exit 1; }})sh"
-            R"sh(; said=$({{ (umask 077; mkdir -p "$folder") && touch "$draft"; }} 2>&1) || fail; say ready)sh"
-            R"sh(; said=$({{ head -c {} | gzip -d >"$draft" && chmod 700 "$draft"; }} 2>&1) || fail)sh"
-            R"sh(; said=$("$draft" serve --identify 2>&1 </dev/null); [ "$said" = {} ] || {{ said="the copy does not run as this build: $said"; fail; }})sh"
-            R"sh(; said=$(mv -f "$draft" "$copy" 2>&1) || fail; {}; fail)sh",
-            packed.size(), shellQuote(identityLine(program)),
-            serveIfItSays(R"("$copy")", identityLine(program))));
+        const std::string identity = identityLine(program);
+        Shell::Reply reply = shell_.run(fmt::format(kCopyAndStart, fmt::arg("bytes", packed.size()),
+                                                    fmt::arg("identity", shellQuote(identity)),
+                                                    fmt::arg("serve", serveIfItSays("\"$copy\"", identity))));
         if (reply.word == "ready") {
             job_.beginPhase("Copying shardlens-cli to " + machine_, std::ssize(packed));
             shell_.feed(packed);
