@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/export/plan.h"
 #include "core/export/shard_writer.h"
 #include "core/export/staging.h"
 
