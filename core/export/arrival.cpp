@@ -15,11 +15,6 @@
 namespace lens {
 namespace {
 
-bool hasSize(const fs::path& path, int64_t bytes) {
-    const std::optional<FileIdentity> identity = FileIdentity::of(path);
-    return identity && identity->bytes == bytes;
-}
-
 int64_t bytesOfFiles(const ArrivalPlan& plan) {
     return ExportContents{.files = plan.files}.totalBytes();
 }
@@ -169,13 +164,7 @@ private:
             writeWholeFile(staging_.finishedPath(std::string(kReceiptFile)), receiptFileFor(plan_, *receipt),
                            staging_.durability());
         }
-        Replacement replacement;
-        staging_.publish([&] {
-            replacement = planReplacement(plan_, plan_.findOriginals);
-            requireConsent(plan_, replacement);
-            job_.throwIfCancelled();  // the last chance
-            return replacement.retired();
-        });
+        const Replacement replacement = staging_.publish(plan_.findOriginals);
         result_.replaced = replacement.replaced;
         result_.findings = replacement.warnings;
     }

@@ -168,6 +168,11 @@ Findings warnOfStaleFiles(const Placement& plan, const Receipt* earlier, NameSet
 
 }  // namespace
 
+bool hasSize(const fs::path& file, int64_t bytes) {
+    const std::optional<FileIdentity> identity = FileIdentity::of(file);
+    return identity && identity->bytes == bytes;
+}
+
 bool holdsTrainingState(const fs::path& folder) {
     return std::ranges::any_of(listFolder(folder), [](const std::string& name) {
         return name == kTrainerStateFile || name == kLatestFile || isTrainingStateName(name);

@@ -4,6 +4,8 @@
 
 namespace lens {
 
+bool hasSize(const fs::path& file, int64_t bytes);
+
 /// Whether it has what a trainer saves beside the weights.
 bool holdsTrainingState(const fs::path& folder);
 

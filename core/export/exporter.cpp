@@ -140,13 +140,7 @@ private:
         stageSideFiles();
 
         plan_.inputs.verifyUnchanged();
-        Replacement replacement;
-        staging_.publish([&] {
-            replacement = planReplacement(plan_);
-            requireConsent(plan_, replacement);
-            job_.throwIfCancelled();  // the last chance
-            return replacement.retired();
-        });
+        const Replacement replacement = staging_.publish([this] { return Originals::of(plan_); });
         result_.outcome = ExportResult::Outcome::Published;
         result_.replaced = replacement.replaced;
         append(result_.findings, replacement.warnings);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/checksums.h"
+#include "core/export/destination.h"
 #include "core/export/plan_receipt.h"
 #include "core/export/shard_writer.h"
 #include "core/io/text_file.h"
@@ -13,15 +14,12 @@ namespace {
 /// Whether the destination has files of the plan's names and sizes, and its very configs.
 bool hasFilesOf(const ExportPlan& plan) {
     const fs::path& folder = plan.target.folder;
-    const auto hasSize = [&](const std::string& name, int64_t bytes) {
-        const auto identity = FileIdentity::of(folder / name);
-        return identity && identity->bytes == bytes;
-    };
     for (const Shard& shard : plan.shards) {
-        if (!hasSize(shard.name, shard.layout.fileBytes)) return false;
+        if (!hasSize(folder / shard.name, shard.layout.fileBytes)) return false;
     }
     for (const SideFile& file : plan.sideFiles) {
-        if (!hasSize(file.name, file.bytes) || crc32Of(readWholeFile(folder / file.name)) != file.crc)
+        if (!hasSize(folder / file.name, file.bytes) ||
+            crc32Of(readWholeFile(folder / file.name)) != file.crc)
             return false;
     }
     return true;

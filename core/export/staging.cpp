@@ -1,12 +1,11 @@
 #include "core/export/staging.h"
 
-#include <random>
 #include <set>
 #include <thread>
 
 #include "core/base/crc.h"
 #include "core/base/error.h"
-#include "core/export/destination.h"
+#include "core/base/token.h"
 #include "core/export/fingerprint.h"
 #include "core/formats/weight_names.h"
 #include "core/io/discard.h"
@@ -25,11 +24,6 @@ fs::path stagingFolderOf(const Placement& plan) {
     const bool isModelsName = isEntryFile(indexOfShard(plan.entryFile).value_or(plan.entryFile));
     if (!plan.target.isSingleFile || isModelsName) return plan.target.folder / kStagingFolder;
     return plan.target.folder / fmt::format("{}-{:016x}", kStagingFolder, digestOf(plan.entryFile));
-}
-
-std::string uniqueToken() {
-    std::random_device device;
-    return fmt::format("{:08x}{:08x}", device(), device());
 }
 
 }  // namespace
@@ -167,8 +161,7 @@ bool Staging::wasTakenAway() const {
 }
 
 bool Staging::isFinished(const Shard& shard) const {
-    const auto identity = FileIdentity::of(finishedPath(shard.name));
-    return identity && identity->bytes == shard.layout.fileBytes;
+    return hasSize(finishedPath(shard.name), shard.layout.fileBytes);
 }
 
 bool Staging::claim(const Shard& shard) {
@@ -195,16 +188,23 @@ std::optional<ShardRecord> Staging::recordOf(const Shard& shard) const {
     return ShardRecord::parse(readWholeFile(recordPath(shard)));
 }
 
-void Staging::publish(const std::function<std::vector<std::string>()>& chooseRetired) {
+Replacement Staging::publish(const FindOriginals& findOriginals) {
     if (durability_ == Durability::Flushed) {
         for (const fs::path& created : createdFolders_) flushFolder(created.parent_path());
     }
-    publisher_.publish({tag_, namesToInstall(plan_)}, chooseRetired);
+    Replacement replacement;
+    publisher_.publish({tag_, namesToInstall(plan_)}, [&] {
+        replacement = planReplacement(plan_, findOriginals);
+        requireConsent(plan_, replacement);
+        job_.throwIfCancelled();  // the last chance
+        return replacement.retired();
+    });
     try {
         clear();
     } catch (const Error&) {
         // The export stands; leaving tries again, and so does the next export.
     }
+    return replacement;
 }
 
 void Staging::clear() {

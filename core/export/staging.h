@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/export/placement.h"
+#include "core/export/destination.h"
 #include "core/export/publisher.h"
 #include "core/export/shard_record.h"
 #include "core/io/lock_file.h"
@@ -49,7 +49,8 @@ public:
     void beginAfresh();
     /// Goes on with this export, in whichever version it was stored.
     void join();
-    void publish(const std::function<std::vector<std::string>()>& chooseRetired);
+    /// Judges the destination once more, when nobody else can change it, and returns what was replaced.
+    Replacement publish(const FindOriginals& findOriginals);
     /// Drops all that was written.
     void clear();
 

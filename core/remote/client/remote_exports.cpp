@@ -1,18 +1,9 @@
 // A remote site's exports: those that run there, and its half of those that go from one machine to another.
 
-#include <random>
-
+#include "core/base/token.h"
 #include "core/remote/client/remote_site.h"
 
 namespace lens::remote {
-namespace {
-
-std::string newTicket() {
-    std::random_device device;
-    return fmt::format("{:08x}{:08x}", device(), device());
-}
-
-}  // namespace
 
 ExportPreview RemoteSite::previewExport(CheckpointId id, const ExportOptions& options, Job& job) {
     return connection_.ask(kPreviewExport, {checkPreview}, job, id, options);
@@ -21,7 +12,7 @@ ExportPreview RemoteSite::previewExport(CheckpointId id, const ExportOptions& op
 ExportReport RemoteSite::runExport(CheckpointId id, const ExportOptions& options, Job& job,
                                    const BeforeWriting& beforeWriting) {
     const Opened checkpoint = opened(id);
-    RemoteExport request{newTicket(), checkpoint.source, checkpoint.title, options};
+    RemoteExport request{uniqueToken(), checkpoint.source, checkpoint.title, options};
     const auto essenceOf = [this](const RemoteExport& some) {
         ExportOptions chosen = some.options;
         chosen.mayBeThereAlready = false;
