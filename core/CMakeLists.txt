@@ -69,7 +69,7 @@ set_target_properties(shardlens-torch PROPERTIES
     INSTALL_RPATH_USE_LINK_PATH ON)
 
 # The library for other programs. All but its one header is hidden.
-add_library(shardlens-library SHARED api/shardlens.cpp)
+add_library(shardlens-library SHARED api/shardlens.cpp api/translation.cpp)
 add_library(Shardlens::Shardlens ALIAS shardlens-library)
 target_sources(shardlens-library PUBLIC FILE_SET HEADERS BASE_DIRS api/include FILES api/include/shardlens/shardlens.h)
 target_link_libraries(shardlens-library PUBLIC LibTorch::ATen PRIVATE shardlens-core shardlens-arithmetic)

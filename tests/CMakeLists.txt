@@ -41,6 +41,13 @@ target_sources(torch-tests PRIVATE support/core_main.cpp)
 target_link_libraries(torch-tests PRIVATE Shardlens::Shardlens)
 set_target_properties(torch-tests PROPERTIES UNITY_BUILD OFF) # libtorch must come before Qt in each file
 
+# A program that was compiled with the first release's header, and runs with today's library.
+add_executable(released-consumer consumer/main.cpp)
+target_include_directories(released-consumer BEFORE PRIVATE data/release-0.1/include)
+target_link_libraries(released-consumer PRIVATE Shardlens::Shardlens)
+add_test(NAME released_header COMMAND sh -c "rm -rf released-out && exec \"$0\" \"$1\" released-out"
+    $<TARGET_FILE:released-consumer> ${CMAKE_CURRENT_SOURCE_DIR}/data/checkpoints/z3-bf16-w3)
+
 if(SHARDLENS_DESKTOP)
     add_test_program(window-tests window ui)
     target_sources(window-tests PRIVATE ui/driver.cpp)

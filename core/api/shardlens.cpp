@@ -6,92 +6,23 @@
 
 #include <ATen/ops/empty.h>
 
-#include "core/base/error.h"
+#include "core/api/translation.h"
 #include "core/base/text.h"
 #include "core/service/open_checkpoint.h"
 
 namespace shardlens {
 namespace {
 
-using lens::DType;
+using StateDict = std::map<std::string, at::Tensor>;
 
-constexpr std::array<std::pair<DType, at::ScalarType>, 13> kScalarTypes{{
-    {DType::F64, at::kDouble},
-    {DType::F32, at::kFloat},
-    {DType::F16, at::kHalf},
-    {DType::BF16, at::kBFloat16},
-    {DType::I64, at::kLong},
-    {DType::I32, at::kInt},
-    {DType::I16, at::kShort},
-    {DType::I8, at::kChar},
-    {DType::U8, at::kByte},
-    {DType::Bool, at::kBool},
-    {DType::C32, at::kComplexHalf},
-    {DType::C64, at::kComplexFloat},
-    {DType::C128, at::kComplexDouble},
-}};
-
-at::ScalarType scalarTypeOf(DType dtype) {
-    const auto* entry = std::ranges::find(kScalarTypes, dtype, &std::pair<DType, at::ScalarType>::first);
-    return entry != kScalarTypes.end() ? entry->second : at::ScalarType::Undefined;
-}
-
-DType outputDTypeOf(at::ScalarType type) {
-    for (const DType dtype : lens::kOutputDTypes) {
-        if (scalarTypeOf(dtype) == type) return dtype;
-    }
-    throw lens::Error(lens::Code::BadUsage, "Unsupported output dtype {}. Choose kFloat, kHalf or kBFloat16.",
-                      c10::toString(type));
-}
-
-TensorInfo::Kind kindOf(lens::TensorKind kind) {
-    switch (kind) {
-        case lens::TensorKind::Frozen: return TensorInfo::Kind::Frozen;
-        case lens::TensorKind::Buffer: return TensorInfo::Kind::Buffer;
-        default: return TensorInfo::Kind::Parameter;
-    }
-}
-
-/// Empty where this interface has no such option.
-std::string optionFor(lens::Remedy remedy) {
-    using enum lens::Remedy;
-    switch (remedy) {
-        case AddFolder:
-            return "If each node saved to its own disk, list the other nodes' folders in "
-                   "OpenOptions::alsoFolders.";
-        case ChooseTag: return "OpenOptions::tag chooses a tag.";
-        case ChooseRules:
-            return "OpenOptions::tensorParallelRules names a file that says how to join slices.";
-        case ExcludeFrozen: return "ExportOptions::excludeFrozen leaves frozen parameters out.";
-        case ChooseBinFormat: return "Choose ExportOptions::Format::Bin.";
-        case ChooseSmallerShards: return "Choose a smaller ExportOptions::maxShardBytes.";
-        case Overwrite: return "ExportOptions::overwrite replaces an earlier export.";
-        default: return {};
-    }
-}
-
-/// Keeps every other exception type, ours, the standard library's or libtorch's, out of the interface.
-template <class Work>
-auto translatingErrors(Work work) {
-    try {
-        return work();
-    } catch (const std::exception& failure) {
-        throw Error(lens::findingOf(failure).describe(optionFor));
-    }
-}
-
-lens::ExportOptions optionsForService(const std::filesystem::path& destination,
-                                      const ExportOptions& options) {
-    lens::ExportOptions inner{.destination = destination,
-                              .dtype = outputDTypeOf(options.dtype),
-                              .maxShardBytes = options.maxShardBytes,
-                              .names = {.excludeFrozen = options.excludeFrozen},
-                              .modelFolder = options.modelFolder,
-                              .verify = options.verify,
-                              .overwrite = options.overwrite};
-    if (options.format == ExportOptions::Format::Safetensors) inner.format = "safetensors";
-    if (options.format == ExportOptions::Format::Bin) inner.format = "bin";
-    return inner;
+std::vector<lens::Pick> picksFor(const lens::TensorInfo& tensor, const std::vector<Range>& ranges) {
+    std::vector<lens::Pick> picks;
+    picks.reserve(tensor.shape.size());
+    for (const auto& [first, count, step] : ranges) picks.push_back({first, count, step});
+    while (!picks.empty() && picks.size() < tensor.shape.size())
+        picks.push_back({0, tensor.shape[picks.size()]});
+    lens::shapeOfPart(tensor.shape, picks);  // refused before any memory is taken for it
+    return picks;
 }
 
 }  // namespace
@@ -101,19 +32,19 @@ struct Checkpoint::Opened {
     std::vector<lens::TensorInfo> tensors;
     std::unordered_map<std::string_view, const lens::TensorInfo*> byName;
     mutable std::mutex mutex;
-    mutable std::vector<std::string> warnings;
+    mutable std::vector<Finding> findings;
 
     /// Those of a read or an export, which repeats what opening found.
-    void keepNewWarnings(const lens::Findings& findings, const std::string& occasion) const {
+    void keepNewFindings(const lens::Findings& found, const std::string& occasion) const {
         const lens::Findings& known = checkpoint->info().findings;
         const std::scoped_lock lock(mutex);
-        for (const lens::Finding& finding : findings) {
-            if (finding.severity == lens::Severity::Note) continue;
+        for (const lens::Finding& finding : found) {
             if (std::ranges::count(known, finding.message, &lens::Finding::message) > 0) continue;
-            std::string text = occasion + ": " + finding.describe(optionFor);
+            Finding kept = forCaller(finding);
+            kept.message = occasion + ": " + kept.message;
             if (!finding.tensors.empty())
-                text += "\nIt affects " + lens::printable(lens::listNames(finding.tensors)) + '.';
-            if (std::ranges::count(warnings, text) == 0) warnings.push_back(text);
+                kept.message += "\nIt affects " + lens::printable(lens::listNames(finding.tensors)) + '.';
+            if (std::ranges::count(findings, kept.message, &Finding::message) == 0) findings.push_back(kept);
         }
     }
 
@@ -126,28 +57,47 @@ struct Checkpoint::Opened {
         return found->second->isAlias() ? *byName.at(found->second->owner) : *found->second;
     }
 
+    /// Adds the request that fills it.
+    static at::Tensor emptyTensorFor(const lens::TensorInfo& tensor, const std::vector<Range>& ranges,
+                                     const ReadOptions& options, std::vector<lens::ValuesRequest>& requests) {
+        const lens::TensorKey key{
+            .name = tensor.name, .state = forService(options.state), .picks = picksFor(tensor, ranges)};
+        lens::DType dtype = tensor.has(key.state) ? tensor.formOf(key.state).dtype : tensor.dtype();
+        const lens::DType wanted = options.dtype ? outputDTypeOf(*options.dtype) : dtype;
+        if (lens::isCastable(dtype, tensor.isQuantized)) dtype = wanted;
+        if (scalarTypeOf(dtype) == at::ScalarType::Undefined) {
+            throw lens::Error(lens::Code::BadUsage,
+                              "{} is {}, which cannot be read into a tensor. Export it instead.", tensor.name,
+                              nameOf(dtype));
+        }
+        at::Tensor empty = at::empty(lens::shapeOfPart(tensor.shape, key.picks), scalarTypeOf(dtype));
+        requests.push_back({key, dtype, static_cast<int64_t>(empty.nbytes())});
+        return empty;
+    }
+
     /// Tied names get one tensor.
-    std::map<std::string, at::Tensor> read(const std::vector<std::string>& names, DType wanted) const {
-        std::map<std::string, at::Tensor> results;
+    StateDict read(const std::vector<std::string>& names, const std::vector<Range>& ranges,
+                   const ReadOptions& options, bool isWholeModel) const {
+        StateDict results;
         std::vector<lens::ValuesRequest> requests;
+        std::vector<std::byte*> memory;
         for (const std::string& name : names) {
             const lens::TensorInfo& owner = ownerOf(name);
             at::Tensor& tensor = results[owner.name];
             if (!tensor.defined()) {
-                const DType dtype = owner.dtypeWhenCastTo(wanted);
-                if (scalarTypeOf(dtype) == at::ScalarType::Undefined) {
-                    throw lens::Error(lens::Code::BadUsage,
-                                      "{} is {}, which cannot be read into a tensor. Export it instead.",
-                                      name, nameOf(dtype));
-                }
-                tensor = at::empty(owner.shape, scalarTypeOf(dtype));
-                requests.push_back(
-                    {owner.name, dtype, {static_cast<std::byte*>(tensor.data_ptr()), tensor.nbytes()}});
+                tensor = emptyTensorFor(owner, ranges, options, requests);
+                memory.push_back(static_cast<std::byte*>(tensor.data_ptr()));
             }
             results.emplace(name, tensor);
         }
+        const auto take = [&memory](int request, int64_t offset, std::span<const std::byte> bytes) {
+            std::ranges::copy(bytes, memory[request] + offset);
+        };
         lens::Job job;
-        keepNewWarnings(checkpoint->service().readValues(checkpoint->id(), requests, job), "Reading");
+        keepNewFindings(
+            checkpoint->service().readValues(checkpoint->id(), requests,
+                                             {isWholeModel, options.verify, options.allowDamage}, take, job),
+            "Reading");
         return results;
     }
 };
@@ -161,10 +111,7 @@ Checkpoint::Checkpoint(const std::filesystem::path& path, const OpenOptions& opt
                                        {options.tag, options.alsoFolders, options.tensorParallelRules}, job);
         opened->tensors = opened->checkpoint->service().listTensors(opened->checkpoint->id(), job);
         for (const lens::TensorInfo& tensor : opened->tensors) opened->byName.emplace(tensor.name, &tensor);
-        for (const lens::Finding& finding : opened->checkpoint->info().findings) {
-            if (finding.severity != lens::Severity::Note)
-                opened->warnings.push_back(finding.describe(optionFor));
-        }
+        opened->findings = forCaller(opened->checkpoint->info().findings);
         return opened;
     });
 }
@@ -180,36 +127,85 @@ int Checkpoint::worldSize() const {
 std::vector<TensorInfo> Checkpoint::tensors() const {
     return translatingErrors([&] {
         std::vector<TensorInfo> infos;
-        for (const lens::TensorInfo& tensor : opened_->tensors) {
-            infos.push_back(
-                {tensor.name, tensor.shape, scalarTypeOf(tensor.dtype()), kindOf(tensor.kind), tensor.owner});
-        }
+        for (const lens::TensorInfo& tensor : opened_->tensors) infos.push_back(forCaller(tensor));
         return infos;
     });
 }
 
 std::vector<std::string> Checkpoint::warnings() const {
     return translatingErrors([&] {
-        const std::scoped_lock lock(opened_->mutex);
-        return opened_->warnings;
+        std::vector<std::string> texts;
+        for (const Finding& finding : findings()) {
+            if (finding.severity != Finding::Severity::Note) texts.push_back(finding.message);
+        }
+        return texts;
     });
 }
 
-at::Tensor Checkpoint::read(const std::string& name, at::ScalarType dtype) const {
-    return translatingErrors([&] { return opened_->read({name}, outputDTypeOf(dtype)).at(name); });
+std::vector<Finding> Checkpoint::findings() const {
+    return translatingErrors([&] {
+        const std::scoped_lock lock(opened_->mutex);
+        return opened_->findings;
+    });
 }
 
-std::map<std::string, at::Tensor> Checkpoint::readAll(at::ScalarType dtype) const {
+std::vector<State> Checkpoint::statesOf(const std::string& name) const {
+    return translatingErrors([&] { return shardlens::statesOf(opened_->ownerOf(name)); });
+}
+
+at::Tensor Checkpoint::read(const std::string& name, at::ScalarType dtype) const {
+    return readPart(name, {}, {.dtype = dtype});
+}
+
+StateDict Checkpoint::readAll(at::ScalarType dtype) const {
+    return readStateDict({.dtype = dtype});
+}
+
+at::Tensor Checkpoint::readPart(const std::string& name, const std::vector<Range>& ranges,
+                                const ReadOptions& options) const {
+    return translatingErrors(
+        [&] { return opened_->read({name}, ranges, options, /*isWholeModel=*/false).at(name); });
+}
+
+StateDict Checkpoint::readStateDict(const ReadOptions& options) const {
     return translatingErrors([&] {
-        lens::refuseIncomplete(opened_->checkpoint->info().findings);
+        const lens::State state = forService(options.state);
+        const bool isMoment = state == lens::State::ExpAvg || state == lens::State::ExpAvgSq;
         std::vector<std::string> names;
-        for (const lens::TensorInfo& tensor : opened_->tensors) names.push_back(tensor.name);
-        return opened_->read(names, outputDTypeOf(dtype));
+        for (const lens::TensorInfo& tensor : opened_->tensors) {
+            if (!isMoment || tensor.has(state)) names.push_back(tensor.name);
+        }
+        if (isMoment && names.empty()) {
+            throw lens::Error(lens::Code::StateNotSaved, "{} holds no {}.",
+                              opened_->checkpoint->info().location.path.string(), nameOf(state));
+        }
+        return opened_->read(names, {}, options, /*isWholeModel=*/true);
+    });
+}
+
+std::vector<Finding> Checkpoint::check() const {
+    return translatingErrors([&] {
+        lens::Job job;
+        return forCaller(opened_->checkpoint->service().check(opened_->checkpoint->id(), job));
+    });
+}
+
+Diff Checkpoint::diff(const std::filesystem::path& other) const {
+    return translatingErrors([&] {
+        lens::Job job;
+        const lens::OpenCheckpoint& first = *opened_->checkpoint;
+        const lens::OpenCheckpointPtr second = first.openBeside(other, job);
+        return forCaller(first.service().diff(first.id(), second->id(), {}, job));
     });
 }
 
 std::vector<std::filesystem::path> Checkpoint::exportTo(const std::filesystem::path& destination,
                                                         const ExportOptions& options) const {
+    return exportChosen(destination, {}, options).files;
+}
+
+ExportResult Checkpoint::exportChosen(const std::filesystem::path& destination, const ExportChoices& choices,
+                                      const ExportOptions& options) const {
     std::stop_source stop;
     std::exception_ptr callersOwn;
     const auto showProgress = [&](const lens::Progress& progress) {
@@ -228,16 +224,18 @@ std::vector<std::filesystem::path> Checkpoint::exportTo(const std::filesystem::p
             lens::Findings findings;
             const lens::OpenCheckpoint& checkpoint = *opened_->checkpoint;
             const lens::ExportReport report = checkpoint.service().runExport(
-                checkpoint.id(), optionsForService(destination, options), job,
+                checkpoint.id(), forService(destination, options, choices), job,
                 [&findings](const lens::Findings& before) { findings = before; });
             lens::append(findings, report.result.findings);
-            opened_->keepNewWarnings(findings, "Exporting to " + destination.string());
+            opened_->keepNewFindings(findings, "Exporting to " + destination.string());
 
-            std::vector<std::filesystem::path> written;
+            ExportResult result{.findings = forCaller(findings),
+                                .proofs = describeProofs(report.result.proofs)};
             for (const auto& file : report.contents.files) {
-                if (file.name != lens::kReceiptFile) written.push_back(report.contents.folder / file.name);
+                if (file.name != lens::kReceiptFile)
+                    result.files.push_back(report.contents.folder / file.name);
             }
-            return written;
+            return result;
         });
     } catch (const Error&) {
         if (callersOwn) std::rethrow_exception(callersOwn);

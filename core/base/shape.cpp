@@ -34,6 +34,21 @@ int64_t elementCount(const Shape& shape) {
     return std::ranges::count(shape, 0) > 0 ? 0 : product;
 }
 
+Shape shapeOfPart(const Shape& shape, const std::vector<Pick>& picks) {
+    if (picks.empty()) return shape;
+    const auto liesWithin = [](const Pick& pick, int64_t size) {
+        if (pick.count == 0) return true;
+        if (pick.count < 0 || pick.first < 0 || pick.first >= size || pick.step == 0) return false;
+        const int64_t room = pick.step > 0 ? size - 1 - pick.first : -pick.first;
+        return pick.count - 1 <= room / pick.step;
+    };
+    Shape counts(picks.size());
+    std::ranges::transform(picks, counts.begin(), &Pick::count);
+    if (std::ranges::equal(picks, shape, liesWithin)) return counts;
+    throw Error(Code::BadUsage, "The part of {} that was asked for does not lie within a tensor of {}.",
+                formatShape(counts), formatShape(shape));
+}
+
 int64_t flatStride(const Shape& shape, size_t axis) {
     return std::reduce(shape.begin() + static_cast<int64_t>(axis) + 1, shape.end(), int64_t{1},
                        std::multiplies{});

@@ -17,11 +17,21 @@ struct Range {
     bool operator==(const Range&) const = default;
 };
 
+/// Evenly spaced entries of one axis, as a slice in Python picks them.
+struct Pick {
+    int64_t first = 0;
+    int64_t count = 0;
+    int64_t step = 1;
+};
+
 /// What lies between 0 and `size` of the range.
 Range clampedTo(Range range, int64_t size);
 
 /// Throws for a shape that is negative or past the limits.
 int64_t elementCount(const Shape& shape);
+
+/// With no picks, all of it. Throws unless there is one for each axis, and each lies within its axis.
+Shape shapeOfPart(const Shape& shape, const std::vector<Pick>& picks);
 
 /// The elements that one step along `axis` spans.
 int64_t flatStride(const Shape& shape, size_t axis);

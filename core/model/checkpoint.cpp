@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
+#include "core/model/nodes.h"
 
 namespace lens {
 namespace {
@@ -37,13 +38,13 @@ const SavedModel* Checkpoint::mainModel() const {
     return main != savedModels.end() ? &*main : nullptr;
 }
 
-const SourcePtr& Checkpoint::sourceOf(const TensorKey& key) const {
+SourcePtr Checkpoint::sourceOf(const TensorKey& key) const {
     const Tensor* tensor = findOrTied(key.name);
     if (tensor == nullptr)
         throw Error(Code::NotFound, "{} has no tensor named {}.", location.path.string(), key.name);
     if (key.copy && *key.copy >= 0 && *key.copy < std::ssize(tensor->copies))
-        return tensor->copies[*key.copy].source;
-    if (!key.copy && tensor->states[key.state]) return tensor->states[key.state];
+        return picked(tensor->copies[*key.copy].source, key.picks);
+    if (!key.copy && tensor->states[key.state]) return picked(tensor->states[key.state], key.picks);
     throw Error(Code::NotFound, "{} has no {} of {}.", location.path.string(),
                 key.copy ? "such copy" : nameOf(key.state), key.name);
 }

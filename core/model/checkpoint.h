@@ -55,8 +55,8 @@ struct Checkpoint {
     const Tensor& ownerOf(const Tensor& tensor) const;
     /// The saved model that was trained; null if there is none among them.
     const SavedModel* mainModel() const;
-    /// Throws if the checkpoint has no such tensor, state or copy.
-    const SourcePtr& sourceOf(const TensorKey& key) const;
+    /// Throws if the checkpoint has no such tensor, state, copy or part.
+    SourcePtr sourceOf(const TensorKey& key) const;
     /// Throws if a file was replaced or rewritten since it was opened.
     void verifyUnchanged() const;
 };

@@ -22,6 +22,9 @@ SourcePtr concat(std::vector<SourcePtr> inputs, size_t axis);
 /// `torch.narrow`.
 SourcePtr slice(SourcePtr source, size_t axis, Range kept);
 
+/// A part, with as many axes. No picks mean all of it. Throws if they do not fit.
+SourcePtr picked(SourcePtr source, const std::vector<Pick>& picks);
+
 /// A stack of matrices, each with its rows and columns exchanged.
 SourcePtr transposed(SourcePtr stack);
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <span>
 
 #include "core/base/job.h"
 #include "core/values/checkpoint_info.h"
@@ -14,6 +13,7 @@
 #include "core/values/host.h"
 #include "core/values/overview.h"
 #include "core/values/picture.h"
+#include "core/values/reading.h"
 #include "core/values/shard_map.h"
 #include "core/values/shared_pair.h"
 #include "core/values/sheet.h"
@@ -25,13 +25,6 @@ namespace lens {
 struct Subject {
     TensorRef tensor;
     std::optional<TensorRef> minus;
-};
-
-/// Memory for all of a tensor's weights, in their own dtype or one that an export could cast them to.
-struct ValuesRequest {
-    std::string name;
-    DType dtype = DType::F32;
-    std::span<std::byte> into;
 };
 
 /// Hears of a history while it is being read, on the thread that asked.
@@ -77,8 +70,10 @@ public:
                                                Job& job) = 0;
     /// That sheet as CSV, or the whole tensor as .npy, by the file's extension.
     virtual void saveValues(const Subject& subject, int64_t sheet, const fs::path& file, Job& job) = 0;
-    /// Holds the weights to an export's proofs, and returns the warnings.
-    virtual Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) = 0;
+    /// Of one state. Holds them to an export's proofs, and returns the warnings. If it throws, what the sink
+    /// has had is worthless.
+    virtual Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests,
+                                const ReadOptions& options, const ValuesSink& sink, Job& job) = 0;
 
     /// The ties, and the copies that other ranks keep, with no verdicts yet.
     virtual std::vector<SharedPair> declaredPairs(CheckpointId id, Job& job) = 0;

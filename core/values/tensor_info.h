@@ -32,6 +32,7 @@ struct TensorKey {
     std::string name;
     State state = State::Weights;
     std::optional<int> copy;  // of the weights, among those that other ranks keep
+    std::vector<Pick> picks;  // for only a part of it: one for each axis
 };
 
 struct TensorForm {

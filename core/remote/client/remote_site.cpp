@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/range_set.h"
+
 namespace lens::remote {
 namespace {
 
@@ -134,22 +136,23 @@ void RemoteSite::streamValues(const Subject& subject, int64_t sheet, const std::
     connection_.ask(kStreamValues, {.part = take}, job, subject, sheet, fileName);
 }
 
-Findings RemoteSite::readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) {
-    std::vector<WantedValues> wanted;
-    wanted.reserve(requests.size());
-    for (const auto& [name, dtype, into] : requests) wanted.push_back({name, dtype, std::ssize(into)});
-    std::vector<int64_t> filled(requests.size());
+Findings RemoteSite::readValues(CheckpointId id, const std::vector<ValuesRequest>& requests,
+                                const ReadOptions& options, const ValuesSink& sink, Job& job) {
+    std::vector<RangeSet> arrived(requests.size());
     const auto take = [&](int request, int64_t offset, std::span<const std::byte> bytes) {
-        demand(request >= 0 && request < std::ssize(requests) && offset == filled[request] &&
-                   std::ssize(bytes) <= wanted[request].bytes - offset,
-               "a tensor's bytes in their order");
-        std::ranges::copy(bytes, requests[request].into.begin() + offset);
-        filled[request] += std::ssize(bytes);
+        const Range part{offset, std::ssize(bytes)};
+        demand(request >= 0 && request < std::ssize(requests) && offset >= 0 &&
+                   part.count <= requests[request].bytes - offset &&
+                   arrived[request].gapsIn(part) == std::vector{part},
+               "each of a tensor's bytes once");
+        arrived[request].add(part);
+        sink(request, offset, bytes);
     };
     const auto areWhole = [&](const Findings& /*warnings*/) {
-        demand(std::ranges::equal(filled, wanted, {}, {}, &WantedValues::bytes), "all of each tensor");
+        for (size_t i = 0; i < requests.size(); ++i)
+            demand(arrived[i].gapsIn({0, requests[i].bytes}).empty(), "all of each tensor");
     };
-    return connection_.ask(kReadValues, {.check = areWhole, .part = take}, job, id, wanted);
+    return connection_.ask(kReadValues, {.check = areWhole, .part = take}, job, id, requests, options);
 }
 
 std::vector<SharedPair> RemoteSite::declaredPairs(CheckpointId id, Job& job) {

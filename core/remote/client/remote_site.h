@@ -33,7 +33,8 @@ public:
     void saveValues(const Subject& subject, int64_t sheet, const fs::path& file, Job& job) override;
     void streamValues(const Subject& subject, int64_t sheet, const std::string& fileName,
                       const std::function<void(std::string_view)>& append, Job& job) override;
-    Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) override;
+    Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests,
+                        const ReadOptions& options, const ValuesSink& sink, Job& job) override;
 
     std::vector<SharedPair> declaredPairs(CheckpointId id, Job& job) override;
     PairSurvey surveyPairs(CheckpointId id, Job& job) override;

@@ -86,8 +86,9 @@ public:
                     [&](const Append& append) { site->streamValues(subject, sheet, file, append, job); });
     }
 
-    Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) override {
-        return sites_.of(id)->readValues(id, requests, job);
+    Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests,
+                        const ReadOptions& options, const ValuesSink& sink, Job& job) override {
+        return sites_.of(id)->readValues(id, requests, options, sink, job);
     }
 
     std::vector<SharedPair> declaredPairs(CheckpointId id, Job& job) override {

@@ -1,6 +1,5 @@
 #include "core/remote/server/answers.h"
 
-#include "core/base/buffer.h"
 #include "core/remote/wire/questions.h"
 
 namespace lens::remote {
@@ -62,17 +61,9 @@ Nothing answerStreamValues(Errand& errand, const Subject& subject, int64_t sheet
     return {};
 }
 
-Findings answerReadValues(Errand& errand, CheckpointId id, const std::vector<WantedValues>& wanted,
-                          Job& job) {
-    std::vector<Buffer> buffers(wanted.size());
-    std::vector<ValuesRequest> requests;
-    requests.reserve(wanted.size());
-    for (const auto& [name, dtype, bytes] : wanted)
-        requests.push_back({name, dtype, buffers[requests.size()].take(std::max<int64_t>(bytes, 0))});
-    Findings warnings = errand.site.readValues(id, requests, job);
-    for (int request = 0; request < std::ssize(requests); ++request)
-        errand.exchange.sendPart(request, 0, requests[request].into, job);
-    return warnings;
+Findings answerReadValues(Errand& errand, CheckpointId id, const std::vector<ValuesRequest>& requests,
+                          const ReadOptions& options, Job& job) {
+    return errand.site.readValues(id, requests, options, sinkOf(errand, job), job);
 }
 
 HistoryNews answerHistory(Errand& errand, History known, Overview::Effort effort, bool wantsNotes, Job& job) {

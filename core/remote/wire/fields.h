@@ -18,13 +18,6 @@ struct HistoryNews {
     std::map<std::pair<uint64_t, uint64_t>, Confirmation> confirmations;
 };
 
-/// A `ValuesRequest` without its memory.
-struct WantedValues {
-    std::string name;
-    DType dtype = DType::F32;
-    int64_t bytes = 0;
-};
-
 /// The server's first frame.
 struct Hello {
     std::string build;
@@ -92,7 +85,8 @@ LENS_FIELDS(CheckpointInfo, id, openedWith, location, facts, totals, choices, gr
             findings)
 
 // Its tensors
-LENS_FIELDS(TensorKey, name, state, copy)
+LENS_FIELDS(Pick, first, count, step)
+LENS_FIELDS(TensorKey, name, state, copy, picks)
 LENS_FIELDS(TensorRef, checkpoint, key, spelledLike)
 LENS_FIELDS(Subject, tensor, minus)
 LENS_FIELDS(TensorForm, shape, dtype, isLost)
@@ -121,7 +115,8 @@ LENS_FIELDS(Picture, matrix, region, rowStep, columnStep, rows, columns, pooling
             columnProfile, rankEdges, isSampled, centre, magnitudes, extremeCell, holderNames, holders)
 LENS_FIELDS(SheetRegion, sheet, cells)
 LENS_FIELDS(SingularValues, values, isSettled, norm)
-LENS_FIELDS(WantedValues, name, dtype, bytes)
+LENS_FIELDS(ValuesRequest, key, dtype, bytes)
+LENS_FIELDS(ReadOptions, isWholeModel, verify, allowDamage)
 
 // Comparisons
 LENS_FIELDS(Comparison, differing, largest, position, relative, isRounding)

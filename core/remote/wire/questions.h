@@ -34,7 +34,7 @@ constexpr Question<SingularValues, Subject> kSingularValues{"singularValues"};
 constexpr Question<std::vector<std::string>, Subject, SheetRegion> kCellTexts{"cellTexts"};
 constexpr Question<Nothing, Subject, int64_t, fs::path> kSaveValues{"saveValues"};
 constexpr Question<Nothing, Subject, int64_t, std::string> kStreamValues{"streamValues"};
-constexpr Question<Findings, CheckpointId, std::vector<WantedValues>> kReadValues{"readValues"};
+constexpr Question<Findings, CheckpointId, std::vector<ValuesRequest>, ReadOptions> kReadValues{"readValues"};
 
 constexpr Question<std::vector<SharedPair>, CheckpointId> kDeclaredPairs{"declaredPairs"};
 constexpr Question<PairSurvey, CheckpointId> kSurveyPairs{"surveyPairs"};

@@ -24,6 +24,7 @@
 #include "core/layouts/run/folder.h"
 #include "core/layouts/run/listing.h"
 #include "core/model/derived.h"
+#include "core/model/nodes.h"
 #include "core/service/local/describe.h"
 #include "core/service/local/history_reader.h"
 #include "core/service/local/measure_cache.h"
@@ -43,7 +44,7 @@ public:
         const CheckpointId id{++opened_};
         CheckpointInfo info = describe(*checkpoint, id, options);
         const std::scoped_lock lock(mutex_);
-        checkpoints_[id] = checkpoint;
+        checkpoints_[id] = {checkpoint, std::make_shared<ChecksumSchedule>()};
         return info;
     }
 
@@ -140,8 +141,10 @@ public:
         writeValues(*sourceOf(subject), sheet, fileName, append, job);
     }
 
-    Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests, Job& job) override {
-        return readIntoMemory(*find(id), requests, job);
+    Findings readValues(CheckpointId id, const std::vector<ValuesRequest>& requests,
+                        const ReadOptions& options, const ValuesSink& sink, Job& job) override {
+        const Opened opened = entryOf(id);
+        return readProvenValues(*opened.checkpoint, *opened.checksums, requests, options, sink, job);
     }
 
     std::vector<SharedPair> declaredPairs(CheckpointId id, Job& /*job*/) override {
@@ -230,7 +233,14 @@ public:
     }
 
 private:
-    CheckpointPtr find(CheckpointId id) {
+    struct Opened {
+        CheckpointPtr checkpoint;
+        std::shared_ptr<ChecksumSchedule> checksums;
+    };
+
+    CheckpointPtr find(CheckpointId id) { return entryOf(id).checkpoint; }
+
+    Opened entryOf(CheckpointId id) {
         const std::scoped_lock lock(mutex_);
         const auto entry = checkpoints_.find(id);
         if (entry == checkpoints_.end())
@@ -243,7 +253,7 @@ private:
         if (tensor.spelledLike) {
             for (const Item& item :
                  respelledFor(*find(*tensor.spelledLike), *checkpoint).value_or(StateDict())) {
-                if (item.name == tensor.key.name) return item.source;
+                if (item.name == tensor.key.name) return picked(item.source, tensor.key.picks);
             }
         }
         return checkpoint->sourceOf(tensor.key);
@@ -263,7 +273,7 @@ private:
     Host host_;
     MeasureCache cache_;
     std::mutex mutex_;
-    std::map<CheckpointId, CheckpointPtr> checkpoints_;
+    std::map<CheckpointId, Opened> checkpoints_;
     std::atomic<int> opened_ = 0;
 };
 

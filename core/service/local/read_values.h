@@ -1,11 +1,13 @@
 #pragma once
 
-#include "core/model/checkpoint.h"
-#include "core/service/service.h"
+#include "core/base/job.h"
+#include "core/service/local/checksum_schedule.h"
 
 namespace lens {
 
 /// An export into memory. See `Service::readValues`.
-Findings readIntoMemory(const Checkpoint& checkpoint, const std::vector<ValuesRequest>& requests, Job& job);
+Findings readProvenValues(const Checkpoint& checkpoint, ChecksumSchedule& schedule,
+                          const std::vector<ValuesRequest>& requests, const ReadOptions& options,
+                          const ValuesSink& sink, Job& job);
 
 }  // namespace lens

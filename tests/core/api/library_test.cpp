@@ -8,6 +8,17 @@ namespace lens::testing {
 class LibraryTest : public QObject {
     Q_OBJECT
 
+    using State = shardlens::State;
+
+    static std::string codeOf(const std::function<void()>& action) {
+        try {
+            action();
+        } catch (const shardlens::Failure& failure) {
+            return failure.finding().code;
+        }
+        return "nothing was thrown";
+    }
+
     const fs::path run_ = realCheckpoint("z3-bf16-w3");
 
 private slots:
@@ -43,6 +54,61 @@ private slots:
         VERIFY_NO_FAULT(faultAgainst(scratch / "out", run_ / "truth.safetensors", DType::F16));
     }
 
+    void readsRangesOfAnyState() {
+        const shardlens::Checkpoint checkpoint(run_);
+        const at::Tensor truth = shardlens::Checkpoint(run_ / "truth.safetensors").read("embed.weight");
+        QVERIFY(checkpoint.readPart("head.weight", {{5, 4}}).equal(truth.slice(0, 5, 9)));
+        QVERIFY(checkpoint.readPart("embed.weight", {{1, 3, 20}, {2, 5}}, {.dtype = at::kHalf})
+                    .equal(truth.slice(0, 1, 42, 20).slice(1, 2, 7).to(at::kHalf)));
+        QVERIFY(codeOf([&] { checkpoint.readPart("embed.weight", {{50, 4}}); }) == "bad-usage");
+        QVERIFY(codeOf([&] { checkpoint.readPart("mask", {}, {.state = State::ExpAvg}); }) == "not-found");
+
+        QVERIFY(checkpoint.statesOf("head.weight") ==
+                std::vector({State::Weights, State::ExpAvg, State::ExpAvgSq}));
+        const auto moments = checkpoint.readStateDict({.state = State::ExpAvg});
+        const shardlens::Checkpoint truths(run_ / "truth-moments.safetensors");
+        QVERIFY(!moments.contains("mask"));
+        for (const std::string name : {"embed.weight", "gain", "blocks.0.down.bias"})
+            QVERIFY2(moments.at(name).equal(truths.read(name + ":exp_avg")), name.c_str());
+    }
+
+    void exportsWhatWasChosen() {
+        const Scratch scratch;
+        const shardlens::ExportResult result = shardlens::Checkpoint(run_).exportChosen(
+            scratch / "some",
+            {.include = {"embed.*", "gain"}, .exclude = {"gain"}, .stripPrefixes = {"embed."}});
+        VERIFY_SAYS(result.proofs, "the inputs' checksums");
+        const auto written = shardlens::Checkpoint(result.files.at(0)).readAll();
+        QCOMPARE(written.size(), 1U);
+        QVERIFY(written.at("weight").equal(
+            shardlens::Checkpoint(run_ / "truth.safetensors").read("embed.weight")));
+
+        const fs::path lora = realCheckpoint("llama-z3-bf16-w2-lora");
+        shardlens::Checkpoint(lora).exportChosen(scratch / "merged",
+                                                 {.lora = shardlens::ExportChoices::Lora::Merge},
+                                                 {.format = shardlens::ExportOptions::Format::Bin});
+        VERIFY_NO_FAULT(
+            faultAgainst(scratch / "merged", lora / "truth-merged.safetensors", DType::F32, 1e-6));
+    }
+
+    void checksAndCompares() {
+        const Scratch scratch;
+        const shardlens::Checkpoint checkpoint(run_);
+        const auto errorsOf = [](const shardlens::Checkpoint& checked) {
+            return std::ranges::count(checked.check(), shardlens::Finding::Severity::Error,
+                                      &shardlens::Finding::severity);
+        };
+        QCOMPARE(errorsOf(checkpoint), 0);
+        QVERIFY(checkpoint.diff(run_ / "truth.safetensors").isEqual());
+
+        const fs::path file = checkpoint.exportTo(scratch / "out", {.dtype = at::kHalf}).at(0);
+        const shardlens::Diff diff = checkpoint.diff(scratch / "out");
+        QVERIFY(!diff.isEqual() && diff.differences.at(0).status == shardlens::Difference::Status::Rounded);
+        flipBit(file, static_cast<int64_t>(fs::file_size(file)) - 1);
+        const shardlens::Finding worst = shardlens::Checkpoint(scratch / "out").check().at(0);
+        QVERIFY(worst.code == "checksum" && worst.file == file);
+    }
+
     void anExportsWarningsAreKept() {
         const Scratch scratch;
         saveWeights(scratch / "in.bin", {{"a", {2}, noise(1)}});
@@ -55,6 +121,7 @@ private slots:
         QCOMPARE(checkpoint.warnings().size(), 2U);
         VERIFY_SAYS(checkpoint.warnings()[0], "pytorch_model.bin", "also holds model.safetensors");
         VERIFY_SAYS(checkpoint.warnings()[1], "may lack some of the model's tensors");
+        QCOMPARE(std::ranges::count(checkpoint.findings(), "partial-model", &shardlens::Finding::code), 1);
     }
 
     void remediesAreWordedForThisInterface() {

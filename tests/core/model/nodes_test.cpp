@@ -101,6 +101,44 @@ private slots:
         }
     }
 
+    void anyPickOfAnyTreeMatchesMemory() {
+        ValueReader reader;
+        for (int round = 0; round < 400; ++round) {
+            Shape shape(1 + below(3));
+            std::ranges::generate(shape, [this] { return 1 + below(6); });
+            if (round % 10 == 0) shape.back() = 1100 + below(2000);  // so that some runs are far apart
+            const Case whole = randomCase(shape, static_cast<int>(below(3)));
+            std::vector<Pick> picks;
+            for (const int64_t size : shape) {
+                Pick pick{.first = below(2) * below(size), .step = below(2) == 0 ? 1 : 1 + below(3)};
+                if (below(4) == 0) pick.step = -pick.step;
+                const int64_t most = 1 + (pick.step > 0 ? size - 1 - pick.first : -pick.first) / pick.step;
+                pick.count = below(2) == 0 ? most : 1 + below(most);
+                picks.push_back(pick);
+            }
+            const Case part = caseOf(picked(whole.source, picks), [&](Shape at) {
+                for (size_t axis = 0; axis < at.size(); ++axis)
+                    at[axis] = picks[axis].first + at[axis] * picks[axis].step;
+                return whole.expected[flatIndex(at, shape)];
+            });
+            const int64_t first = below(part.source->count());
+            for (const Range range :
+                 {part.source->whole(), Range{first, below(part.source->count() - first + 1)}}) {
+                QVERIFY(std::ranges::equal(reader.values<float>(*part.source, range),
+                                           std::span(part.expected).subspan(range.first, range.count)));
+            }
+        }
+    }
+
+    void aPickOutsideItsAxisIsRefused() {
+        const SourcePtr row = randomView({5}).source;
+        for (const Pick pick :
+             {Pick{5, 1}, {-1, 1}, {0, 6}, {0, -1}, {1, 3, 2}, {1, 3, -1}, {0, 2, 0}, {0, 2, INT64_MAX}})
+            VERIFY_SAYS(errorOf([&] { picked(row, {pick}); }), "does not lie within a tensor of 5");
+        QVERIFY(refusalOf([&] { picked(row, {{0, 5}, {0, 1}}); }));
+        QCOMPARE(picked(row, {{9, 0}})->count(), 0);
+    }
+
     void aTransposedViewTooWideToReadWhole() {
         const SourcePtr view = stored({storage_, DType::F32, {1500, 2000}, {1, 1500}, 0});
         ValueReader reader;

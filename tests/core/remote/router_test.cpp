@@ -79,7 +79,10 @@ private slots:
         const Scratch scratch;
         const CheckpointId id = router->open(there(saveLargeRun(scratch / "run/tag")), {}, job_).id;
         std::vector<float> values(1'500'000);
-        router->readValues(id, {{"second", DType::F32, std::as_writable_bytes(std::span(values))}}, job_);
+        const auto take = [&](int /*request*/, int64_t offset, std::span<const std::byte> bytes) {
+            std::ranges::copy(bytes, std::as_writable_bytes(std::span(values)).begin() + offset);
+        };
+        router->readValues(id, {{{"second"}, DType::F32, 6'000'000}}, {}, take, job_);
         QVERIFY(values[0] == noise(2)(0) && values.back() == noise(2)(1'499'999));
         router->saveValues({{id, {"second"}}}, 0, scratch / "here.npy", job_);
         router->saveValues({{id, {"second"}}}, 0, there(scratch / "there.npy"), job_);

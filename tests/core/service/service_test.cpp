@@ -79,13 +79,6 @@ private slots:
         QVERIFY(codeOfMeasuring({"mask", State::ExpAvg}) == Code::NotFound);
         QVERIFY(codeOfMeasuring({.name = "gain", .copy = 0}) == Code::NotFound);
         QVERIFY(refusalOf([&] { service_->fileShares(id, {999}, job_); }).value().code == Code::NotFound);
-
-        std::array<std::byte, 4> tooSmall{};
-        QVERIFY(refusalOf([&] {
-                    service_->readValues(id, {{"embed.weight", DType::F32, tooSmall}}, job_);
-                })
-                    .value()
-                    .code == Code::BadUsage);
         checkpoint.reset();
         QVERIFY(codeOfMeasuring({"gain"}) == Code::NotFound);
     }
