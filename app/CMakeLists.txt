@@ -5,7 +5,7 @@ target_link_libraries(shardlens-process PUBLIC shardlens-core)
 target_compile_definitions(shardlens-process PRIVATE SHARDLENS_STATIC_DIR="${SHARDLENS_STATIC_DIR}")
 
 # All but main, so that tests can parse a command line.
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")
 add_library(shardlens-commands STATIC ${cli_sources})
 target_link_libraries(shardlens-commands PUBLIC shardlens-core PRIVATE CLI11::CLI11)

@@ -156,6 +156,8 @@ private:
                          "Print the version, the protocol and the build, and end");
         command.add_flag("--keep-measures", arguments_.keepMeasures,
                          "Keep statistics in the cache, as the window does");
+        command.add_flag("--python", arguments_.isForPython,
+                         "Answer the Python package instead, which starts this");
     }
 
     void addDiff() {

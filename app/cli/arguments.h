@@ -25,6 +25,7 @@ struct Arguments {
 
     bool identify = false;  // of serve
     bool keepMeasures = false;
+    bool isForPython = false;
 
     ExportOptions options;
     std::optional<StepChoice> steps;

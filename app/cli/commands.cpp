@@ -5,8 +5,8 @@
 #include "app/cli/exporting.h"
 #include "app/cli/history_report.h"
 #include "app/cli/json_reports.h"
+#include "app/cli/remedies.h"
 #include "app/cli/text_reports.h"
-#include "core/service/open_checkpoint.h"
 
 namespace lens::cli {
 namespace {
@@ -15,7 +15,7 @@ ExitStatus runInspect(const Arguments& arguments, const OpenCheckpoint& checkpoi
                       Job& job) {
     const std::vector<TensorInfo> tensors = checkpoint.service().listTensors(checkpoint.id(), job);
     if (arguments.json) {
-        console.printJson(inspectionAsJson(checkpoint.info(), tensors));
+        console.printJson(textOf(inspectionAsJson(checkpoint.info(), tensors, messageWithFlags)));
     } else {
         printInspection(console, checkpoint.info(), tensors);
     }
@@ -26,7 +26,7 @@ ExitStatus runCheck(const Arguments& arguments, const OpenCheckpoint& checkpoint
                     Job& job) {
     const Findings findings = checkpoint.service().check(checkpoint.id(), job);
     if (arguments.json) {
-        console.printJson(checkAsJson(checkpoint.info(), findings));
+        console.printJson(textOf(checkAsJson(checkpoint.info(), findings, messageWithFlags)));
     } else {
         printCheck(console, checkpoint.info(), findings);
     }
@@ -36,11 +36,9 @@ ExitStatus runCheck(const Arguments& arguments, const OpenCheckpoint& checkpoint
 ExitStatus runStats(const Arguments& arguments, const OpenCheckpoint& checkpoint, Console& console,
                     Job& job) {
     const std::vector<TensorInfo> tensors = checkpoint.service().listTensors(checkpoint.id(), job);
-    Overview overview = checkpoint.service().overview(checkpoint.id(), Overview::Effort::Exact, job);
-    append(overview.findings, checkpoint.info().findings);
-    sortWorstFirst(overview.findings);
+    const Overview overview = statsOf(checkpoint, job);
     if (arguments.json) {
-        console.printJson(statsAsJson(checkpoint.info(), tensors, overview));
+        console.printJson(textOf(statsAsJson(checkpoint.info(), tensors, overview, messageWithFlags)));
     } else {
         printStats(console, checkpoint.info(), tensors, overview);
     }
@@ -54,7 +52,7 @@ ExitStatus runDiff(const Arguments& arguments, const OpenCheckpoint& first, Cons
     const OpenCheckpointPtr second = first.openBeside(arguments.otherPath, job);
     const Diff diff = first.service().diff(first.id(), second->id(), {}, job);
     if (arguments.json) {
-        console.printJson(diffAsJson(diff));
+        console.printJson(textOf(diffAsJson(diff, messageWithFlags)));
     } else {
         printDiff(console, first.info(), second->info(), diff);
     }
@@ -62,12 +60,9 @@ ExitStatus runDiff(const Arguments& arguments, const OpenCheckpoint& first, Cons
 }
 
 ExitStatus runHistory(const Arguments& arguments, Service& service, Console& console, Job& job) {
-    Run run = service.listRun(service.locateRun(arguments.path, arguments.open, job), job);
-    run.exports = service.findExports(run, arguments.exportFolders, job);
-    const History history =
-        service.history(History::of(std::move(run), {}), Overview::Effort::Exact, job, {});
+    const History history = historyFor(arguments, service, job);
     if (arguments.json) {
-        console.printJson(historyAsJson(history));
+        console.printJson(textOf(historyAsJson(history, messageWithFlags)));
     } else {
         printHistory(console, history);
     }
@@ -75,6 +70,19 @@ ExitStatus runHistory(const Arguments& arguments, Service& service, Console& con
 }
 
 }  // namespace
+
+Overview statsOf(const OpenCheckpoint& checkpoint, Job& job) {
+    Overview overview = checkpoint.service().overview(checkpoint.id(), Overview::Effort::Exact, job);
+    append(overview.findings, checkpoint.info().findings);
+    sortWorstFirst(overview.findings);
+    return overview;
+}
+
+History historyFor(const Arguments& arguments, Service& service, Job& job) {
+    Run run = service.listRun(service.locateRun(arguments.path, arguments.open, job), job);
+    run.exports = service.findExports(run, arguments.exportFolders, job);
+    return service.history(History::of(std::move(run), {}), Overview::Effort::Exact, job, {});
+}
 
 ExitStatus runCommand(const Arguments& arguments, const ServicePtr& service, Console& console, Job& job) {
     const auto open = [&] {

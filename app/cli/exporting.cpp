@@ -42,17 +42,6 @@ void exportOne(const Arguments& arguments, const ServicePtr& service, const Save
     }
 }
 
-std::vector<RunStep> chosenSteps(const Arguments& arguments, Service& service, Console& console, Job& job) {
-    const RunLocation location = service.locateRun(arguments.path, arguments.open, job);
-    if (!arguments.open.tag.empty() && location.inner.empty())
-        throw Error(Code::BadUsage, "--tag and --steps both choose steps here. Give one of them.");
-    const Run run = service.listRun(location, job);
-    for (const auto& [finding, step] : run.findings) {
-        if (finding.code != Code::LogGap) console.printDiagnostic(finding);
-    }
-    return arguments.steps->stepsOf(run, arguments.average);
-}
-
 ExitStatus exportEach(const Arguments& arguments, const ServicePtr& service,
                       const std::vector<RunStep>& steps, Console& console, Job& job) {
     std::vector<std::string> failed;
@@ -68,8 +57,7 @@ ExitStatus exportEach(const Arguments& arguments, const ServicePtr& service,
             throw;
         } catch (const std::exception& error) {
             const Finding failure = findingOf(error);
-            // As it would be for every other step.
-            if (failure.code == Code::BadUsage || isOfConnection(failure.code)) throw;
+            if (concernsEveryStep(failure.code)) throw;
             console.printFailure(failure);
             failed.push_back(step.name);
         }
@@ -85,13 +73,26 @@ ExitStatus exportEach(const Arguments& arguments, const ServicePtr& service,
 
 }  // namespace
 
+std::vector<RunStep> chosenSteps(const Arguments& arguments, Service& service,
+                                 const std::function<void(const Finding&)>& tell, Job& job) {
+    if (!arguments.average) requireFolderForSteps(arguments.options.destination);
+    const RunLocation location = service.locateRun(arguments.path, arguments.open, job);
+    if (!arguments.open.tag.empty() && location.inner.empty())
+        throw Error(Code::BadUsage, "--tag and --steps both choose steps here. Give one of them.");
+    const Run run = service.listRun(location, job);
+    for (const auto& [finding, step] : run.findings) {
+        if (finding.code != Code::LogGap) tell(finding);
+    }
+    return arguments.steps->stepsOf(run, arguments.average);
+}
+
 ExitStatus runExport(const Arguments& arguments, const ServicePtr& service, Console& console, Job& job) {
     if (!arguments.steps) {
         exportOne(arguments, service, {arguments.path, arguments.open}, arguments.options, console, job);
         return kDone;
     }
-    if (!arguments.average) requireFolderForSteps(arguments.options.destination);
-    const std::vector<RunStep> steps = chosenSteps(arguments, *service, console, job);
+    const auto tell = [&console](const Finding& finding) { console.printDiagnostic(finding); };
+    const std::vector<RunStep> steps = chosenSteps(arguments, *service, tell, job);
     if (!arguments.average) return exportEach(arguments, service, steps, console, job);
 
     console.print(fmt::format("The mean of {}", namesOfSteps(steps)));

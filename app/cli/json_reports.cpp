@@ -1,18 +1,7 @@
 #include "app/cli/json_reports.h"
 
-#include <nlohmann/json.hpp>
-
-#include "app/cli/remedies.h"
-
 namespace lens::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-/// A name that is not UTF-8 must not cost the whole report, nor may its C1 controls reach a terminal.
-std::string textOf(const Json& report) {
-    return report.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
-}
 
 std::string_view keyOf(TensorDiff::Status status) {
     constexpr std::array<std::string_view, 7> kKeys{"same",      "changed",     "rounded",   "only_in_a",
@@ -27,20 +16,6 @@ Json orNull(const std::optional<Value>& value) {
 
 Json textOrNull(std::string_view text) {
     return text.empty() ? Json() : Json(text);
-}
-
-Json findingAsJson(const Finding& finding) {
-    return {{"severity", nameOf(finding.severity)},
-            {"code", nameOf(finding.code)},
-            {"message", messageWithFlags(finding)},
-            {"file", textOrNull(finding.file.native())},
-            {"tensors", finding.tensors}};
-}
-
-Json findingsAsJson(const Findings& findings) {
-    Json list = Json::array();
-    for (const Finding& finding : findings) list.push_back(findingAsJson(finding));
-    return list;
 }
 
 Json groupsAsJson(const CheckpointInfo& checkpoint) {
@@ -62,26 +37,7 @@ Json modelsAsJson(const std::vector<ModelInfo>& models) {
     return list;
 }
 
-Json measuresAsJson(const TensorInfo& tensor, const TensorMeasures& measures) {
-    const Moments& finite = measures.statistics.finite;
-    const Census& census = measures.statistics.census;
-    const auto ifAnyFinite = [&finite](double value) { return finite.count > 0 ? Json(value) : Json(); };
-    const auto ifRead = [&measures](auto value) {
-        return measures.basis == TensorMeasures::Basis::Whole ? Json(value) : Json();
-    };
-    return {{"name", tensor.name},
-            {"min", ifAnyFinite(finite.min)},
-            {"max", ifAnyFinite(finite.max)},
-            {"mean", ifAnyFinite(finite.mean)},
-            {"deviation", ifAnyFinite(finite.deviation())},
-            {"norm", ifRead(finite.norm())},
-            {"zeros", ifRead(census.zeros)},
-            {"nan", ifRead(census.nans)},
-            {"inf", ifRead(census.infinities)},
-            {"update_size", orNull(measures.updateSize)}};
-}
-
-Json stepAsJson(const History& history, size_t place) {
+Json stepAsJson(const History& history, size_t place, Wording wording) {
     const RunStep& step = history.run.steps[place];
     const StepTrace& trace = *history.steps[place];
     const bool isGap = trace.basis == StepTrace::Basis::Gap;
@@ -105,13 +61,52 @@ Json stepAsJson(const History& history, size_t place) {
             {"optimizer_bytes", isGap ? Json() : Json(trace.optimizerBytes)},
             {"loss", orNull(step.loss)},
             {"compared_with", textOrNull(trace.comparedWith)},
-            {"health", findingsAsJson(trace.health)},
+            {"health", findingsAsJson(trace.health, wording)},
             {"exports", std::move(exports)}};
 }
 
 }  // namespace
 
-std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed) {
+std::string textOf(const Json& report, int indent) {
+    // A name that is not UTF-8 must not cost the whole report, nor may its C1 controls reach a terminal.
+    return report.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+Json findingAsJson(const Finding& finding, Wording wording) {
+    return {{"severity", nameOf(finding.severity)},
+            {"code", nameOf(finding.code)},
+            {"message", wording(finding)},
+            {"file", textOrNull(finding.file.native())},
+            {"tensors", finding.tensors}};
+}
+
+Json findingsAsJson(const Findings& findings, Wording wording) {
+    Json list = Json::array();
+    for (const Finding& finding : findings) list.push_back(findingAsJson(finding, wording));
+    return list;
+}
+
+Json measuresAsJson(const std::string& name, const TensorMeasures& measures) {
+    const Moments& finite = measures.statistics.finite;
+    const Census& census = measures.statistics.census;
+    const auto ifAnyFinite = [&finite](double value) { return finite.count > 0 ? Json(value) : Json(); };
+    const auto ifRead = [&measures](auto value) {
+        return measures.basis == TensorMeasures::Basis::Whole ? Json(value) : Json();
+    };
+    return {{"name", name},
+            {"min", ifAnyFinite(finite.min)},
+            {"max", ifAnyFinite(finite.max)},
+            {"mean", ifAnyFinite(finite.mean)},
+            {"deviation", ifAnyFinite(finite.deviation())},
+            {"norm", ifRead(finite.norm())},
+            {"zeros", ifRead(census.zeros)},
+            {"nan", ifRead(census.nans)},
+            {"inf", ifRead(census.infinities)},
+            {"update_size", orNull(measures.updateSize)}};
+}
+
+Json inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed,
+                      Wording wording) {
     Json tensors = Json::array();
     Json ties = Json::object();
     for (const TensorInfo& tensor : listed) {
@@ -125,7 +120,7 @@ std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector
     }
     const Totals& totals = checkpoint.totals;
     const ParallelGrid& grid = checkpoint.facts.grid;
-    return textOf({
+    return {
         {"path", checkpoint.location.path.native()},
         {"layout", checkpoint.facts.layout},
         {"stage", orNull(checkpoint.facts.zeroStage)},
@@ -146,28 +141,28 @@ std::string inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector
         {"groups", groupsAsJson(checkpoint)},
         {"models", modelsAsJson(checkpoint.choices.models)},
         {"ties", std::move(ties)},
-        {"findings", findingsAsJson(checkpoint.findings)},
+        {"findings", findingsAsJson(checkpoint.findings, wording)},
         {"tensors", std::move(tensors)},
-    });
+    };
 }
 
-std::string checkAsJson(const CheckpointInfo& checkpoint, const Findings& findings) {
-    return textOf({{"path", checkpoint.location.path.native()},
-                   {"ok", countOf(findings, Severity::Error) == 0},
-                   {"findings", findingsAsJson(findings)}});
+Json checkAsJson(const CheckpointInfo& checkpoint, const Findings& findings, Wording wording) {
+    return {{"path", checkpoint.location.path.native()},
+            {"ok", countOf(findings, Severity::Error) == 0},
+            {"findings", findingsAsJson(findings, wording)}};
 }
 
-std::string statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed,
-                        const Overview& overview) {
+Json statsAsJson(const CheckpointInfo& checkpoint, const std::vector<TensorInfo>& listed,
+                 const Overview& overview, Wording wording) {
     Json tensors = Json::array();
     for (size_t i = 0; i < listed.size(); ++i)
-        tensors.push_back(measuresAsJson(listed[i], overview.tensors[i]));
-    return textOf({{"path", checkpoint.location.path.native()},
-                   {"findings", findingsAsJson(overview.findings)},
-                   {"tensors", std::move(tensors)}});
+        tensors.push_back(measuresAsJson(listed[i].name, overview.tensors[i]));
+    return {{"path", checkpoint.location.path.native()},
+            {"findings", findingsAsJson(overview.findings, wording)},
+            {"tensors", std::move(tensors)}};
 }
 
-std::string diffAsJson(const Diff& diff) {
+Json diffAsJson(const Diff& diff, Wording wording) {
     Json differences = Json::array();
     for (const TensorDiff& tensor : diff.tensors) {
         if (tensor.status == TensorDiff::Status::Same) continue;
@@ -183,18 +178,19 @@ std::string diffAsJson(const Diff& diff) {
         }
         differences.push_back(std::move(entry));
     }
-    return textOf({{"equal", differences.empty() && diff.damage.empty()},
-                   {"compared", diff.tensors.size()},
-                   {"differences", std::move(differences)},
-                   {"findings", findingsAsJson(diff.damage)}});
+    return {{"equal", differences.empty() && diff.damage.empty()},
+            {"compared", diff.tensors.size()},
+            {"differences", std::move(differences)},
+            {"findings", findingsAsJson(diff.damage, wording)}};
 }
 
-std::string historyAsJson(const History& history) {
+Json historyAsJson(const History& history, Wording wording) {
     Json steps = Json::array();
-    for (size_t place = 0; place < history.steps.size(); ++place) steps.push_back(stepAsJson(history, place));
+    for (size_t place = 0; place < history.steps.size(); ++place)
+        steps.push_back(stepAsJson(history, place, wording));
     Json findings = Json::array();
     for (const auto& [finding, place] : history.findings) {
-        findings.push_back(findingAsJson(finding));
+        findings.push_back(findingAsJson(finding, wording));
         findings.back()["step"] = place ? orNull(history.run.steps[*place].number) : Json();
     }
     Json tensors = Json::array();
@@ -207,11 +203,11 @@ std::string historyAsJson(const History& history) {
         }
         tensors.push_back({{"name", history.tensors[tensor].name}, {"norm", norms}, {"change", changes}});
     }
-    return textOf({{"path", history.run.location.folder.native()},
-                   {"free_bytes", orNull(history.run.freeBytes)},
-                   {"steps", std::move(steps)},
-                   {"findings", std::move(findings)},
-                   {"tensors", std::move(tensors)}});
+    return {{"path", history.run.location.folder.native()},
+            {"free_bytes", orNull(history.run.freeBytes)},
+            {"steps", std::move(steps)},
+            {"findings", std::move(findings)},
+            {"tensors", std::move(tensors)}};
 }
 
 }  // namespace lens::cli

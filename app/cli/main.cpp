@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "app/cli/commands.h"
+#include "app/cli/python/helper.h"
 #include "app/cli/remote.h"
 #include "app/process/interrupts.h"
 #include "app/process/remote_access.h"
@@ -17,6 +18,13 @@ cli::ExitStatus runServe(const cli::Arguments& arguments, Host host, cli::Consol
     if (arguments.identify) {
         console.print(identifyProgram());
         return console.finish() ? cli::kDone : cli::kFailed;
+    }
+    if (arguments.isForPython) {
+        std::signal(SIGINT, SIG_IGN);  // it reaches Python too, which cancels only what it is waiting for
+        RemoteAccess access = usualRemoteAccess();
+        access.onRemark = [&console](const std::string& line) { console.printDiagnostic(line); };
+        cli::python::serve(std::move(access), stop);
+        return stop.stop_requested() ? cli::kInterrupted : cli::kDone;
     }
     std::signal(SIGHUP, SIG_IGN);  // an export must outlive the connection
     if (arguments.keepMeasures) host.cacheFolder = cacheFolder();

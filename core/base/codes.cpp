@@ -147,6 +147,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
      "The connection was lost, and the export continues on the host"},
     {ExportVanished, "export-vanished", kBlocks,
      "An export on the host ended without saying how, or its record or its files are gone"},
+    {HelperEnded, "helper-ended", kBlocks, "The process that reads for the Python package has died"},
     {System, "system", kBlocks, "The operating system refused or failed"},
 });
 

@@ -156,6 +156,7 @@ enum class Code {
     OtherHost,
     ExportGoesOn,
     ExportVanished,
+    HelperEnded,
     System,
 };
 

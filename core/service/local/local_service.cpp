@@ -114,6 +114,7 @@ public:
     Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) override {
         const SourcePtr whole = sourceOf(tensor);
         const SourcePtr source = mayBeSampled ? thinnedOut(whole) : whole;
+        job.beginPhase("Measuring", 2 * source->bytes());
         const Statistics statistics = statisticsOf(*source, job);
         return {statistics, histogramOf(*source, statistics, job), source != whole};
     }

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/remote/remote.h"
+
+namespace lens::cli::python {
+
+/// Answers the Python package, which hands over conversations on the socket that is the standard input. When
+/// that ends, or at the stop, it cancels them all and returns.
+void serve(RemoteAccess access, const std::stop_token& stop);
+
+}  // namespace lens::cli::python
