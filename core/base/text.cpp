@@ -8,6 +8,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 namespace lens {
 namespace {
@@ -149,6 +150,10 @@ std::string shellQuote(std::string_view word) {
     };
     if (!word.empty() && std::ranges::all_of(word, isPlain)) return std::string(word);
     return fmt::format("'{}'", replaceAll(word, "'", R"('\'')"));
+}
+
+std::string pythonLiteral(const std::string& text) {
+    return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace lens

@@ -47,4 +47,7 @@ std::string printable(std::string_view text);
 /// One word for a POSIX shell.
 std::string shellQuote(std::string_view word);
 
+/// A string in Python.
+std::string pythonLiteral(const std::string& text);
+
 }  // namespace lens

@@ -67,8 +67,4 @@ std::string_view wordsOnMerging(const ExportOptions& options) {
     return options.lora == LoraMode::Merge ? " with the adapter merged in" : "";
 }
 
-std::string pythonLiteral(const fs::path& path) {
-    return Json(path.native()).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 }  // namespace lens

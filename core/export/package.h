@@ -87,7 +87,4 @@ bool mayLackTensors(const ExportInputs& inputs, const ExportOptions& options);
 /// For the purpose of an export; empty unless it merges an adapter.
 std::string_view wordsOnMerging(const ExportOptions& options);
 
-/// A path as a string in Python.
-std::string pythonLiteral(const fs::path& path);
-
 }  // namespace lens

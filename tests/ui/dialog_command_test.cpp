@@ -1,13 +1,18 @@
+#include <QApplication>
+#include <QClipboard>
 #include <QProcess>
+#include <QRegularExpression>
+#include <QTreeView>
 
 #include "app/cli/arguments.h"
+#include "core/base/text.h"
 #include "core/values/address.h"
 #include "tests/ui/driver.h"
 #include "ui/export/command_line.h"
 
 namespace lens::testing {
 
-/// The command that the export dialog shows, through a real shell and the command line's own parser.
+/// The commands and the Python that the window gives, through a real shell and a real Python.
 class DialogCommandTest : public QObject {
     Q_OBJECT
 
@@ -20,6 +25,26 @@ class DialogCommandTest : public QObject {
         std::vector<const char*> argv;
         for (const QByteArray& word : words) argv.push_back(word.constData());
         return cli::parseArguments(static_cast<int>(argv.size()), argv.data()).value();
+    }
+
+    /// With the package of the sources, and this build's program. Returns what went wrong.
+    static std::string faultOfRunning(const std::string& python, const Scratch& scratch) {
+        const fs::path package = scratch / "site/shardlens";
+        if (!fs::exists(package)) {
+            fs::create_directories(package / "bin");
+            fs::copy(testData("../../app/python/shardlens"), package);
+            fs::create_symlink(SHARDLENS_CLI, package / "bin/shardlens-cli");
+        }
+        QProcess process;
+        process.setWorkingDirectory(QString::fromStdString(package.parent_path()));
+        process.start("python3", {"-c", QString::fromStdString(python)});
+        if (process.waitForFinished() && process.exitCode() == 0) return {};
+        return python + process.readAllStandardError().toStdString();
+    }
+
+    /// As on the host itself, if the suite runs through one.
+    static std::string copiedPython() {
+        return QApplication::clipboard()->text().remove(QRegularExpression("ssh://[^/]*")).toStdString();
     }
 
 private slots:
@@ -62,7 +87,7 @@ private slots:
                 .resume = maybe()};
             const fs::path checkpoint = "/" + oneOf(texts);
 
-            const std::string command = ui::commandLineFor(checkpoint, open, options);
+            const std::string command = ui::commandLineFor({{checkpoint, open}, options});
             cli::Arguments parsed = parsedBack(command);
             parsed.options.destination = parsed.options.destination.lexically_normal();
             QVERIFY2(parsed.path == checkpoint && parsed.open == open && parsed.options == options,
@@ -78,6 +103,8 @@ private slots:
         user.get<QComboBox>("shardSize").setCurrentText("12 KiB");
         user.waitForPreview();
         cli::Arguments parsed = parsedBack(user.textOf("command"));
+        user.click("copyExportAsPython");
+        const std::string python = copiedPython();
         user.click("startExport");
         QVERIFY(user.outcomeOfExport().starts_with("Exported"));
 
@@ -85,6 +112,72 @@ private slots:
         parsed.options.destination = scratch / "again";
         exportNow(Address::of(parsed.path).path, parsed.options);
         QVERIFY(snapshotOf(scratch / "again") == snapshotOf(scratch / "it's out"));
+
+        fs::remove_all(scratch / "it's out");
+        VERIFY_NO_FAULT(faultOfRunning(python, scratch));
+        QVERIFY(snapshotOf(scratch / "again") == snapshotOf(scratch / "it's out"));
+    }
+
+    void everyOptionIsAKeywordOfPythons() {
+        const Scratch scratch;
+        const ui::ExportCall call{
+            {"/run", {.alsoFolders = {"a", "b"}, .tensorParallelRules = "rules"}, "srun -p cpu"},
+            {.destination = "out",
+             .format = "bin",
+             .maxShardBytes = 1500,
+             .ties = TiePolicy::Drop,
+             .state = State::Module,
+             .names = {true, {"a"}, {"b"}, {"c"}},
+             .model = "ema",
+             .naming = Naming::Live,
+             .modelFolder = true,
+             .lora = LoraMode::Merge,
+             .loraAlpha = 1e-7,
+             .base = "base",
+             .overflow = OverflowPolicy::Warn,
+             .verify = true,
+             .allowDamage = true,
+             .overwrite = true,
+             .resume = true},
+            "4,8",
+            /*averages=*/true};
+        const std::string mock = R"(
+import shardlens, unittest.mock
+shardlens.open = unittest.mock.create_autospec(shardlens.open, return_value=unittest.mock.MagicMock())
+opened = shardlens.open.return_value.__enter__.return_value = unittest.mock.create_autospec(shardlens.Checkpoint, instance=True)
+)";
+        const std::string asserts = R"(
+assert shardlens.open.call_args.kwargs == dict(also=["a", "b"], tp_rules="rules", remote_prefix="srun -p cpu")
+given = opened.export.call_args.kwargs
+assert (len(given), given["lora_alpha"], given["include"], given["steps"]) == (22, 1e-7, ["a"], "4,8"), given
+)";
+        VERIFY_NO_FAULT(faultOfRunning(mock + ui::pythonFor(call) + asserts, scratch));
+    }
+
+    void tensorsAreCopiedAsPython() {
+        const Scratch scratch;
+        const std::string odd = "it's \"größe\" \\ {x}\nimport os";
+        SyntheticRun{.groups = {{{"plain", {4}, noise(1)}, {odd, {2, 3}, noise(2)}}}}.save(scratch /
+                                                                                           "a \"run\"");
+        Driver user;
+        user.open(scratch / "a \"run\"");
+        // These tests have no torch, so the lines stop short of reading.
+        const auto faultOfCopy = [&](const std::string& condition) {
+            return faultOfRunning(replaceAll(copiedPython(), ".torch()", "") + "assert " + condition,
+                                  scratch);
+        };
+
+        user.chooseTensor("plain");
+        user.showPage("Tensor");
+        user.chooseItem("state", "Adam's exp_avg");
+        user.click("copyTensorAsPython");
+        VERIFY_SAYS(copiedPython(), R"(tensor = checkpoint["plain"].state("exp_avg").torch())");
+        VERIFY_NO_FAULT(faultOfCopy("tensor.shape == (4,)"));
+
+        user.get<QTreeView>("tree").selectAll();
+        user.get<QAction>("copyAsPython").trigger();
+        QTRY_VERIFY(copiedPython().find("for name in names") != std::string::npos);
+        VERIFY_NO_FAULT(faultOfCopy("sorted(tensor.shape for tensor in tensors.values()) == [(2, 3), (4,)]"));
     }
 };
 

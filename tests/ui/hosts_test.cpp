@@ -67,7 +67,7 @@ private slots:
         user.waitForExactOverview();
         QCOMPARE(host.logins(), 1);
         user.click("export");
-        VERIFY_SAYS(user.textOf("command"), "'ssh://gpu-login/", "--remote-prefix=nice");
+        VERIFY_SAYS(user.textOf("command"), "'ssh://gpu-login/", "--remote-prefix nice");
 
         user.window.settings().save();
         const ui::Settings stored = ui::Settings::load();

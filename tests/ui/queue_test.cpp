@@ -136,7 +136,7 @@ private slots:
 
         const Snapshot ofDialog = snapshotOf(mean);
         fs::remove_all(mean);
-        QVERIFY(command.endsWith("--steps=4,8 --average"));
+        QVERIFY(command.endsWith("--steps 4,8 --average"));
         QCOMPARE(QProcess::execute("sh", {"-c", command + " >/dev/null 2>&1"}), 0);
         QVERIFY(snapshotOf(mean) == ofDialog);
     }

@@ -1,3 +1,5 @@
+// What the window does, as text that does the same: a command for a POSIX shell, or a few lines of Python.
+
 #pragma once
 
 #include "core/values/export_options.h"
@@ -5,12 +7,25 @@
 
 namespace lens::ui {
 
-/// The `shardlens-cli export` command that does the same, for a POSIX shell.
-std::string commandLineFor(const fs::path& checkpoint, const OpenOptions& open, const ExportOptions& options,
-                           const std::string& program = "shardlens-cli");
+/// A checkpoint, and how its host is reached.
+struct Origin {
+    fs::path path;
+    OpenOptions options;
+    std::string remotePrefix;
+};
 
-/// The same for several steps.
-std::string commandLineFor(const TickedSteps& ticked, bool averages, const ExportOptions& options,
-                           const std::string& program);
+struct ExportCall {
+    static ExportCall of(const ExportRequest& request, ExportOptions options, bool averages);
+
+    Origin origin;
+    ExportOptions options;
+    std::string steps;  // empty for the checkpoint alone
+    bool averages = false;
+};
+
+std::string commandLineFor(const ExportCall& call, const std::string& program = "shardlens-cli");
+std::string pythonFor(const ExportCall& call);
+/// Reads that state of those tensors into torch.
+std::string pythonFor(const Origin& origin, const std::vector<std::string>& names, State state);
 
 }  // namespace lens::ui

@@ -12,7 +12,6 @@
 #include "core/service/formats.h"
 #include "core/values/step_choice.h"
 #include "ui/bridge/strings.h"
-#include "ui/export/command_line.h"
 #include "ui/export/replace_question.h"
 #include "ui/widgets/identity.h"
 
@@ -61,6 +60,8 @@ ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
     buttons->addButton(export_, QDialogButtonBox::AcceptRole);
     const QPushButton* copy = buttons->addButton(tr("Copy the command"), QDialogButtonBox::ResetRole);
+    buttons->addButton(copyPython_, QDialogButtonBox::ResetRole);
+    copyPython_->setObjectName("copyExportAsPython");
     for (QPushButton* button : buttons->findChildren<QPushButton*>()) {
         button->setAutoDefault(false);
         button->setIcon({});
@@ -95,6 +96,8 @@ ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
     });
     connect(copy, &QPushButton::clicked, this,
             [this] { QApplication::clipboard()->setText(command_->toPlainText()); });
+    connect(copyPython_, &QPushButton::clicked, this,
+            [this] { QApplication::clipboard()->setText(toQt(pythonFor(call_))); });
     connect(buttons, &QDialogButtonBox::accepted, this, &ExportDialog::confirm);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     askForPreview();
@@ -120,6 +123,7 @@ void ExportDialog::askForPreview() {
     } catch (const Error& error) {
         previewer_.abandon();
         command_->clear();
+        copyPython_->setEnabled(false);
         return showFault(error.finding());
     }
     showCommand(/*replaces=*/false);
@@ -131,13 +135,10 @@ void ExportDialog::askForPreview() {
 
 void ExportDialog::showCommand(bool replaces) {
     constexpr size_t kLongestCommand = 100'000;
-    const CheckpointInfo& info = request_.checkpoint->info();
-    ExportOptions options = options_;
-    options.overwrite = replaces;
-    std::string command = request_.ticked.steps.empty()
-                              ? commandLineFor(info.location.path, info.openedWith, options, request_.program)
-                              : commandLineFor(request_.ticked, form_->averages(), options, request_.program);
-    if (!request_.remotePrefix.empty()) command += " --remote-prefix=" + shellQuote(request_.remotePrefix);
+    call_ = ExportCall::of(request_, options_, form_->averages());
+    call_.options.overwrite = replaces;
+    copyPython_->setEnabled(true);
+    const std::string command = commandLineFor(call_, request_.program);
     command_->setPlaceholderText(command.size() > kLongestCommand
                                      ? tr("The selection has too many names for one command.")
                                      : QString());

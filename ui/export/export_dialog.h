@@ -5,6 +5,7 @@
 
 #include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
+#include "ui/export/command_line.h"
 #include "ui/export/export_form.h"
 #include "ui/export/plan_notice.h"
 #include "ui/export/preview_pane.h"
@@ -41,11 +42,13 @@ private:
 
     ExportRequest request_;
     ExportOptions options_;  // the form's, as of the preview
+    ExportCall call_;        // that the command shows
     ExportForm* form_;
     PlanNotice* notice_;
     ElidedLabel* purpose_ = new ElidedLabel(LabelStyle::Heading);
     PreviewPane* pane_ = new PreviewPane;
     QPlainTextEdit* command_ = new QPlainTextEdit;
+    QPushButton* copyPython_ = new QPushButton(tr("Copy as Python"));
     QPushButton* export_ = new QPushButton(tr("Export"));
     JobRunner previewer_;
 };

@@ -59,6 +59,11 @@ QLayout* TensorPage::buildControls() {
         views_->addTab(title);
     connect(views_, &QTabBar::currentChanged, this, &TensorPage::showView);
 
+    copyPython_->setObjectName("copyTensorAsPython");
+    connect(copyPython_, &QPushButton::clicked, this, [this] {
+        if (const std::optional<TensorHandle> shown = shownTensor()) emit pythonWanted(shown->key);
+    });
+
     save_->setMenu(new QMenu(save_));
     save_->menu()->addAction(tr("The picture…"), this, [this] {
         (panels_->currentWidget() == spectrum_ ? spectrum_->plot() : picture_->picture()).askToSave();
@@ -72,6 +77,7 @@ QLayout* TensorPage::buildControls() {
     controls->addWidget(views_);
     controls->addStretch();
     controls->addWidget(state_);
+    controls->addWidget(copyPython_);
     controls->addWidget(save_);
     return controls;
 }
@@ -86,6 +92,7 @@ void TensorPage::showReadings(ReadingsPtr readings) {
 void TensorPage::showTensor(const TensorInfo* tensor) {
     tensor_ = tensor;
     name_->setText(tensor != nullptr ? toQt(tensor->name) : tr("Choose a tensor in the tree"));
+    copyPython_->setEnabled(tensor != nullptr);
     const QSignalBlocker quiet(state_);
     state_->clear();
     for (const State state : kStates) {

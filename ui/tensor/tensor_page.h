@@ -23,6 +23,9 @@ public:
     /// Of the readings' document. Null clears the page.
     void showTensor(const TensorInfo* tensor);
 
+signals:
+    void pythonWanted(const lens::TensorKey& tensor);
+
 protected:
     void showEvent(QShowEvent* event) override;
 
@@ -43,6 +46,7 @@ private:
     Notice* trouble_ = new Notice;
     QComboBox* state_ = new QComboBox;
     QTabBar* views_ = new QTabBar;
+    QPushButton* copyPython_ = new QPushButton(tr("Copy as Python"));
     QPushButton* save_ = new QPushButton(tr("Save PNG"));
     QStackedWidget* panels_ = new QStackedWidget;
     PicturePanel* picture_ = new PicturePanel;

@@ -58,6 +58,7 @@ private:
 
     void load(const std::function<Opening(Job&)>& opening);
     void showOpening(Opening opening);
+    void copyAsPython(const std::vector<std::string>& names, State state);
     void askForComparison();
     void showDocument(DocumentPtr document);
     void showOpenFault(const Finding& fault);

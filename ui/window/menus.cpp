@@ -7,10 +7,12 @@
 #include <QMessageBox>
 #include <QTabBar>
 
+#include "core/base/text.h"
 #include "core/values/address.h"
 #include "ui/bridge/report.h"
 #include "ui/bridge/steps.h"
 #include "ui/bridge/strings.h"
+#include "ui/export/command_line.h"
 #include "ui/pages/tree_panel.h"
 #include "ui/widgets/theme.h"
 #include "ui/window/main_window.h"
@@ -20,10 +22,14 @@
 namespace lens::ui {
 namespace {
 
+std::vector<std::string> namesOf(const std::vector<const TensorInfo*>& tensors) {
+    std::vector<std::string> names(tensors.size());
+    std::ranges::transform(tensors, names.begin(), &TensorInfo::name);
+    return names;
+}
+
 void copyNamesOf(const std::vector<const TensorInfo*>& tensors) {
-    QStringList names;
-    for (const TensorInfo* tensor : tensors) names << toQt(tensor->name);
-    QApplication::clipboard()->setText(names.join('\n'));
+    QApplication::clipboard()->setText(toQt(separatedBy(namesOf(tensors), "\n")));
 }
 
 }  // namespace
@@ -42,11 +48,20 @@ void MainWindow::buildTensorMenu() {
     QAction* copyNames = addCheckpointAction(tensor, tr("Copy &names"), tr("Ctrl+Shift+C"),
                                              [this] { workspace_->tree().askForSelection(copyNamesOf); });
     copyNames->setObjectName("copyNames");
+    QAction* copyPython = addCheckpointAction(tensor, tr("Copy as &Python"), tr("Ctrl+Shift+P"), [this] {
+        workspace_->tree().askForSelection([this](const std::vector<const TensorInfo*>& tensors) {
+            copyAsPython(namesOf(tensors), State::Weights);
+        });
+    });
+    copyPython->setObjectName("copyAsPython");
+    connect(workspace_, &Workspace::pythonWanted, this,
+            [this](const TensorKey& key) { copyAsPython({key.name}, key.state); });
     compareSelectedAction_ = tensor.addAction(tr("&Compare the two selected"), tr("Ctrl+Shift+D"), this,
                                               [this] { workspace_->compareSelected(); });
     compareSelectedAction_->setObjectName("compareSelected");
     tensor.addAction(exportSelectionAction_);
-    workspace_->tree().setContextActions({copyNames, compareSelectedAction_, exportSelectionAction_});
+    workspace_->tree().setContextActions(
+        {copyNames, copyPython, compareSelectedAction_, exportSelectionAction_});
 
     tensor.addSeparator();
     addCheckpointAction(tensor, tr("&Go to the tree"), tr("Ctrl+T"),
@@ -59,6 +74,14 @@ void MainWindow::buildTensorMenu() {
     for (const QAction* shown : workspace_->tree().columns().toggles())
         sort.addAction(shown->text(), this,
                        [this, column = column++] { workspace_->tree().columns().sortBy(column); });
+}
+
+void MainWindow::copyAsPython(const std::vector<std::string>& names, State state) {
+    if (names.empty()) return;
+    const CheckpointInfo& info = workspace_->readings()->document->info();
+    const QString prefix = desk_->prefixes().value(toQt(Address::of(info.location.path).machine));
+    QApplication::clipboard()->setText(
+        toQt(pythonFor({info.location.path, info.openedWith, prefix.toStdString()}, names, state)));
 }
 
 void MainWindow::buildHelpMenu() {

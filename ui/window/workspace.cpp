@@ -99,6 +99,7 @@ void Workspace::shareSelection() {
     connect(shards_, &ShardsPage::tensorChosen, tree_, &TreePanel::revealTensor);
     connect(compare_, &ComparePage::tensorChosen, tree_, &TreePanel::revealTensor);
 
+    connect(tensor_, &TensorPage::pythonWanted, this, &Workspace::pythonWanted);
     const auto showTensorPage = [this] { pages_->setCurrentWidget(tensor_); };
     connect(tree_, &TreePanel::tensorActivated, this, showTensorPage);
     connect(overview_, &OverviewPage::tensorActivated, this, showTensorPage);

@@ -46,6 +46,7 @@ public:
     QTabWidget& pages() { return *pages_; }
 
 signals:
+    void pythonWanted(const lens::TensorKey& tensor);
     void readingsChanged();
     void intactStepWanted();
     /// With something that the user must choose.
