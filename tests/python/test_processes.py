@@ -130,7 +130,8 @@ def test_an_end_in_the_middle_of_work(work, end, code, huge, out):
 @pytest.mark.parametrize("work", ["opened.export(sys.argv[2])", "opened['zeros'].numpy()", "opened.check()"])
 def test_ctrl_c_cancels_and_the_checkpoint_stays_open(work, huge, out):
     script = f"""
-import os
+import os, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start with it ignored
 opened = shardlens.open(sys.argv[1], progress=lambda progress: print("busy", flush=True))
 try:
     {work}
