@@ -124,7 +124,14 @@ def test_an_end_in_the_middle_of_work(work, end, code, huge, out):
         with pytest.raises(shardlens.Error, match="[Oo]pen (it|the checkpoint) again"):
             opened["zeros"][0].numpy()
     assert not (out / "model.safetensors.index.json").exists() if end == "SIGKILL" else not out.exists()
-    assert eventually(lambda: all(thread.name != "shardlens" for thread in threading.enumerate()))
+    assert "shardlens" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_no_thread_outlives_a_read(flat):
+    with shardlens.open(flat[0]) as opened:
+        for _ in range(20):
+            opened.state_dict()
+            assert "shardlens" not in [thread.name for thread in threading.enumerate()]
 
 
 @pytest.mark.parametrize("work", ["opened.export(sys.argv[2])", "opened['zeros'].numpy()", "opened.check()"])

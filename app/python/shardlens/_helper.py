@@ -92,7 +92,9 @@ class Helper:
                 answer = self._listen(conversation)
             except BaseException:
                 _cancel(conversation)
+                lanes.await_end()
                 raise
+        lanes.await_end()
         if not lanes.are_filled():
             raise error("bad-answer", "Not all of the tensors' bytes arrived. Open the checkpoint again.")
         return answer

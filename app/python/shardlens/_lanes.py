@@ -20,6 +20,7 @@ class Lanes:
         self._buffers = buffers
         self._wanted = sum(len(buffer) for buffer in buffers)
         self._received: list[int] = []
+        self._threads: list[threading.Thread] = []
 
     @contextmanager
     def opened(self) -> Iterator[list[int]]:
@@ -33,9 +34,15 @@ class Lanes:
                 receipts, its_receipts = socket_pair(socket.SOCK_STREAM)
                 its_ends.append(handed_over.enter_context(its_receipts).fileno())
                 self._received.append(0)
-                # Nobody waits for it. It ends with its pipe, and keeps the buffers alive until then.
-                threading.Thread(None, self._drain, "shardlens", (lane, values, receipts), daemon=True).start()
+                thread = threading.Thread(None, self._drain, "shardlens", (lane, values, receipts), daemon=True)
+                thread.start()
+                self._threads.append(thread)
             yield its_ends
+
+    def await_end(self) -> None:
+        """They end with the conversation. One that outlived it might free a tensor as Python exits, and abort."""
+        for thread in self._threads:
+            thread.join()
 
     def are_filled(self) -> bool:
         return sum(self._received) == self._wanted
