@@ -173,7 +173,7 @@ def test_a_default_timeout_for_sockets_is_none_of_ours(huge):
 
 
 SLOW_WORK = """
-import sys, shardlens
+import shardlens._progress
 shardlens._progress._QUIET_SECONDS = 0
 opened = shardlens.open({path!r})
 opened["zeros"][:50_000].stats()

@@ -7,51 +7,19 @@
 `shardlens.zero_to_fp32` has the functions of DeepSpeed's converter.
 """
 
-from ._checkpoint import Checkpoint, history, open
-from ._problems import CheckpointWarning, Error, Finding, NotFoundError, UsageError
-from ._progress import Progress
-from ._results import (
-    Check,
-    Diff,
-    Difference,
-    Export,
-    Group,
-    History,
-    KnownExport,
-    Model,
-    Proof,
-    Statistics,
-    Stats,
-    Step,
-    Trace,
-)
-from ._tensor import Tensor
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Check",
-    "Checkpoint",
-    "CheckpointWarning",
-    "Diff",
-    "Difference",
-    "Error",
-    "Export",
-    "Finding",
-    "Group",
-    "History",
-    "KnownExport",
-    "Model",
-    "NotFoundError",
-    "Progress",
-    "Proof",
-    "Statistics",
-    "Stats",
-    "Step",
-    "Tensor",
-    "Trace",
-    "UsageError",
-    "history",
-    "open",
-]
+if TYPE_CHECKING:
+    from ._public import *  # noqa: F403
+else:
+    # The names load on first use, as `shardlens-cli` starts through this package and needs none of them.
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            public = importlib.import_module("._public", __name__)
+            if name in ("__all__", *public.__all__):
+                return getattr(public, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-for _problem in (CheckpointWarning, Error, NotFoundError, UsageError):
-    _problem.__module__ = __name__  # so that a traceback says shardlens.Error
+    def __dir__() -> list[str]:
+        return list(__getattr__("__all__"))

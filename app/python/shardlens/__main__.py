@@ -3,7 +3,7 @@
 import os
 import sys
 
-from ._helper import PROGRAM
+from ._program import PROGRAM
 
 
 def main() -> None:

@@ -20,9 +20,8 @@ from typing import Any
 
 from ._lanes import Lanes, socket_pair
 from ._problems import Error, error, error_for, finding_from, warn
+from ._program import PROGRAM
 from ._progress import Progress, ProgressChoice, listener_for
-
-PROGRAM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "shardlens-cli")
 
 _SECONDS_TO_END = 60  # a cancelled export removes its files first, perhaps on a host
 

@@ -66,6 +66,10 @@ class CheckpointWarning(_Problem, UserWarning):
     """Damage, or anything else that you should be told, when the work can go on."""
 
 
+for _kind in (Error, UsageError, NotFoundError, CheckpointWarning):
+    _kind.__module__ = "shardlens"  # as a traceback should name them
+
+
 def error_for(finding: Finding) -> Error:
     kinds = {
         "bad-usage": UsageError,
