@@ -20,11 +20,13 @@ cli::ExitStatus runServe(const cli::Arguments& arguments, Host host, cli::Consol
         return console.finish() ? cli::kDone : cli::kFailed;
     }
     if (arguments.isForPython) {
-        std::signal(SIGINT, SIG_IGN);  // it reaches Python too, which cancels only what it is waiting for
+        // A terminal or a scheduler sends these to Python too, which decides. If it ends, so do we.
+        for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2})
+            std::signal(signal, [](int /*signal*/) {});
         RemoteAccess access = usualRemoteAccess();
         access.onRemark = [&console](const std::string& line) { console.printDiagnostic(line); };
-        cli::python::serve(std::move(access), stop);
-        return stop.stop_requested() ? cli::kInterrupted : cli::kDone;
+        cli::python::serve(std::move(access));
+        return cli::kDone;
     }
     std::signal(SIGHUP, SIG_IGN);  // an export must outlive the connection
     if (arguments.keepMeasures) host.cacheFolder = cacheFolder();

@@ -13,6 +13,7 @@
 namespace shardlens {
 namespace {
 
+using Purpose = lens::ReadOptions::Purpose;
 using StateDict = std::map<std::string, at::Tensor>;
 
 std::vector<lens::Pick> picksFor(const lens::TensorInfo& tensor, const std::vector<Range>& ranges) {
@@ -77,7 +78,7 @@ struct Checkpoint::Opened {
 
     /// Tied names get one tensor.
     StateDict read(const std::vector<std::string>& names, const std::vector<Range>& ranges,
-                   const ReadOptions& options, bool isWholeModel) const {
+                   const ReadOptions& options, Purpose purpose) const {
         StateDict results;
         std::vector<lens::ValuesRequest> requests;
         std::vector<std::byte*> memory;
@@ -96,7 +97,7 @@ struct Checkpoint::Opened {
         lens::Job job;
         keepNewFindings(
             checkpoint->service().readValues(checkpoint->id(), requests,
-                                             {isWholeModel, options.verify, options.allowDamage}, take, job),
+                                             {purpose, options.verify, options.allowDamage}, take, job),
             "Reading");
         return results;
     }
@@ -164,7 +165,7 @@ StateDict Checkpoint::readAll(at::ScalarType dtype) const {
 at::Tensor Checkpoint::readPart(const std::string& name, const std::vector<Range>& ranges,
                                 const ReadOptions& options) const {
     return translatingErrors(
-        [&] { return opened_->read({name}, ranges, options, /*isWholeModel=*/false).at(name); });
+        [&] { return opened_->read({name}, ranges, options, Purpose::Tensors).at(name); });
 }
 
 StateDict Checkpoint::readStateDict(const ReadOptions& options) const {
@@ -179,7 +180,7 @@ StateDict Checkpoint::readStateDict(const ReadOptions& options) const {
             throw lens::Error(lens::Code::StateNotSaved, "{} holds no {}.",
                               opened_->checkpoint->info().location.path.string(), nameOf(state));
         }
-        return opened_->read(names, {}, options, /*isWholeModel=*/true);
+        return opened_->read(names, {}, options, Purpose::WholeModel);
     });
 }
 

@@ -16,9 +16,12 @@ struct ValuesRequest {
 };
 
 struct ReadOptions {
-    bool isWholeModel = false;  // so it is refused if the list of tensors itself may be incomplete
-    bool verify = false;        // complete every checksum at once, and compare all of the 16-bit copy
-    bool allowDamage = false;   // a proof that fails only warns
+    /// What the asker may take the values for. A model is refused if the list of tensors may be incomplete.
+    enum class Purpose { Tensors, PartOfModel, WholeModel };
+
+    Purpose purpose = Purpose::Tensors;
+    bool verify = false;       // complete every checksum at once, and compare all of the 16-bit copy
+    bool allowDamage = false;  // a proof that fails only warns, and a part of an incomplete model is given
 };
 
 /// Takes each byte of each request once. It is called on several threads at once, and in no order.

@@ -66,7 +66,7 @@ def test_filters_and_lora(tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{"ties": "both"}, {"max_shard_size": "big"}, {"average": True}, {"steps": []}, {"model": "a\0b"}],
+    [{"ties": "both"}, {"max_shard_size": "big"}, {"average": True}, {"lora": True}, {"steps": []}, {"model": "a\0b"}],
     ids=str,
 )
 def test_a_wrong_option_is_a_value_error(options, out):
@@ -127,6 +127,17 @@ def test_check_and_diff_return_what_they_find(flat, tmp_path):
     assert not diff.equal
     with pytest.raises(TypeError, match="equal"):
         bool(diff)
+
+
+def test_a_diff_takes_the_other_side_as_it_was_opened(tmp_path):
+    first, second = RUN.copy_to(tmp_path / "node1"), tmp_path / "node2/global_step2"
+    second.mkdir(parents=True)
+    for file in first.glob("global_step2/*rank_1*"):
+        file.rename(second / file.name)
+    with shardlens.open(RUN.folder) as whole, shardlens.open(first, also=second.parent) as parted:
+        assert whole.diff(parted).equal and parted.diff(whole).equal
+    with shardlens.open(RUN.folder) as last, shardlens.open(RUN.folder, tag="global_step1") as earlier:
+        assert not last.diff(earlier).equal
 
 
 def test_stats_and_history_find_the_planted_faults():

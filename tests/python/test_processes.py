@@ -111,9 +111,7 @@ def test_the_helper_lives_as_long_as_a_tensor_does(flat):
 
 
 @pytest.mark.parametrize("work", ["read", "export"])
-@pytest.mark.parametrize(
-    ("end", "code"), [("close", "bad-usage"), ("SIGKILL", "helper-ended"), ("SIGTERM", "helper-ended")]
-)
+@pytest.mark.parametrize(("end", "code"), [("close", "bad-usage"), ("SIGKILL", "helper-ended")])
 def test_an_end_in_the_middle_of_work(work, end, code, huge, out):
     is_busy = threading.Event()
     with shardlens.open(huge, progress=lambda _: is_busy.set()) as opened, ThreadPoolExecutor() as pool:
@@ -149,6 +147,13 @@ except KeyboardInterrupt:
         child.stdout.readline()
         os.killpg(child.pid, signal.SIGINT)  # as a terminal does, so the helper gets it too
         assert "cancelled False [0. 0.]" in child.communicate()[0]
+
+
+def test_a_schedulers_signals_are_left_to_python(flat):
+    with shardlens.open(flat[0]) as opened:
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
+            os.kill(helpers()[0], number)
+            assert torch.equal(opened["layer0"].torch(), flat[1]["layer0"])
 
 
 def test_the_helper_ends_and_cleans_up_when_python_is_killed(huge, out):

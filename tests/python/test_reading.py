@@ -138,14 +138,29 @@ def test_a_lost_rank_warns_on_opening_and_raises_on_reading(tmp_path):
             assert caught.value.code == "missing-rank"
 
 
+def test_a_loop_does_not_pass_over_a_lost_shard(out):
+    with shardlens.open(RUN.folder) as opened:
+        opened.export(out, max_shard_size="10KB", ties="copy")
+    next(out.glob("model-00002-*")).unlink()
+    with shardlens.open(out) as opened, pytest.raises(shardlens.Error, match="(?s)model-00002.*allow_damage=True"):
+        [tensor.numpy() for tensor in opened.values()]
+    with shardlens.open(out, allow_damage=True) as opened:
+        assert all(torch.equal(tensor.torch(), RUN.truth()[name]) for name, tensor in opened.items())
+        with pytest.raises(shardlens.Error, match="model-00002"):
+            opened.state_dict()
+
+
 def test_what_was_read_outlives_the_files_and_nothing_else_does(flat):
     path, tensors = flat
     with shardlens.open(path) as opened:
         read = opened["layer0"].torch()
         torch.save({name: -tensor for name, tensor in tensors.items()}, path)
-        with pytest.raises(shardlens.Error) as caught:
-            opened["layer1"].torch()
-    assert caught.value.code == "changed-input"
+        with shardlens.open(path) as new:
+            reads = (opened["layer1"].torch, opened["layer1"].stats, opened.check, opened.stats)
+            for stale in (*reads, lambda: opened.diff(new), lambda: opened.diff(path), lambda: new.diff(opened)):
+                with pytest.raises(shardlens.Error) as caught:
+                    stale()
+                assert caught.value.code == "changed-input"
     assert torch.equal(read, tensors["layer0"])
 
 

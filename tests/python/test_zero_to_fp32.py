@@ -82,6 +82,7 @@ def test_a_tag_and_leaving_out_frozen_parameters(lazy_mode, tmp_path):
     (folder / "latest").write_text("elsewhere")
     tensors = to_torch_tensor(get_state_dict(folder, "global_step2", True, lazy_mode))
     assert_same_bits(tensors, {name: t for name, t in case.truth().items() if name not in case.facts["frozen"]})
+    assert list(get_state_dict("elsewhere", str(folder / "global_step2"), True, lazy_mode)) == list(tensors)
     with pytest.raises(FileNotFoundError):
         get_state_dict(folder, "global_step7")
 
@@ -101,7 +102,7 @@ def test_converting_writes_what_torch_loads(out):
     assert_same_bits(tensors, cast(TIED.truth(), "bf16"))
     assert tensors["layer1.weight"] is tensors["layer2.weight"]
 
-    convert_zero_checkpoint_to_fp32_state_dict(TIED.folder, out, 2000)
+    convert_zero_checkpoint_to_fp32_state_dict(TIED.folder, out, 2e3)
     assert_same_bits(load_export(out, "bin"), TIED.truth())
     convert_zero_checkpoint_to_fp32_state_dict(str(TIED.folder), str(out), "2KB", True)
     assert_same_bits(load_export(out), TIED.truth())

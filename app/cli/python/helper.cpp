@@ -72,13 +72,12 @@ void converse(Session& session, std::vector<int> descriptors, const std::stop_to
 
 }  // namespace
 
-void serve(RemoteAccess access, const std::stop_token& stop) {
+void serve(RemoteAccess access) {
     Chores closing;  // on threads, as a process of its own could outlive the user's
     Session session({.closeElsewhere = [&closing](int file) { closing.start([file] { ::close(file); }); }},
                     std::move(access));
     std::stop_source end;
     Chores conversations;
-    const std::stop_callback onStop(stop, [] { ::shutdown(STDIN_FILENO, SHUT_RDWR); });
     while (std::optional<std::vector<int>> descriptors = receiveDescriptors()) {
         if (descriptors->empty()) continue;
         conversations.start(

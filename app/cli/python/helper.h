@@ -5,7 +5,7 @@
 namespace lens::cli::python {
 
 /// Answers the Python package, which hands over conversations on the socket that is the standard input. When
-/// that ends, or at the stop, it cancels them all and returns.
-void serve(RemoteAccess access, const std::stop_token& stop);
+/// that ends, it cancels them all and returns.
+void serve(RemoteAccess access);
 
 }  // namespace lens::cli::python

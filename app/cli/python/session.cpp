@@ -33,7 +33,9 @@ Json read(const OpenCheckpoint& checkpoint, const Json& question, Conversation& 
         const std::string dtype = part.at("dtype");
         requests.push_back({keyIn(part), findDType(&DTypeInfo::torchName, dtype).value(), part.at("bytes")});
     }
-    const ReadOptions options{question.at("whole"), question.at("verify"), question.at("allow_damage")};
+    using enum ReadOptions::Purpose;
+    const ReadOptions options{question.at("whole") ? WholeModel : PartOfModel, question.at("verify"),
+                              question.at("allow_damage")};
     const auto sink = std::bind_front(&Conversation::sendValues, &conversation);
     for (const Finding& warning :
          checkpoint.service().readValues(checkpoint.id(), requests, options, sink, job))
@@ -46,6 +48,10 @@ Json measure(const OpenCheckpoint& checkpoint, const Json& part, Job& job) {
     const Statistics statistics =
         checkpoint.service().measure(tensor, /*mayBeSampled=*/false, job).statistics;
     return measuresAsJson(tensor.key.name, {.basis = TensorMeasures::Basis::Whole, .statistics = statistics});
+}
+
+Json compare(const OpenCheckpoint& first, const OpenCheckpoint& second, Job& job) {
+    return diffAsJson(first.service().diff(first.id(), second.id(), {}, job), messageWithKeywords);
 }
 
 Json exportOne(const OpenCheckpoint& checkpoint, const ExportOptions& options, bool isDryRun,
@@ -107,9 +113,12 @@ Json Session::answer(const std::vector<std::string>& words, Conversation& conver
         return runCommand(arguments, conversation, job);
     }
     Job job(stop, tellProgress, threads_);
-    const Json question = Json::parse(words.at(1));
-    return words[0] == "read" ? read(*openCheckpoint(), question, conversation, job)
-                              : measure(*openCheckpoint(), question, job);
+    const OpenCheckpointPtr checkpoint = openCheckpoint();
+    if (words[0] == "read") return read(*checkpoint, Json::parse(words.at(1)), conversation, job);
+    if (words[0] == "measure") return measure(*checkpoint, Json::parse(words.at(1)), job);
+    const Arguments other = argumentsIn(words);
+    return compare(*checkpoint,
+                   *OpenCheckpoint::open(checkpoint->sharedService(), other.path, other.open, job), job);
 }
 
 Json Session::runCommand(const Arguments& arguments, Conversation& conversation, Job& job) {
@@ -123,10 +132,8 @@ Json Session::runCommand(const Arguments& arguments, Conversation& conversation,
     const CheckpointInfo& info = checkpoint->info();
     if (arguments.command == Check)
         return checkAsJson(info, service->check(info.id, job), messageWithKeywords);
-    if (arguments.command == Diff) {
-        const OpenCheckpointPtr other = checkpoint->openBeside(arguments.otherPath, job);
-        return diffAsJson(service->diff(info.id, other->id(), {}, job), messageWithKeywords);
-    }
+    if (arguments.command == Diff)
+        return compare(*checkpoint, *checkpoint->openBeside(arguments.otherPath, job), job);
     const std::vector<TensorInfo> tensors = service->listTensors(info.id, job);
     if (arguments.command == Stats)
         return statsAsJson(info, tensors, statsOf(*checkpoint, job), messageWithKeywords);

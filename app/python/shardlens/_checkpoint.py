@@ -9,7 +9,20 @@ from typing import TYPE_CHECKING, Literal, NoReturn
 from . import _display
 from ._helper import Helper
 from ._memory import empty_tensor
-from ._options import DTypeLike, Path, Paths, Texts, flags, output_dtype, path_word, path_words, shard_size, texts
+from ._options import (
+    Address,
+    DTypeLike,
+    Path,
+    Paths,
+    Texts,
+    flags,
+    output_dtype,
+    path_word,
+    path_words,
+    shard_size,
+    switches,
+    texts,
+)
 from ._problems import Finding, error, findings_in, warn
 from ._progress import ProgressChoice
 from ._reader import Part, Reader
@@ -23,8 +36,8 @@ if TYPE_CHECKING:
 class Checkpoint(Mapping[str, Tensor]):
     """A mapping of names to lazy tensors, from `shardlens.open`. Threads and forked processes may share it."""
 
-    def __init__(self, helper: Helper, address: list[str], *, verify: bool, allow_damage: bool) -> None:
-        opening = helper.ask(["command", "inspect", *address])
+    def __init__(self, helper: Helper, address: Address, *, verify: bool, allow_damage: bool) -> None:
+        opening = helper.ask(["command", "inspect", *address.words])
         self._helper, self._address = helper, address
         self._verify, self._allow_damage = verify, allow_damage
         self._reader = Reader(helper, opening["dtypes"], verify=verify, allow_damage=allow_damage)
@@ -92,7 +105,7 @@ class Checkpoint(Mapping[str, Tensor]):
         *,
         dtype: DTypeLike = "fp32",
         format: Literal["safetensors", "bin", "lightning"] | None = None,
-        max_shard_size: int | str | None = "5GB",
+        max_shard_size: float | str | None = "5GB",
         ties: Literal["auto", "copy", "drop"] = "auto",
         state: State = "weights",
         model: str | None = None,
@@ -128,40 +141,48 @@ class Checkpoint(Mapping[str, Tensor]):
             state=state,
             model=model,
             names=names,
-            model_folder=bool(model_folder),
             lora=lora,
             lora_alpha=lora_alpha,
             base=path_words(base),
             steps=",".join(map(str, steps)) if isinstance(steps, Iterable) and not isinstance(steps, str) else steps,
-            average=bool(average),
-            exclude_frozen=bool(exclude_frozen),
             include=included,
             exclude=texts(exclude),
             strip_prefix=texts(strip_prefix),
-            dry_run=bool(dry_run),
-            verify=bool(self._verify if verify is None else verify),
-            allow_damage=bool(self._allow_damage if allow_damage is None else allow_damage),
-            overwrite=bool(overwrite),
-            allow_overflow=bool(allow_overflow),
-            no_sync=bool(no_sync),
-            resume=bool(resume),
-            distributed=bool(distributed),
+        )
+        options += switches(
+            model_folder=model_folder,
+            average=average,
+            exclude_frozen=exclude_frozen,
+            dry_run=dry_run,
+            verify=self._verify if verify is None else verify,
+            allow_damage=self._allow_damage if allow_damage is None else allow_damage,
+            overwrite=overwrite,
+            allow_overflow=allow_overflow,
+            no_sync=no_sync,
+            resume=resume,
+            distributed=distributed,
         )
         destination = path_word(out)
-        return export_from(self._helper.ask(["command", "export", *self._address, destination, *options]), destination)
+        return export_from(
+            self._helper.ask(["command", "export", *self._address.words, destination, *options]), destination
+        )
 
     def check(self) -> Check:
         """Reads everything. What it finds is the result, and no exception."""
-        report = self._helper.ask(["command", "check", *self._address])
+        report = self._helper.ask(["command", "check", *self._address.words])
         return Check(report["ok"], findings_in(report))
 
     def diff(self, other: Path | Checkpoint) -> Diff:
         """Compares names, shapes and values. This one is A, and the other B."""
-        path = other.path if isinstance(other, Checkpoint) else path_word(other)
-        return diff_from(self._helper.ask(["command", "diff", *self._address, path]))
+        if not isinstance(other, Checkpoint):
+            return diff_from(self._helper.ask(["command", "diff", *self._address.words, path_word(other)]))
+        # Our helper opens it again, which gives the same files only if none has changed since.
+        report = self._helper.ask(["compare", "inspect", other.path, *other._address.further_files])
+        other._reader.verify_unchanged()
+        return diff_from(report)
 
     def stats(self) -> Stats:
-        return Stats(self._helper.ask(["command", "stats", *self._address]))
+        return Stats(self._helper.ask(["command", "stats", *self._address.words]))
 
     def history(self, *, exports: Paths | None = None) -> History:
         """Of the run that this is a step of. `exports` are further folders to look for receipts in."""
@@ -216,7 +237,7 @@ def open(
     With `verify`, even the smallest read completes the checksums that cover it. `progress` is False for no bars, or
     a function that takes each `Progress`.
     """
-    address = _address(path, tag, also, tp_rules, threads, remote_prefix, copy_program)
+    address = Address(path, tag, also, tp_rules, threads, remote_prefix, copy_program)
     helper = Helper(progress)
     try:
         return Checkpoint(helper, address, verify=verify, allow_damage=allow_damage)
@@ -238,27 +259,10 @@ def history(
     progress: ProgressChoice = None,
 ) -> History:
     """As `Checkpoint.history`, for a run whose newest step need not open."""
-    address = _address(path, tag, also, tp_rules, threads, remote_prefix, copy_program)
+    address = Address(path, tag, also, tp_rules, threads, remote_prefix, copy_program)
     with closing(Helper(progress)) as helper:
         return _history(helper, address, exports)
 
 
-def _address(
-    path: Path,
-    tag: str | None,
-    also: Paths | None,
-    tp_rules: Path | None,
-    threads: int | None,
-    remote_prefix: str | None,
-    copy_program: bool,
-) -> list[str]:
-    """The words that every command takes."""
-    return [
-        path_word(path),
-        *flags(tag=tag, also=path_words(also), tp_rules=path_words(tp_rules), threads=threads),
-        *flags(remote_prefix=remote_prefix, copy_program=bool(copy_program)),
-    ]
-
-
-def _history(helper: Helper, address: list[str], exports: Paths | None) -> History:
-    return history_from(helper.ask(["command", "history", *address, *flags(exports=path_words(exports))]))
+def _history(helper: Helper, address: Address, exports: Paths | None) -> History:
+    return history_from(helper.ask(["command", "history", *address.words, *flags(exports=path_words(exports))]))

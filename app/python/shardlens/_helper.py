@@ -134,7 +134,7 @@ class Helper:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         status = self._process.returncode or 0  # a forked process cannot learn it
-        how = f"was killed by signal {-status}" if status < 0 else "has ended, or has run out of file descriptors"
+        how = f"was killed by signal {-status}" if status < 0 else "has ended, or lacks file descriptors"
         return error(
             "helper-ended",
             f"The process that reads this checkpoint (shardlens-cli, {self._process.pid}) {how}. "

@@ -17,6 +17,24 @@ DTypeLike = Any
 _OUTPUT_DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 
 
+class Address:
+    """The words that every command takes."""
+
+    def __init__(
+        self,
+        path: Path,
+        tag: str | None,
+        also: Paths | None,
+        tp_rules: Path | None,
+        threads: int | None,
+        remote_prefix: str | None,
+        copy_program: bool,
+    ) -> None:
+        self.further_files = flags(also=path_words(also), tp_rules=path_words(tp_rules))
+        self.words = [path_word(path), *self.further_files]
+        self.words += flags(tag=tag, threads=threads, remote_prefix=remote_prefix) + switches(copy_program=copy_program)
+
+
 def output_dtype(dtype: DTypeLike) -> str:
     """Its name in torch."""
     name = str(getattr(dtype, "__name__", dtype)).strip().lower().removeprefix("torch.")
@@ -48,18 +66,25 @@ def texts(given: Texts | None) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
-def shard_size(size: int | str | None) -> str:
-    return "none" if size is None else str(size)
+def shard_size(size: float | str | None) -> str:
+    if size is None:
+        return "none"
+    return f"{size:.0f}" if isinstance(size, float) else str(size)
 
 
 def flags(**options: object) -> list[str]:
-    """None and False are left out, True is a bare flag, and a list repeats its flag."""
+    """Options with values. None is left out, and a list repeats its flag."""
     words = []
     for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif value is not None and value is not False:
-            for item in value if isinstance(value, list) else [value]:
-                words += [flag, str(item)]
+        for item in value if isinstance(value, list) else [value]:
+            if item is not None:
+                words += [_flag(name), str(item)]
     return words
+
+
+def switches(**options: bool) -> list[str]:
+    return [_flag(name) for name, is_on in options.items() if is_on]
+
+
+def _flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")

@@ -59,4 +59,10 @@ class Reader:
         return [empty[part][0] for part in parts]
 
     def measure(self, name: str, part: Part) -> Statistics:
-        return Statistics(**{**self.helper.ask(["measure", json.dumps(part.as_json())]), "name": name})
+        figures = self.helper.ask(["measure", json.dumps(part.as_json())])
+        self.verify_unchanged()
+        return Statistics(**{**figures, "name": name})
+
+    def verify_unchanged(self) -> None:
+        """Any read raises if a file was replaced or rewritten since the opening, and so does a read of nothing."""
+        self.helper.ask(["read", json.dumps({"parts": [], "whole": False, "verify": False, "allow_damage": True})])

@@ -72,7 +72,7 @@ class Tensor:
 
     def __len__(self) -> int:
         if not self.shape:
-            raise TypeError(f"{self.name!r} is a scalar, and has no length.")
+            raise TypeError(f"{self.name!r} is a scalar here, and has no length. For its values, call .torch().")
         return self.shape[0]
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ turns a proof that fails into a warning.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from ._checkpoint import open as open_checkpoint
 from ._helper import Helper
 from ._memory import empty_tensor, torch_dtype
-from ._options import DTypeLike, Path, flags, output_dtype, path_word, shard_size
+from ._options import DTypeLike, Path, flags, output_dtype, path_word, shard_size, switches
 from ._problems import Finding, error, warn
 from ._tensor import Tensor
 
@@ -63,6 +64,13 @@ class GatheredTensor:
         raise TypeError("A lazy state dict holds no weights to save or copy. Pass it through to_torch_tensor first.")
 
 
+def _path_and_tag(checkpoint_dir: Path, tag: Path | None) -> tuple[Path, str | None]:
+    """DeepSpeed joins the two, so the folder may be empty, and the tag a path."""
+    if tag is not None and (os.path.isabs(tag) or not os.fspath(checkpoint_dir)):
+        return tag, None
+    return os.fspath(checkpoint_dir) or os.curdir, None if tag is None else os.fspath(tag)
+
+
 def get_fp32_state_dict_from_zero_checkpoint(
     checkpoint_dir: Path,
     tag: str | None = None,
@@ -75,8 +83,9 @@ def get_fp32_state_dict_from_zero_checkpoint(
 
     With `lazy_mode` the values are `GatheredTensor`s, and the checkpoint stays open for as long as one of them lives.
     """
+    path, tag = _path_and_tag(checkpoint_dir, tag)
     # A lazy tensor may be the only one that is read, so it cannot leave its checksums to later reads.
-    checkpoint = open_checkpoint(checkpoint_dir, tag=tag, verify=lazy_mode, allow_damage=allow_damage)
+    checkpoint = open_checkpoint(path, tag=tag, verify=lazy_mode, allow_damage=allow_damage)
     try:
         if not lazy_mode:
             with checkpoint:
@@ -150,7 +159,7 @@ def convert_zero_checkpoint_to_state_dict(
     checkpoint_dir: Path,
     output_dir: Path,
     dtype: DTypeLike,
-    max_shard_size: int | str | None = "5GB",
+    max_shard_size: float | str | None = "5GB",
     safe_serialization: bool = False,
     tag: str | None = None,
     exclude_frozen_parameters: bool = False,
@@ -158,8 +167,9 @@ def convert_zero_checkpoint_to_state_dict(
     allow_damage: bool = False,
 ) -> None:
     """As `shardlens-cli zero_to_torch`: streams to `pytorch_model.bin` or `model.safetensors`, and needs no torch."""
-    words = ["command", "zero_to_torch", path_word(checkpoint_dir), path_word(output_dir)]
-    words += flags(dtype=output_dtype(dtype), tag=tag, allow_damage=bool(allow_damage))
+    path, tag = _path_and_tag(checkpoint_dir, tag)
+    words = ["command", "zero_to_torch", path_word(path), path_word(output_dir)]
+    words += flags(dtype=output_dtype(dtype), tag=tag) + switches(allow_damage=allow_damage)
     words += ["--max_shard_size", shard_size(max_shard_size)]
     if safe_serialization:
         words.append("--safe_serialization")
@@ -172,7 +182,7 @@ def convert_zero_checkpoint_to_state_dict(
 def convert_zero_checkpoint_to_fp32_state_dict(
     checkpoint_dir: Path,
     output_dir: Path,
-    max_shard_size: int | str | None = "5GB",
+    max_shard_size: float | str | None = "5GB",
     safe_serialization: bool = False,
     tag: str | None = None,
     exclude_frozen_parameters: bool = False,

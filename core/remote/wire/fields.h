@@ -34,6 +34,7 @@ template <> inline constexpr std::optional kLast<Remedy> = Remedy::Reconnect;
 template <> inline constexpr std::optional kLast<DType> = DType::C128;
 template <> inline constexpr std::optional kLast<State> = State::ExpAvgSq;
 template <> inline constexpr std::optional kLast<TensorKind> = TensorKind::Buffer;
+template <> inline constexpr std::optional kLast<ReadOptions::Purpose> = ReadOptions::Purpose::WholeModel;
 template <> inline constexpr std::optional kLast<Split> = Split::Replica;
 template <> inline constexpr std::optional kLast<Pooling> = Pooling::Mean;
 template <> inline constexpr std::optional kLast<TensorMeasures::Basis> = TensorMeasures::Basis::Whole;
@@ -116,7 +117,7 @@ LENS_FIELDS(Picture, matrix, region, rowStep, columnStep, rows, columns, pooling
 LENS_FIELDS(SheetRegion, sheet, cells)
 LENS_FIELDS(SingularValues, values, isSettled, norm)
 LENS_FIELDS(ValuesRequest, key, dtype, bytes)
-LENS_FIELDS(ReadOptions, isWholeModel, verify, allowDamage)
+LENS_FIELDS(ReadOptions, purpose, verify, allowDamage)
 
 // Comparisons
 LENS_FIELDS(Comparison, differing, largest, position, relative, isRounding)

@@ -41,7 +41,8 @@ void ChecksumSchedule::keepWhatIsDue(const Checkpoint& checkpoint, const StateDi
     for (const Item& item : items) countElements(*item.source, readNow);
     int64_t bytes = 0;
     for (const Storage* storage : evidence.checksummed) bytes += storage->bytes();
-    const bool completesAll = options.verify || options.isWholeModel || bytes <= limits::kMiB;
+    const bool completesAll =
+        options.verify || options.purpose == ReadOptions::Purpose::WholeModel || bytes <= limits::kMiB;
 
     const std::scoped_lock lock(mutex_);
     Accounts& accounts = accountsOf(checkpoint, state);

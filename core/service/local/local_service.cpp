@@ -161,13 +161,17 @@ public:
 
     Findings check(CheckpointId id, Job& job) override {
         const CheckpointPtr checkpoint = find(id);
+        checkpoint->verifyUnchanged();  // or it would pass other weights than those that were opened
         return lens::check(*checkpoint, job,
                            [&](const auto& measures) { cache_.keep(*checkpoint, measures); });
     }
 
     Diff diff(CheckpointId first, CheckpointId second, const std::vector<std::string>& names,
               Job& job) override {
-        return lens::diff(*find(first), *find(second), job, names);
+        const std::array sides{find(first), find(second)};
+        Diff found = lens::diff(*sides[0], *sides[1], job, names);
+        for (const CheckpointPtr& side : sides) side->verifyUnchanged();
+        return found;
     }
 
     RunLocation locateRun(const fs::path& path, const OpenOptions& options, Job& /*job*/) override {

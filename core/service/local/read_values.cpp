@@ -23,6 +23,16 @@ Tensor partOf(Tensor tensor, const std::vector<Pick>& picks) {
     return tensor;
 }
 
+/// A loop over the names would not notice those that are missing from the list.
+void refuseIncompleteModel(const Findings& findings, const ReadOptions& options) {
+    if (options.purpose == ReadOptions::Purpose::WholeModel)
+        return refuseIncomplete(findings, options.allowDamage);
+    if (options.purpose == ReadOptions::Purpose::Tensors || options.allowDamage) return;
+    for (const Finding& finding : findings) {
+        if (finding.blocksExport) refuseFor(finding.withRemedy(Remedy::AllowDamage));
+    }
+}
+
 void refuseUnfit(const Item& item, const ValuesRequest& request) {
     const Source& source = *item.source;
     const bool canGive =
@@ -103,7 +113,7 @@ std::vector<std::string> castIntoSink(const StateDict& items, Prover& prover, co
 Findings readProvenValues(const Checkpoint& checkpoint, ChecksumSchedule& schedule,
                           const std::vector<ValuesRequest>& requests, const ReadOptions& options,
                           const ValuesSink& sink, Job& job) {
-    if (options.isWholeModel) refuseIncomplete(checkpoint.findings, options.allowDamage);
+    refuseIncompleteModel(checkpoint.findings, options);
     std::deque<Tensor> parts;
     const StateDict items = itemsFor(checkpoint, requests, parts);
     const State state = requests.empty() ? State::Weights : requests[0].key.state;
