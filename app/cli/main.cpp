@@ -23,9 +23,7 @@ cli::ExitStatus runServe(const cli::Arguments& arguments, Host host, cli::Consol
         // A terminal or a scheduler sends these to Python too, which decides. If it ends, so do we.
         for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2})
             std::signal(signal, [](int /*signal*/) {});
-        RemoteAccess access = usualRemoteAccess();
-        access.onRemark = [&console](const std::string& line) { console.printDiagnostic(line); };
-        cli::python::serve(std::move(access));
+        cli::python::serve(usualRemoteAccess(), console);
         return cli::kDone;
     }
     std::signal(SIGHUP, SIG_IGN);  // an export must outlive the connection

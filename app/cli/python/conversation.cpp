@@ -61,7 +61,7 @@ void Conversation::awaitReady(int pipe, short event) const {
     if (ready < 0 || watched[1].revents != 0) throw Cancelled();
 }
 
-/// vmsplice lends the pipe our pages, and is three times as fast as copying them. Some sandboxes forbid it.
+/// vmsplice lends the pipe our pages, which saves a copy. Some sandboxes forbid it.
 void Conversation::pour(int pipe, std::span<const std::byte> bytes) const {
     while (!bytes.empty()) {
         awaitReady(pipe, POLLOUT);

@@ -72,10 +72,10 @@ void converse(Session& session, std::vector<int> descriptors, const std::stop_to
 
 }  // namespace
 
-void serve(RemoteAccess access) {
+void serve(RemoteAccess access, Console& console) {
     Chores closing;  // on threads, as a process of its own could outlive the user's
     Session session({.closeElsewhere = [&closing](int file) { closing.start([file] { ::close(file); }); }},
-                    std::move(access));
+                    std::move(access), console);
     std::stop_source end;
     Chores conversations;
     while (std::optional<std::vector<int>> descriptors = receiveDescriptors()) {

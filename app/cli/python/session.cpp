@@ -5,6 +5,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/exporting.h"
 #include "app/cli/python/reports.h"
+#include "app/cli/remote.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 
@@ -15,6 +16,11 @@ Arguments argumentsIn(const std::vector<std::string>& words) {
     std::vector<const char*> pointers(words.size());
     std::ranges::transform(words, pointers.begin(), [](const std::string& word) { return word.c_str(); });
     return parseArguments(static_cast<int>(pointers.size()), pointers.data()).value();
+}
+
+void tellFindings(Conversation& conversation, const Findings& findings) {
+    for (const Finding& finding : findings)
+        conversation.say("finding", findingAsJson(finding, messageWithKeywords));
 }
 
 TensorKey keyIn(const Json& part) {
@@ -37,9 +43,8 @@ Json read(const OpenCheckpoint& checkpoint, const Json& question, Conversation& 
     const ReadOptions options{question.at("whole") ? WholeModel : PartOfModel, question.at("verify"),
                               question.at("allow_damage")};
     const auto sink = std::bind_front(&Conversation::sendValues, &conversation);
-    for (const Finding& warning :
-         checkpoint.service().readValues(checkpoint.id(), requests, options, sink, job))
-        conversation.say("finding", findingAsJson(warning, messageWithKeywords));
+    tellFindings(conversation,
+                 checkpoint.service().readValues(checkpoint.id(), requests, options, sink, job));
     return nullptr;
 }
 
@@ -58,8 +63,7 @@ Json exportOne(const OpenCheckpoint& checkpoint, const ExportOptions& options, b
                Conversation& conversation, Job& job) {
     Findings all;
     const auto tell = [&](const Findings& findings) {
-        for (const Finding& finding : findings)
-            conversation.say("finding", findingAsJson(finding, messageWithKeywords));
+        tellFindings(conversation, findings);
         append(all, findings);
     };
     if (isDryRun) {
@@ -145,9 +149,7 @@ Json Session::runExport(const Arguments& arguments, Conversation& conversation, 
         return exportOne(*checkpointFor(arguments, job), arguments.options, arguments.dryRun, conversation,
                          job);
     const ServicePtr service = serviceFor(arguments);
-    const auto tell = [&conversation](const Finding& finding) {
-        conversation.say("finding", findingAsJson(finding, messageWithKeywords));
-    };
+    const auto tell = [&conversation](const Finding& finding) { tellFindings(conversation, {finding}); };
     const std::vector<RunStep> steps = chosenSteps(arguments, *service, tell, job);
     if (!arguments.average) return exportEach(arguments, service, steps, conversation, job);
     const SaveAddress& last = steps.back().save;
@@ -157,12 +159,8 @@ Json Session::runExport(const Arguments& arguments, Conversation& conversation, 
 
 ServicePtr Session::serviceFor(const Arguments& arguments) {
     const std::scoped_lock lock(mutex_);
-    if (service_) return service_;
-    access_.prefixFor = [prefix = arguments.remotePrefix](const std::string& /*machine*/) { return prefix; };
-    access_.mayCopy = [isAgreed = arguments.copyProgram](const CopyOffer& /*offer*/, const Job& /*job*/) {
-        return isAgreed;
-    };
-    return service_ = makeRouter(host_, access_);
+    if (!service_) service_ = makeRouter(host_, accessFor(arguments, access_, console_));
+    return service_;
 }
 
 OpenCheckpointPtr Session::checkpointFor(const Arguments& arguments, Job& job) {

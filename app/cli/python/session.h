@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "app/cli/arguments.h"
+#include "app/cli/console.h"
 #include "app/cli/python/conversation.h"
 #include "core/remote/remote.h"
 #include "core/service/open_checkpoint.h"
@@ -12,7 +13,8 @@ namespace lens::cli::python {
 /// The one checkpoint of a helper, and the answers about it. Several threads may ask at once.
 class Session {
 public:
-    Session(Host host, RemoteAccess access) : host_(std::move(host)), access_(std::move(access)) {}
+    Session(Host host, RemoteAccess access, Console& console)
+        : host_(std::move(host)), access_(std::move(access)), console_(console) {}
 
     Json answer(const std::vector<std::string>& words, Conversation& conversation,
                 const std::stop_token& stop);
@@ -28,6 +30,7 @@ private:
 
     Host host_;
     RemoteAccess access_;
+    Console& console_;
     std::mutex mutex_;
     ServicePtr service_;
     OpenCheckpointPtr checkpoint_;
