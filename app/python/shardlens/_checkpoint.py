@@ -78,12 +78,15 @@ class Checkpoint(Mapping[str, Tensor]):
         self, dtype: DTypeLike = None, *, state: State = "weights", exclude_frozen: bool = False
     ) -> dict[str, torch.Tensor]:
         """Reads all of it in one pass, under the proofs of an export. Tied names are one object."""
-        tensors = [tensor for tensor in self.values() if not (exclude_frozen and tensor.kind == "frozen")]
+        tensors = self._tensors(exclude_frozen)
         if state in ("exp_avg", "exp_avg_sq"):
             tensors = self._those_with(state, tensors)
         parts = [tensor.state(state)._part_as(dtype) for tensor in tensors]
         read = self._reader.read(parts, empty_tensor, whole_model=True)
         return {tensor.name: values for tensor, values in zip(tensors, read)}
+
+    def _tensors(self, exclude_frozen: bool) -> list[Tensor]:
+        return [tensor for tensor in self.values() if not (exclude_frozen and tensor.kind == "frozen")]
 
     def _those_with(self, moment: State, tensors: list[Tensor]) -> list[Tensor]:
         having = [tensor for tensor in tensors if moment in tensor.states]

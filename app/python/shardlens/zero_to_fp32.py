@@ -84,13 +84,14 @@ def get_fp32_state_dict_from_zero_checkpoint(
     With `lazy_mode` the values are `GatheredTensor`s, and the checkpoint stays open for as long as one of them lives.
     """
     path, tag = _path_and_tag(checkpoint_dir, tag)
+    if not lazy_mode:
+        with open_checkpoint(path, tag=tag, allow_damage=allow_damage) as checkpoint:
+            return checkpoint.state_dict("fp32", exclude_frozen=exclude_frozen_parameters)
+
     # A lazy tensor may be the only one that is read, so it cannot leave its checksums to later reads.
-    checkpoint = open_checkpoint(path, tag=tag, verify=lazy_mode, allow_damage=allow_damage)
+    checkpoint = open_checkpoint(path, tag=tag, verify=True, allow_damage=allow_damage)
     try:
-        if not lazy_mode:
-            with checkpoint:
-                return checkpoint.state_dict("fp32", exclude_frozen=exclude_frozen_parameters)
-        tensors = [one for one in checkpoint.values() if not (exclude_frozen_parameters and one.kind == "frozen")]
+        tensors = checkpoint._tensors(exclude_frozen_parameters)
         # An incomplete model is refused now, and not halfway through the caller's loop.
         lost = [tensor._part for tensor in tensors if not tensor._entry["readable"]]
         checkpoint._reader.read(lost[:1], empty_tensor, whole_model=True)
