@@ -9,6 +9,8 @@ constexpr int64_t kMiB = int64_t{1} << 20;
 
 constexpr int64_t kPickleBytes = 256 * kMiB;
 constexpr int64_t kPickleValues = 16'000'000;
+constexpr int64_t kChunks = 20'000'000;
+constexpr int64_t kMetadataValues = 50 * kChunks;
 constexpr int kNesting = 200;
 constexpr int64_t kZipDirectoryBytes = 256 * kMiB;
 constexpr int64_t kSafetensorsHeaderBytes = 100'000'000;
