@@ -58,28 +58,32 @@ StoredTensor describeEntry(const InputFilePtr& file, const std::string& name, co
     return StoredTensor::contiguous(std::move(storage), *dtype, std::move(shape));
 }
 
-std::vector<NamedTensor> readHeader(const InputFilePtr& input, int64_t headerBytes) {
+SafetensorsImage readHeader(const InputFilePtr& input, int64_t headerAt, int64_t headerBytes) {
     const InputFile& file = *input;
     if (headerBytes < 0 || headerBytes > limits::kSafetensorsHeaderBytes) {
         throwCorrupt(file, fmt::format("its header claims {} bytes; the limit is {}", headerBytes,
                                        limits::kSafetensorsHeaderBytes));
     }
-    if (headerBytes > file.size() - kLengthBytes) throwTruncated(file, "it ends inside its header");
-    const std::string text = file.read(kLengthBytes, headerBytes);
-    std::vector<NamedTensor> tensors;
+    if (headerBytes > file.size() - headerAt) throwTruncated(file, "it ends inside its header");
+    const std::string text = file.read(headerAt, headerBytes);
+    SafetensorsImage image;
     const auto addEntry = [&](const std::string& name, const Json& entry) {
-        if (name == kMetadataKey) return;
+        if (name == kMetadataKey) {
+            const Json& info = member(entry, "DCP_SHARDING_INFO");
+            if (info.is_string()) image.shardingInfo = info.get<std::string>();
+            return;
+        }
         if (std::ssize(name) > limits::kNameBytes)
             throwCorrupt(file, fmt::format("it is past the limit of {} bytes in a name", limits::kNameBytes));
         try {
-            tensors.push_back({name, describeEntry(input, name, entry, kLengthBytes + headerBytes)});
+            image.tensors.push_back({name, describeEntry(input, name, entry, headerAt + headerBytes)});
         } catch (const Malformed& error) {
             throwCorrupt(file, fmt::format("{}: {}", name, error.what()));
         }
     };
     try {
         forEachMember(text, addEntry);
-        return tensors;
+        return image;
     } catch (const Malformed& error) {
         throwCorrupt(file, fmt::format("its header is not valid JSON: {}", error.what()));
     }
@@ -96,15 +100,20 @@ void dropShadowed(std::vector<NamedTensor>& tensors) {
 }  // namespace
 
 std::vector<NamedTensor> readSafetensors(const InputFilePtr& file) {
-    const auto headerBytes = loadLittle<int64_t>(file->read(0, kLengthBytes));
-    std::vector<NamedTensor> tensors = readHeader(file, headerBytes);
+    return readSafetensorsImage(file, 0).tensors;
+}
+
+SafetensorsImage readSafetensorsImage(const InputFilePtr& file, int64_t start) {
+    const auto headerBytes = loadLittle<int64_t>(file->read(start, kLengthBytes));
+    SafetensorsImage image = readHeader(file, start + kLengthBytes, headerBytes);
+    std::vector<NamedTensor>& tensors = image.tensors;
     dropShadowed(tensors);
     std::ranges::sort(tensors, {}, [](const NamedTensor& named) {
         const Storage& storage = *named.tensor.storage;
         return std::tuple(storage.offset(), storage.bytes(), std::string_view(named.name));
     });
 
-    int64_t end = kLengthBytes + headerBytes;
+    int64_t end = start + kLengthBytes + headerBytes;
     for (const auto& [name, tensor] : tensors) {
         if (tensor.storage->offset() != end) {
             throwCorrupt(*file, fmt::format("{} overlaps or leaves a hole", name));
@@ -117,7 +126,20 @@ std::vector<NamedTensor> readSafetensors(const InputFilePtr& file) {
     if (end < file->size()) {
         throwCorrupt(*file, fmt::format("{} stray bytes follow its last tensor", file->size() - end));
     }
-    return tensors;
+    return image;
+}
+
+std::map<std::string, Shape> cornersIn(const SafetensorsImage& image) {
+    std::map<std::string, Shape> corners;
+    if (image.shardingInfo.empty()) return corners;
+    try {
+        forEachMember(image.shardingInfo, [&](const std::string& name, const Json& entry) {
+            corners[name] = sizesIn(entry, "saved_offsets");
+        });
+    } catch (const Malformed& fault) {
+        throw Malformed("its DCP_SHARDING_INFO is not valid: {}", fault.what());
+    }
+    return corners;
 }
 
 FileLayout layOutSafetensors(std::span<const TensorHeader> tensors) {

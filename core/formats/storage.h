@@ -27,12 +27,16 @@ public:
     Storage(InputFilePtr file, std::string name, Range bytes)
         : file_(std::move(file)), name_(std::move(name)), bytes_(bytes.count), offset_(bytes.first) {}
 
+    virtual ~Storage() = default;
+
     const InputFile& file() const { return *file_; }
     const std::string& name() const { return name_; }
-    int64_t bytes() const { return bytes_; }
-    std::optional<uint32_t> crc() const { return crc_; }
 
-    int64_t offset() const {
+    /// Where each storage has a zip of its own, these two take a read as well, and so may throw.
+    virtual int64_t bytes() const { return bytes_; }
+    virtual std::optional<uint32_t> crc() const { return crc_; }
+
+    virtual int64_t offset() const {
         if (offset_ < 0) offset_ = locator_(*this);
         return offset_;
     }

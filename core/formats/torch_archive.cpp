@@ -60,9 +60,19 @@ std::unique_ptr<const pickle::Document> takePickle(const InputFile& file, int64_
 
 TorchArchive::TorchArchive(InputFilePtr file) : file_(std::move(file)) {
     switch (detectContainer(*file_)) {
-        case Container::TorchZip: openZip(); break;
+        case Container::TorchZip: openZip({0, file_->size()}); break;
         case Container::TorchLegacy: openLegacy(); break;
         case Container::Safetensors: throwCorrupt(*file_, "expected a torch.save file, found safetensors");
+    }
+    sortStorages();
+}
+
+TorchArchive::TorchArchive(InputFilePtr file, Range zip) : file_(std::move(file)) {
+    try {
+        openZip(zip);
+    } catch (const Error& error) {
+        if (error.code() != Code::NoCheckpoint) throw;
+        throwCorrupt(*file_, fmt::format("the item at byte {} is not as torch.save writes one", zip.first));
     }
     sortStorages();
 }
@@ -82,9 +92,9 @@ const StoragePtr& TorchArchive::storageOf(std::string_view key) const {
     return found->storage;
 }
 
-void TorchArchive::openZip() {
+void TorchArchive::openZip(Range zip) {
     StoragePtr pickled;
-    for (const StoragePtr& entry : readZipDirectory(file_)) {
+    for (const StoragePtr& entry : readZipDirectory(file_, zip)) {
         const size_t slash = entry->name().find('/');
         if (slash == std::string::npos) continue;
         const std::string_view inner = std::string_view(entry->name()).substr(slash + 1);

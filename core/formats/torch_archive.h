@@ -15,6 +15,8 @@ namespace lens {
 class TorchArchive {
 public:
     explicit TorchArchive(InputFilePtr file);
+    /// One of several zips that lie back to back in a file.
+    TorchArchive(InputFilePtr file, Range zip);
 
     const InputFilePtr& file() const { return file_; }
     pickle::Value root() const { return pickle::rootOf(*pickle_); }
@@ -44,7 +46,7 @@ private:
         StoragePtr storage;
     };
 
-    void openZip();
+    void openZip(Range zip);
     void openLegacy();
     void sortStorages();
     const StoragePtr& storageOf(std::string_view key) const;

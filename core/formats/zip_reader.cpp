@@ -13,29 +13,42 @@
 namespace lens {
 namespace {
 
-int64_t findEndRecord(const InputFile& file) {
+/// Offsets in a zip count from its own first byte, which need not be its file's.
+std::string readInZip(const InputFile& file, Range zip, int64_t offset, int64_t bytes) {
+    if (offset < 0 || bytes < 0 || offset > zip.count || bytes > zip.count - offset) {
+        throw Error(
+            Code::DamagedFile,
+            "{} is truncated or corrupt: it refers to {} bytes at offset {}, but has only {}. Copy it again.",
+            file.path().string(), bytes, offset, zip.count)
+            .inFile(file.path());
+    }
+    return file.read(zip.first + offset, bytes);
+}
+
+int64_t findEndRecord(const InputFile& file, Range zip) {
     // torch writes no comment, so the first, short look nearly always hits.
     for (const int64_t reach : {zip::kEndBytes, zip::kEndBytes + zip::kMax16}) {
-        const int64_t bytes = std::min(file.size(), reach);
+        const int64_t bytes = std::min(zip.count, reach);
         if (bytes < zip::kEndBytes) break;
-        const std::string tail = file.read(file.size() - bytes, bytes);
+        const std::string tail = readInZip(file, zip, zip.count - bytes, bytes);
         const size_t at = tail.rfind(zip::kEndSignature, static_cast<size_t>(bytes - zip::kEndBytes));
-        if (at != std::string::npos) return file.size() - bytes + static_cast<int64_t>(at);
+        if (at != std::string::npos) return zip.count - bytes + static_cast<int64_t>(at);
+        if (zip.count != file.size()) throwCorrupt(file, fmt::format("no item ends at byte {}", zip.end()));
     }
     throwTruncated(file, "the zip directory that should end it is not there");
 }
 
-Range findDirectory(const InputFile& file) {
-    const int64_t endAt = findEndRecord(file);
+Range findDirectory(const InputFile& file, Range zip) {
+    const int64_t endAt = findEndRecord(file, zip);
     if (endAt >= zip::kLocator64Bytes) {
-        const std::string locator = file.read(endAt - zip::kLocator64Bytes, zip::kLocator64Bytes);
+        const std::string locator = readInZip(file, zip, endAt - zip::kLocator64Bytes, zip::kLocator64Bytes);
         if (locator.starts_with(zip::kLocator64Signature)) {
-            const std::string end = file.read(loadLittle<int64_t>(locator, 8), zip::kEnd64Bytes);
+            const std::string end = readInZip(file, zip, loadLittle<int64_t>(locator, 8), zip::kEnd64Bytes);
             if (!end.starts_with(zip::kEnd64Signature)) throwCorrupt(file, "its ZIP64 end record is corrupt");
             return {loadLittle<int64_t>(end, 48), loadLittle<int64_t>(end, 40)};
         }
     }
-    const std::string end = file.read(endAt, zip::kEndBytes);
+    const std::string end = readInZip(file, zip, endAt, zip::kEndBytes);
     return {loadLittle<uint32_t>(end, 16), loadLittle<uint32_t>(end, 12)};
 }
 
@@ -61,7 +74,7 @@ int64_t locateData(const Storage& entry, int64_t headerAt) {
 }
 
 /// Takes one record off the front of `directory`.
-StoragePtr takeEntry(const InputFilePtr& file, std::string_view& directory) {
+StoragePtr takeEntry(const InputFilePtr& file, Range zip, std::string_view& directory) {
     if (std::ssize(directory) < zip::kCentralBytes || !directory.starts_with(zip::kCentralSignature)) {
         throwCorrupt(*file, "its zip directory is corrupt");
     }
@@ -95,8 +108,8 @@ StoragePtr takeEntry(const InputFilePtr& file, std::string_view& directory) {
                     file->path().string(), name)
             .inFile(file->path());
     }
-    if (bytes != storedBytes || bytes < 0 || headerAt < 0 || headerAt > file->size() ||
-        bytes > file->size() - headerAt) {
+    if (bytes != storedBytes || bytes < 0 || headerAt < 0 || headerAt > zip.count ||
+        bytes > zip.count - headerAt) {
         throwCorrupt(*file,
                      fmt::format("{} claims {} bytes at offset {}, outside the file", name, bytes, headerAt));
     }
@@ -104,25 +117,29 @@ StoragePtr takeEntry(const InputFilePtr& file, std::string_view& directory) {
     const auto crc = loadLittle<uint32_t>(record, 16);
     return std::make_shared<const Storage>(
         file, std::move(name), bytes, crc != 0 ? std::optional(crc) : std::nullopt,
-        [headerAt](const Storage& entry) { return locateData(entry, headerAt); });
+        [inFile = zip.first + headerAt](const Storage& entry) { return locateData(entry, inFile); });
 }
 
 }  // namespace
 
 std::vector<StoragePtr> readZipDirectory(const InputFilePtr& file) {
-    const Range place = findDirectory(*file);
+    return readZipDirectory(file, {0, file->size()});
+}
+
+std::vector<StoragePtr> readZipDirectory(const InputFilePtr& file, Range zip) {
+    const Range place = findDirectory(*file, zip);
     if (place.count > limits::kZipDirectoryBytes) {
         throwCorrupt(*file, fmt::format("its zip directory claims {}; the limit is {}",
                                         formatBytes(place.count), formatBytes(limits::kZipDirectoryBytes)));
     }
-    const std::string bytes = file->read(place.first, place.count);
+    const std::string bytes = readInZip(*file, zip, place.first, place.count);
     std::vector<StoragePtr> entries;
-    for (std::string_view rest = bytes; !rest.empty();) entries.push_back(takeEntry(file, rest));
+    for (std::string_view rest = bytes; !rest.empty();) entries.push_back(takeEntry(file, zip, rest));
     return entries;
 }
 
 void verifyZipIsComplete(const InputFile& file) {
-    findEndRecord(file);
+    findEndRecord(file, {0, file.size()});
 }
 
 std::string readZipEntry(const Storage& entry, int64_t mostBytes) {

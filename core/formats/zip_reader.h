@@ -11,6 +11,8 @@ namespace lens {
 /// Written here because zip libraries stream an entry's bytes but do not say where in the file they lie,
 /// and positioned reads from many threads need just that.
 std::vector<StoragePtr> readZipDirectory(const InputFilePtr& file);
+/// The same for a zip that is only those bytes of the file.
+std::vector<StoragePtr> readZipDirectory(const InputFilePtr& file, Range zip);
 
 /// Throws if the file does not end as a zip does. Much cheaper than reading the directory.
 void verifyZipIsComplete(const InputFile& file);
