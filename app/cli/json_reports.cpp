@@ -120,16 +120,19 @@ Json inspectionAsJson(const CheckpointInfo& checkpoint, const std::vector<Tensor
     }
     const Totals& totals = checkpoint.totals;
     const ParallelGrid& grid = checkpoint.facts.grid;
+    const auto ifRecorded = [&](int ranks) { return checkpoint.facts.isStateDict ? Json() : Json(ranks); };
     return {
         {"path", checkpoint.location.path.native()},
         {"layout", checkpoint.facts.layout},
         {"stage", orNull(checkpoint.facts.zeroStage)},
         {"world_size", grid.worldSize()},
+        {"world_size_recorded", checkpoint.facts.isWorldSizeRecorded},
         {"parallel",
-         {{"data", grid.data},
-          {"tensor", grid.tensor},
-          {"pipeline", grid.pipeline},
-          {"expert", grid.expert}}},
+         {{"data", ifRecorded(grid.data)},
+          {"tensor", ifRecorded(grid.tensor)},
+          {"pipeline", ifRecorded(grid.pipeline)},
+          {"expert", ifRecorded(grid.expert)}}},
+        {"mesh", textOrNull(checkpoint.facts.mesh)},
         {"step", orNull(checkpoint.facts.step)},
         {"deepspeed_version", textOrNull(checkpoint.facts.version)},
         {"precision", checkpoint.facts.precision ? Json(nameOf(*checkpoint.facts.precision)) : Json()},

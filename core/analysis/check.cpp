@@ -19,22 +19,34 @@
 namespace lens {
 namespace {
 
-/// The storages are of one file, opened anew, so they are told by name.
+/// The storages are of one file, opened anew, so they are told by where they start.
 std::vector<std::string> tensorsIn(const Checkpoint& checkpoint, const std::vector<const Storage*>& corrupt) {
     const fs::path& file = corrupt[0]->file().path();
-    std::set<std::string> storageNames;
-    for (const Storage* storage : corrupt) storageNames.emplace(storage->name());
+    std::set<int64_t> offsets;
+    for (const Storage* storage : corrupt) offsets.insert(storage->offset());
 
     std::vector<std::string> names;
     for (const Tensor& tensor : checkpoint.tensors) {
         bool isHit = false;
         tensor.weights().visitParts(tensor.weights().whole(), [&](const Part& part) {
-            if (part.storage == nullptr || !storageNames.contains(part.storage->name())) return;
-            if (part.storage->file().path().native() == file.native()) isHit = true;
+            if (part.storage == nullptr || part.storage->file().path().native() != file.native()) return;
+            if (offsets.contains(part.storage->offset())) isHit = true;
         });
         if (isHit) names.push_back(tensor.name);
     }
     return names;
+}
+
+std::vector<StoragePtr> storagesOfArchives(const InputFilePtr& file, const std::vector<Range>& archives,
+                                           Job& job) {
+    std::vector<std::vector<StoragePtr>> ofEach(archives.size());
+    job.parallelFor(std::ssize(archives), [&](int64_t index, int /*worker*/) {
+        ofEach[index] = TorchArchive(file, archives[index]).storages();
+    });
+    std::vector<StoragePtr> all;
+    for (const std::vector<StoragePtr>& storages : ofEach)
+        all.insert(all.end(), storages.begin(), storages.end());
+    return all;
 }
 
 struct FileVerdict {
@@ -43,13 +55,16 @@ struct FileVerdict {
 };
 
 FileVerdict checkFile(const Checkpoint& checkpoint, const CheckpointFile& listed, Job& job) {
-    if (listed.isRaw) return {};
+    const auto archives = checkpoint.archivesInFiles.find(listed.path);
+    const bool isOneArchive = archives == checkpoint.archivesInFiles.end();
+    if (listed.isRaw && isOneArchive) return {};
     const InputFilePtr file = openInput(listed.path);
-    if (detectContainer(*file) != Container::TorchZip) return {};
+    if (isOneArchive && detectContainer(*file) != Container::TorchZip) return {};
 
-    const std::vector<StoragePtr> owned = TorchArchive(file).storages();
+    const std::vector<StoragePtr> owned =
+        isOneArchive ? TorchArchive(file).storages() : storagesOfArchives(file, archives->second, job);
     std::vector<const Storage*> storages;
-    FileVerdict verdict{.hasChecksums = true};
+    FileVerdict verdict{.hasChecksums = !listed.isRaw};
     for (const StoragePtr& storage : owned) {
         storages.push_back(storage.get());
         if (!storage->crc() && storage->bytes() > 0) verdict.hasChecksums = false;

@@ -124,6 +124,20 @@ Comparison compare(const Source& first, const Source& second, Job& job) {
     return compare(std::array{ScanTarget{&first, &second}}, job)[0];
 }
 
+bool haveEqualBytes(const Source& first, const Source& second, Job& job) {
+    struct Difference {
+        bool isAny = false;
+
+        void merge(const Difference& later) { isAny = isAny || later.isAny; }
+    };
+    const auto comparePiece = [&job](const Piece& piece, WorkerBuffers& /*scratch*/) {
+        const std::span<const std::byte> bytes = piece.elements.bytes();
+        job.advance(std::ssize(bytes));
+        return Difference{std::memcmp(bytes.data(), piece.counterpart.data, bytes.size()) != 0};
+    };
+    return !scan<Difference>(std::array{ScanTarget{&first, &second}}, job, comparePiece)[0].isAny;
+}
+
 const Source* witnessOf(const Tensor& tensor) {
     if (!tensor.hasSeparateModuleCopy() || tensor.averaged) return nullptr;
     const Source* copy = tensor.states[State::Module].get();

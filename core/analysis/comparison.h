@@ -12,6 +12,9 @@ namespace lens {
 std::vector<Comparison> compare(std::span<const ScanTarget> pairs, Job& job);
 Comparison compare(const Source& first, const Source& second, Job& job);
 
+/// Of sources with one shape and dtype. Unlike a comparison, it tells NaNs apart, and zeros by their sign.
+bool haveEqualBytes(const Source& first, const Source& second, Job& job);
+
 /// The 16-bit copy that a tensor's weights must round to; null if it has none.
 const Source* witnessOf(const Tensor& tensor);
 

@@ -20,8 +20,8 @@ SharedPair::Side sideOf(const Checkpoint& checkpoint, const TensorKey& key) {
 }
 
 /// A tie has up to three witnesses: what the reader found in the files, config.json, and whether the two
-/// names really lead to the same data. Plain safetensors cannot store a tie, so there two tensors are no
-/// conflict.
+/// names really lead to the same data. Plain safetensors and sharded state dicts cannot store a tie, so there
+/// two tensors are no conflict.
 SharedPair pairOfTie(const Checkpoint& checkpoint, const Tie& tie) {
     const Tensor& owner = *checkpoint.tensors.find(tie.owner);
     const Tensor& alias = *checkpoint.findOrTied(tie.alias);
@@ -35,13 +35,15 @@ SharedPair pairOfTie(const Checkpoint& checkpoint, const Tie& tie) {
                     .first = sideOf(checkpoint, {tie.owner, compared}),
                     .second = sideOf(checkpoint, {tie.alias, compared}),
                     .evidence = tie.evidence,
-                    .hasConflict = tie.inConfig == false || (areApart && checkpoint.facts.isTrainingState)};
+                    .hasConflict = tie.inConfig == false || (areApart && checkpoint.facts.knowsTraining())};
     const auto sayIf = [&pair](bool applies, std::string sentence) {
         if (applies) pair.evidence.push_back(std::move(sentence));
     };
     sayIf(tie.inConfig.has_value(),
           fmt::format("config.json sets tie_word_embeddings to {}.", tie.inConfig == true));
     sayIf(alias.name != tie.alias, "The file leaves the head out, and transformers ties it when it loads.");
+    sayIf(areApart && alias.isStoredByName,
+          "The ranks saved each name in full. An export drops one only if every byte is equal.");
     sayIf(pair.hasConflict && areApart, "Conflict: training kept them as two tensors.");
     sayIf(pair.hasConflict && !areApart, "Conflict: the checkpoint ties what the config does not.");
     sayIf(onlyCopiesAreApart, "They share one master, but the model file stores each name's 16-bit copy "
@@ -49,17 +51,29 @@ SharedPair pairOfTie(const Checkpoint& checkpoint, const Tie& tie) {
     return pair;
 }
 
+const char* reasonForCopy(Copy::Holder holder) {
+    switch (holder) {
+        case Copy::Holder::PipelineStage:
+            return "Each pipeline stage that uses a tied module trains its own copy. An export takes the "
+                   "first.";
+        case Copy::Holder::TensorParallelRank:
+            return "Every tensor-parallel rank holds all of this tensor. An export requires them to agree.";
+        case Copy::Holder::Replica:
+            return "Several ranks saved the same part of it. An export requires the first and the last to "
+                   "agree.";
+        case Copy::Holder::OtherRank: break;
+    }
+    return "Each rank saved all of it, and may have values of its own there. An export takes the first "
+           "rank's.";
+}
+
 SharedPair pairOfCopy(const Checkpoint& checkpoint, const Tensor& tensor, int index) {
     const Copy& copy = tensor.copies[index];
-    const char* evidence =
-        copy.holder == Copy::Holder::PipelineStage
-            ? "Each pipeline stage that uses a tied module trains its own copy. An export takes the first."
-            : "Every tensor-parallel rank holds all of this tensor. An export requires them to agree.";
     return {
         .kind = SharedPair::Kind::Copy,
         .first = sideOf(checkpoint, {tensor.name}),
         .second = {"its copy on " + copy.label(), {.name = tensor.name, .copy = index}, copy.source->form()},
-        .evidence = {evidence}};
+        .evidence = {reasonForCopy(copy.holder)}};
 }
 
 SharedPair pairOfTwins(const Checkpoint& checkpoint, const Twins& twins) {
@@ -70,13 +84,16 @@ SharedPair pairOfTwins(const Checkpoint& checkpoint, const Twins& twins) {
             .verdict = identical()};
 }
 
-Finding findingOfDrift(const SharedPair& pair) {
+Finding findingOfDrift(const Checkpoint& checkpoint, const SharedPair& pair) {
     Finding finding(Code::DriftedTie,
                     fmt::format("{} and {} should be equal, but have drifted: {}.", pair.first.title,
                                 pair.second.title, pair.verdict->comparison.describe(pair.first.form.shape)));
     finding.tensors.push_back(pair.first.key.name);
     if (pair.kind == SharedPair::Kind::Tie) finding.tensors.push_back(pair.second.key.name);
-    return finding;
+    const std::optional<int> copy = pair.second.key.copy;
+    const bool mayDiffer =
+        copy && checkpoint.tensors.find(pair.first.key.name)->copies[*copy].holder == Copy::Holder::OtherRank;
+    return mayDiffer ? finding.asWarning() : finding;
 }
 
 }  // namespace
@@ -98,7 +115,8 @@ PairSurvey surveyPairs(const Checkpoint& checkpoint, Job& job) {
     for (SharedPair& pair : survey.pairs) {
         pair.verdict = judge(pair.kind, *checkpoint.sourceOf(pair.first.key),
                              *checkpoint.sourceOf(pair.second.key), job);
-        if (pair.verdict->kind == Verdict::Kind::Different) survey.drifts.push_back(findingOfDrift(pair));
+        if (pair.verdict->kind == Verdict::Kind::Different)
+            survey.drifts.push_back(findingOfDrift(checkpoint, pair));
     }
     for (const Twins& twins : findTwins(checkpoint, job))
         survey.pairs.push_back(pairOfTwins(checkpoint, twins));

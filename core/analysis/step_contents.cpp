@@ -38,6 +38,8 @@ void addSizes(const Checkpoint& checkpoint, StepTrace& trace) {
             if (part.storage != nullptr && !part.storage->crc()) trace.hasChecksums = false;
         });
     }
+    for (const CheckpointFile& file : checkpoint.files)
+        trace.optimizerBytes += file.isUnreadOptimizer ? file.bytes : 0;
     const auto most =
         std::ranges::max_element(elementsIn, {}, [](const auto& entry) { return entry.second; });
     if (most != elementsIn.end()) trace.dtype = most->first;
@@ -91,6 +93,9 @@ private:
 
     bool isAccountedFor(const fs::path& path) const {
         const fs::path& save = checkpoint_.location.path;
+        // Its reader lists every file that it knows, and a script may save more into the same folder.
+        if (checkpoint_.facts.isStateDict && !isFolder(path)) return opened_.contains(path);
+        if (checkpoint_.facts.isStateDict) return nameExists(path / kReceiptFile);
         if (path == save || path == save.native() + "_universal" || opened_.contains(path)) return true;
         if (isFolder(path)) return nameExists(path / kReceiptFile);
         if (save == root_)
@@ -117,11 +122,12 @@ std::string otherWeightsOf(const RunStep& step, const Checkpoint& checkpoint) {
 }  // namespace
 
 void describeContents(const RunStep& step, const Checkpoint& checkpoint, StepTrace& trace) {
-    trace.mainModel = mainModelOf(checkpoint);
+    trace.mainModel = checkpoint.modelName.empty() ? mainModelOf(checkpoint) : checkpoint.modelName;
     trace.otherWeights = otherWeightsOf(step, checkpoint);
     addSizes(checkpoint, trace);
-    trace.canResume = checkpoint.facts.isTrainingState ? !holds(checkpoint.findings, Code::SixteenBitOnly)
-                                                       : trace.optimizerBytes > 0;
+    trace.canResume = checkpoint.facts.knowsTraining()
+                          ? !holds(checkpoint.findings, Code::SixteenBitOnly)
+                          : checkpoint.facts.hasOptimizer || trace.optimizerBytes > 0;
     for (const char* name : {"optimizer.pt", "optimizer.bin"}) addOptimizerFile(step.root / name, trace);
 }
 

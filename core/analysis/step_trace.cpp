@@ -15,7 +15,7 @@ namespace {
 
 std::string layoutOfStep(const RunFacts& facts) {
     if (!facts.isTrainingState) return "plain weights";
-    return fmt::format("{} on {}", facts.layout, plural(facts.grid.worldSize(), "rank"));
+    return fmt::format("{} on {}", facts.layout, facts.ranks());
 }
 
 double normIn(const TensorMeasures& measures, int64_t count) {
@@ -46,10 +46,10 @@ size_t StepTracer::numberOf(const Tensor& tensor) {
 }
 
 StepTrace StepTracer::traceOf(const RunStep& step, const Checkpoint& checkpoint, const Movement& movement,
-                              const StepTrace* earlier) {
+                              const StepTrace* earlier, Job& job) {
     StepTrace trace{.health = judgeHealth(checkpoint, movement.measures),
                     .layout = layoutOfStep(checkpoint.facts),
-                    .identity = identityOfWeights(checkpoint)};
+                    .identity = identityOfWeights(checkpoint, job)};
     describeContents(step, checkpoint, trace);
     for (size_t i = 0; i < checkpoint.tensors.size(); ++i) {
         const Tensor& tensor = checkpoint.tensors.at(i);

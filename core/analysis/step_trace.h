@@ -14,7 +14,7 @@ public:
 
     /// All but the basis, and what it was compared with. The earlier trace is null for the first step.
     StepTrace traceOf(const RunStep& step, const Checkpoint& checkpoint, const Movement& movement,
-                      const StepTrace* earlier);
+                      const StepTrace* earlier, Job& job);
 
 private:
     size_t numberOf(const Tensor& tensor);

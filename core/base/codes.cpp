@@ -30,7 +30,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {WrongShape, "wrong-shape", kError, "A joined tensor contradicts the sizes that the run records"},
     {Quantized, "quantized", kWarning, "Weights are quantized codes: copied, or lost without their scales"},
     {SixteenBitOnly, "16-bit-only", kWarning, "Trained parameters have no fp32 master"},
-    {UnmatchedMasters, "unmatched-masters", kWarning, "Unnamed masters could not be matched to tensors"},
+    {UnmatchedMasters, "unmatched-masters", kWarning,
+     "Masters could not be matched to tensors, or are of a kind that is not read"},
     {FrozenNotSaved, "frozen-not-saved", kWarning, "The run was saved without its frozen parameters"},
     {NotSaved, "not-saved", kWarning, "ZeRO-3 saved no data for some names"},
     {ExtraState, "extra-state", kWarning, "A module's extra state is no tensor, and is left out"},
@@ -49,6 +50,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {SeveralModels, "several-models", kWarning, "One save holds several models, each under a name of its own",
      Remedy::ChooseTag},
     {TwoSpellings, "two-spellings", kNote, "The model renames its own tensors, and each is listed once"},
+    {UnreadOptimizer, "unread-optimizer", kNote, "Optimizer state has no names, so it is not shown"},
+    {UnprovenShapes, "unproven-shapes", kWarning, "Nothing shows whether the last rank's shards are missing"},
 
     {Checksum, "checksum", kError, "Data does not match the CRC that was saved with it"},
     {NonFinite, "non-finite", kError, "Parameters hold NaN or Inf"},

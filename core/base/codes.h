@@ -68,6 +68,8 @@ enum class Code {
     OtherModels,
     SeveralModels,
     TwoSpellings,
+    UnreadOptimizer,
+    UnprovenShapes,
 
     // What a check finds
     Checksum,

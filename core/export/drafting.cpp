@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis/comparison.h"
 #include "core/export/adapter.h"
 #include "core/export/evidence.h"
 #include "core/export/lightning.h"
+#include "core/model/derived.h"
 #include "core/transform/average.h"
 #include "core/transform/lora.h"
 #include "core/transform/lora_names.h"
@@ -22,10 +24,11 @@ namespace {
 
 class Drafter {
 public:
-    Drafter(ExportInputs& inputs, const ExportOptions& options, Job& job)
+    Drafter(ExportInputs& inputs, const ExportOptions& options, Planning planning, Job& job)
         : inputs_(inputs),
           model_(inputs.model),
           options_(options),
+          planning_(planning),
           job_(job),
           draft_(draftOf(*inputs.checkpoint, options.state)) {}
 
@@ -45,6 +48,8 @@ public:
             inputs_.adapterConfig ? inputs_.adapterConfig->classificationTask() : "";
         if (isFolder || publishes) settleClass(model_, task, draft_);
         if (isFolder) fitConfigToTensors();
+        if (!isFolder && options_.ties == TiePolicy::Drop)
+            joinEqualTies(inputs_.checkpoint->ties, equality(), draft_.items);
         if (publishes && options_.lora != LoraMode::Adapter) apply(publishNames(model_));
         if (!inputs_.earlier.empty()) takeMean();
         if (inputs_.lightning) apply(carryLightningState(inputs_.lightning));
@@ -87,7 +92,7 @@ private:
     void takeMean() {
         std::vector<StepItems> steps;
         for (ExportInputs& step : inputs_.earlier) {
-            Draft draft = Drafter(step, options_, job_).run();
+            Draft draft = Drafter(step, options_, planning_, job_).run();
             for (Item& item : draft.items) item.addends = tensorsBehind(item, *step.checkpoint);
             draft_.history.insert(draft_.history.end(), draft.history.begin(), draft.history.end());
             steps.push_back({step.checkpoint->location.title(), std::move(draft.items)});
@@ -143,8 +148,17 @@ private:
     void fitConfigToTensors() {
         if (model_.isDiffusers()) return;
         settleSizes(model_, inputs_.mayHaveNewTokens, draft_);
-        reconcileTies(model_, draft_);
+        reconcileTies(model_, equality(), draft_);
         if (model_.architecture) apply(keepPrecise(model_.architecture, options_.dtype));
+    }
+
+    AreEqual equality() {
+        return [this](const SourcePtr& a, const SourcePtr& b) {
+            if (!haveEqualBytes(*thinnedOut(a), *thinnedOut(b), job_)) return false;
+            if (planning_ == Planning::ForPreview) return true;
+            job_.beginPhase("Comparing tied weights", a->bytes());
+            return haveEqualBytes(*a, *b, job_);
+        };
     }
 
     void apply(const Transform& transform) {
@@ -155,14 +169,15 @@ private:
     ExportInputs& inputs_;
     TargetModel& model_;
     const ExportOptions& options_;
+    Planning planning_;
     Job& job_;
     Draft draft_;
 };
 
 }  // namespace
 
-Draft draftExport(ExportInputs& inputs, const ExportOptions& options, Job& job) {
-    return Drafter(inputs, options, job).run();
+Draft draftExport(ExportInputs& inputs, const ExportOptions& options, Planning planning, Job& job) {
+    return Drafter(inputs, options, planning, job).run();
 }
 
 }  // namespace lens

@@ -78,9 +78,7 @@ void addWitnesses(const Tensor& tensor, Evidence& evidence) {
     } else if (tensor.group >= 0 && !tensor.states[State::Module]) {
         evidence.hasUnwitnessedMasters = true;
     }
-    if (std::ranges::count(tensor.copies, Copy::Holder::TensorParallelRank, &Copy::holder) > 0) {
-        evidence.hasReplicas = true;
-    }
+    if (std::ranges::any_of(tensor.copies, &Copy::mustBeEqual)) evidence.hasReplicas = true;
 }
 
 std::string subjectWithoutChecksums(const std::vector<Evidence::File>& files) {

@@ -112,7 +112,7 @@ ExportInputs inputsOfStep(const CheckpointPtr& checkpoint, const ExportOptions& 
     refuseIncomplete(chosen.checkpoint->findings, options.allowDamage);
     ExportInputs inputs{.checkpoint = std::move(chosen.checkpoint),
                         .submodule = std::move(chosen.submodule),
-                        .identity = identityOfWeights(*checkpoint)};
+                        .identity = identityOfWeights(*checkpoint, job)};
     inputs.model.base = std::move(base);
     if (!options.base.empty()) addBase(inputs, options, job);
     if (options.makesModel()) readConfig(inputs, options, inputs.model);

@@ -7,7 +7,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/export/drafting.h"
 #include "core/export/model_fit.h"
 #include "core/export/plan_receipt.h"
 #include "core/formats/weight_names.h"
@@ -134,12 +133,12 @@ ExportContents ExportPlan::contents() const {
     return contents;
 }
 
-ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Job& job) {
+ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Job& job, Planning planning) {
     refuseContradictions(options);
     ExportTarget::of(options);  // bad usage is reported before anything about the checkpoint
     ExportInputs inputs = gatherInputs(checkpoint, options, job);
 
-    Draft draft = draftExport(inputs, options, job);
+    Draft draft = draftExport(inputs, options, planning, job);
     return planFiles(std::move(inputs), std::move(options), std::move(draft));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/export/drafting.h"
 #include "core/export/evidence.h"
 #include "core/export/placement.h"
 
@@ -19,9 +20,10 @@ struct ExportPlan : Placement {
     ExportContents contents() const;
 };
 
-/// Reads configs, the base's headers and at most a few samples, and writes nothing. Throws if the export
-/// cannot be done.
-ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Job& job);
+/// Reads configs, the base's headers, a few samples, and tied weights that were saved twice. It writes
+/// nothing. Throws if the export cannot be done.
+ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Job& job,
+                      Planning planning = Planning::ForExport);
 
 /// The second half of that: from the tensors to write, however they were made, to files.
 ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft);

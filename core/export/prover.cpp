@@ -145,19 +145,26 @@ void Prover::compareCopies(const std::vector<const Tensor*>& tensors) {
 /// Pipeline stages really train their copies apart. Replicas that differ were no replicas.
 void Prover::judgeDifferentCopy(const Tensor& tensor, const Copy& copy, int64_t position,
                                 const std::string& evidence) {
-    const bool isReplica = copy.holder == Copy::Holder::TensorParallelRank;
-    if (isReplica) failed_.insert(Proof::Kind::Replicas);
+    if (copy.mustBeEqual()) failed_.insert(Proof::Kind::Replicas);
     if (blameCorruption(storagesOfBothAt(tensor.weights(), *copy.source, position))) return;
 
     const fs::path file = fileAt(*copy.source, position);
     const std::string fault = fmt::format(
         "{} differs from its copy on {} ({} against {}): {}.", tensor.name, copy.label(),
         fileAt(tensor.weights(), position).filename().string(), file.filename().string(), evidence);
-    if (isReplica) {
+    if (copy.holder == Copy::Holder::TensorParallelRank) {
         const std::string message = fault + " It was taken for replicated, but may be split or averaged.";
         return fail(Proof::Kind::Replicas, {Code::TpRules, message, file, {tensor.name}});
     }
-    const std::string message = fault + " The first pipeline stage's was taken.";
+    if (copy.holder == Copy::Holder::Replica) {
+        const std::string message = fault +
+                                    " Either a file is from another save, or each rank has its own part "
+                                    "of the tensor and nothing records which.";
+        return fail(Proof::Kind::Replicas, {Code::DriftedTie, message, file, {tensor.name}});
+    }
+    const std::string message =
+        fmt::format("{} The first {}'s was taken.", fault,
+                    copy.holder == Copy::Holder::PipelineStage ? "pipeline stage" : "rank");
     warnings_.push_back(Finding(Code::DriftedTie, message, file, {tensor.name}).asWarning());
 }
 

@@ -7,6 +7,7 @@
 #include "core/formats/class_choice.h"
 #include "core/formats/json.h"
 #include "core/formats/model_config.h"
+#include "core/model/derived.h"
 
 namespace lens {
 namespace {
@@ -52,12 +53,41 @@ void addDroppedTies(Checkpoint& checkpoint, const Json& config) {
     }
 }
 
+/// By samples; a check and an export compare every byte.
+void warnIfApart(Reading& reading, const Tensor& head, const Tensor& embedding, const fs::path& file) {
+    const DType dtype = embedding.weights().dtype();
+    try {
+        if (head.weights().dtype() == dtype &&
+            sampleOf(head.weights(), dtype) == sampleOf(embedding.weights(), dtype))
+            return;
+    } catch (const Error&) {
+        return;  // the damage is told of elsewhere
+    }
+    const std::string message = fmt::format(
+        "{} ties {} to {}, but their values differ: they were trained apart, as when each is sharded "
+        "on its own. An export keeps both.",
+        file.string(), head.name, embedding.name);
+    reading.report({Code::TieConflict, message, file, {head.name, embedding.name}});
+}
+
+void addDefaultTie(Reading& reading, Checkpoint& checkpoint, const Json& config, const fs::path& file) {
+    const ArchitecturePtr named = architectureNamedIn(config);
+    const Tensor* head = findHead(checkpoint.tensors);
+    const Tensor* embedding = findEmbedding(checkpoint.tensors, head);
+    if (!named || !tiesHead(config, *named) || head == nullptr || embedding == nullptr) return;
+    if (head->isAlias() || embedding->isAlias()) return;
+    checkpoint.ties.push_back(
+        {head->name, embedding->name, {named->name + " ties them unless its config says otherwise."}});
+    warnIfApart(reading, *head, *embedding, file);
+}
+
 }  // namespace
 
 void addConfigTie(Reading& reading, Checkpoint& checkpoint, const Json& config, const fs::path& file) {
     const size_t tiesBefore = checkpoint.ties.size();
-    if (!checkpoint.facts.isTrainingState && !config.is_null()) addDroppedTies(checkpoint, config);
+    if (!checkpoint.facts.knowsTraining() && !config.is_null()) addDroppedTies(checkpoint, config);
     const std::optional<bool> isTied = declaresTiedHead(config);
+    if (!isTied && checkpoint.facts.isStateDict) addDefaultTie(reading, checkpoint, config, file);
     if (!isTied) return;
     // In these models the key means something else, and transformers 5 always writes it as true.
     const ArchitecturePtr named = architectureNamedIn(config);
@@ -68,7 +98,7 @@ void addConfigTie(Reading& reading, Checkpoint& checkpoint, const Json& config, 
     if (embedding == nullptr) return;
     if (head == nullptr) {  // an export drops a tied head
         const bool isUnknown = !named && checkpoint.ties.size() == tiesBefore;
-        if (*isTied && isUnknown && !checkpoint.facts.isTrainingState && hasLanguageHead(config)) {
+        if (*isTied && isUnknown && !checkpoint.facts.knowsTraining() && hasLanguageHead(config)) {
             checkpoint.ties.push_back(
                 {.alias = "lm_head.weight", .owner = embedding->name, .inConfig = true});
         }
@@ -89,7 +119,8 @@ void addConfigTie(Reading& reading, Checkpoint& checkpoint, const Json& config, 
                                    head->name, embedding->name, file.string()));
     } else if (*isTied) {
         checkpoint.ties.push_back({.alias = head->name, .owner = embedding->name, .inConfig = true});
-        if (!checkpoint.facts.isTrainingState) return;  // safetensors cannot do otherwise
+        if (checkpoint.facts.isStateDict) warnIfApart(reading, *head, *embedding, file);
+        if (!checkpoint.facts.knowsTraining()) return;  // such files cannot do otherwise
         reportConflict(fmt::format("{} sets tie_word_embeddings, but training kept {} and {} as two tensors.",
                                    file.string(), head->name, embedding->name));
     }

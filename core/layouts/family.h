@@ -12,7 +12,7 @@ namespace lens {
 /// What a family makes of a path.
 struct Match {
     fs::path save;      // the step's folder, or the file, to be read; empty if the path is not this family's
-    Findings findings;  // of a choice that the user might not expect
+    Findings findings;  // of a choice that the user might not expect, such as to leave the path to another
     /// A sign of this family that leads nowhere, such as a `latest` whose folder is gone. It is thrown if
     /// nothing else is found there.
     std::optional<Finding> deadEnd;
@@ -24,6 +24,8 @@ struct Contents {
     TensorTable tensors;
     std::vector<Tie> ties;
     std::vector<SavedModel> savedModels;
+    std::string modelName;
+    std::vector<fs::path> otherSaves;  // of further models of this step, to be opened as saved models
     InputFilePtr clientStateFile;
 };
 
@@ -36,6 +38,10 @@ struct Family {
     bool (*isStep)(const fs::path& folder);
     /// Damage becomes findings; it throws only if nothing can be listed.
     Contents (*read)(Reading& reading, const Location& location, const OpenOptions& options);
+    /// For trainers that keep their steps or configs otherwise than steps.h describes. May be null.
+    void (*completeLocation)(Location& location) = nullptr;
+    /// Whether a run's steps are opened in place of the whole weights that lie beside them.
+    bool outranksWeights = false;
 };
 
 /// In the order in which they are asked.

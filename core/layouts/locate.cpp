@@ -40,11 +40,12 @@ Location locationOf(const Family& family, const fs::path& save) {
         location.runFolder = location.folder.parent_path();
         location.sideFolders.push_back(location.runFolder);
     }
+    if (family.completeLocation != nullptr) family.completeLocation(location);
     return location;
 }
 
 bool hasStepsInTrainerFolders(const Family& family, const fs::path& run) {
-    if (family.isStep == nullptr) return false;
+    if (!family.outranksWeights) return false;
     if (!lightningFoldersIn(run, family.isStep).empty()) return true;
     return std::ranges::any_of(trainerFoldersIn(run), [&](const std::string& name) {
         try {
@@ -77,11 +78,13 @@ Located searchInNewest(const fs::path& run, const std::vector<std::string>& save
 
 Located searchFrom(const fs::path& path) {
     std::optional<Finding> deadEnd;
+    Findings findings;
     for (const Family& family : families()) {
-        Match match = family.recognise(path);
+        const Match match = family.recognise(path);
+        append(findings, match.findings);
         if (!match.save.empty()) {
-            if (deadEnd) match.findings.push_back(openedInstead(*deadEnd, match.save));
-            return {&family, locationOf(family, match.save), std::move(match.findings)};
+            if (deadEnd) findings.push_back(openedInstead(*deadEnd, match.save));
+            return {&family, locationOf(family, match.save), std::move(findings)};
         }
         if (!deadEnd) deadEnd = match.deadEnd;
         if (hasStepsInTrainerFolders(family, path)) break;
@@ -95,7 +98,7 @@ Located searchFrom(const fs::path& path) {
     if (!saves.empty()) return searchInNewest(path, saves);
     throw Error(Code::NoCheckpoint,
                 "{} is not a checkpoint: expected `latest`, a tag folder such as global_step100, "
-                "checkpoint-N folders or a weights file, and found none. "
+                "checkpoint-N folders, .distcp files or a weights file, and found none. "
                 "Choose the folder that training saved to.",
                 path.string())
         .inFile(path);

@@ -65,4 +65,15 @@ void reportOneSlice(Reading& reading, const TorchArchive& archive) {
     reading.distrust({Code::OneSlice, message, path});
 }
 
+void reportOneSlice(Reading& reading, const SafetensorsImage& image, const fs::path& path) {
+    for (const auto& [name, corner] : cornersIn(image)) {
+        if (std::ranges::count(corner, 0) == std::ssize(corner)) continue;
+        const std::string message = fmt::format(
+            "{} is not a model, but one rank's share: it records that its {} is only a piece. Put it "
+            "with the other ranks' shards, under its own name, and open their folder.",
+            path.string(), name);
+        return reading.distrust({Code::OneSlice, message, path});
+    }
+}
+
 }  // namespace lens

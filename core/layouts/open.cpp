@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/formats/json.h"
 #include "core/formats/model_config.h"
 #include "core/layouts/config_tie.h"
@@ -42,14 +43,37 @@ Json readConfigOrWarn(Reading& reading, const fs::path& file) {
     }
 }
 
-}  // namespace
+CheckpointPtr openLocated(const Located& found, const OpenOptions& options, bool withOtherSaves, Job& job);
 
-CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, Job& job) {
-    job.beginPhase("Opening", 0);
-    const Located found = locate(path, options.tag);
+/// Such as a critic beside the actor. One that cannot be read does not keep the others from opening.
+void addOtherSaves(Reading& reading, Contents& contents) {
+    std::vector<std::string> names;
+    for (const fs::path& save : contents.otherSaves) {
+        try {
+            const CheckpointPtr other =
+                openLocated(locate(save, {}), {}, /*withOtherSaves=*/false, reading.job());
+            contents.savedModels.push_back(
+                {.name = save.filename(), .tensors = other->tensors, .ownSave = other});
+            names.push_back(save.filename());
+        } catch (const Error& error) {
+            Finding warning(
+                Code::SeveralModels,
+                fmt::format("The step has another model, which cannot be opened. {}", error.what()));
+            warning.remedies.clear();
+            reading.report(std::move(warning));
+        }
+    }
+    if (names.empty()) return;
+    reading.report(
+        {Code::OtherModels, fmt::format("This is {}. The step also holds {}, which an export leaves out.",
+                                        contents.modelName, listNames(names))});
+}
+
+CheckpointPtr openLocated(const Located& found, const OpenOptions& options, bool withOtherSaves, Job& job) {
     Reading reading(job);
     for (const Finding& finding : found.findings) reading.report(finding);
     Contents contents = readContents(reading, found, options);
+    if (withOtherSaves) addOtherSaves(reading, contents);
 
     auto checkpoint = std::make_shared<Checkpoint>();
     checkpoint->location = found.location;
@@ -57,6 +81,7 @@ CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, J
     checkpoint->tensors = std::move(contents.tensors);
     checkpoint->ties = std::move(contents.ties);
     checkpoint->savedModels = std::move(contents.savedModels);
+    if (!checkpoint->savedModels.empty()) checkpoint->modelName = std::move(contents.modelName);
     checkpoint->clientStateFile = std::move(contents.clientStateFile);
 
     const fs::path configFile = findSideFile(found.location, kConfigFile);
@@ -74,6 +99,13 @@ CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, J
     reading.moveInto(*checkpoint);
     refuseOutOfProportion(*checkpoint);
     return checkpoint;
+}
+
+}  // namespace
+
+CheckpointPtr openCheckpoint(const fs::path& path, const OpenOptions& options, Job& job) {
+    job.beginPhase("Opening", 0);
+    return openLocated(locate(path, options.tag), options, /*withOtherSaves=*/true, job);
 }
 
 }  // namespace lens

@@ -16,15 +16,25 @@ void addOnce(std::vector<std::string>& names, const std::string& name) {
     if (names.empty() || names.back() != name) names.push_back(name);
 }
 
-std::unordered_map<const Loss*, std::vector<std::string>> namesByLoss(const TensorTable& tensors) {
-    std::unordered_map<const Loss*, std::vector<std::string>> costs;
-    for (const Tensor& tensor : tensors) {
-        const Source& weights = tensor.weights();
-        if (!weights.mayBeLost()) continue;
-        weights.visitParts(weights.whole(), [&](const Part& part) {
-            if (part.loss != nullptr) addOnce(costs[part.loss], tensor.name);
-        });
+/// Also those of further models that have data of their own in the ranks' files, under their full paths.
+template <class Use>
+void forEachWeights(const Checkpoint& checkpoint, Use use) {
+    for (const Tensor& tensor : checkpoint.tensors) use(tensor.name, tensor.weights());
+    if (checkpoint.modelName.empty()) return;
+    for (const SavedModel& model : checkpoint.savedModels) {
+        if (model.ownSave) continue;
+        for (const Tensor& tensor : model.tensors) use(model.name + '.' + tensor.name, tensor.weights());
     }
+}
+
+std::unordered_map<const Loss*, std::vector<std::string>> namesByLoss(const Checkpoint& checkpoint) {
+    std::unordered_map<const Loss*, std::vector<std::string>> costs;
+    forEachWeights(checkpoint, [&costs](const std::string& name, const Source& weights) {
+        if (!weights.mayBeLost()) return;
+        weights.visitParts(weights.whole(), [&](const Part& part) {
+            if (part.loss != nullptr) addOnce(costs[part.loss], name);
+        });
+    });
     return costs;
 }
 
@@ -40,6 +50,12 @@ InputFilePtr Reading::open(const fs::path& path) {
 void Reading::list(CheckpointFile file) {
     if (const auto identity = FileIdentity::of(file.path)) file.bytes = identity->bytes;
     files_.push_back(std::move(file));
+}
+
+void Reading::listWithArchives(const CheckpointFile& file, std::vector<Range> archives) {
+    archives.shrink_to_fit();
+    archivesInFiles_[file.path] = std::move(archives);
+    list(file);
 }
 
 LossPtr Reading::lose(Loss loss) {
@@ -79,13 +95,14 @@ int Reading::groupNumber(const Group& group) {
 }
 
 void Reading::moveInto(Checkpoint& checkpoint) {
-    reportLosses(checkpoint.tensors);
-    reportDoubts(checkpoint.tensors);
+    reportLosses(checkpoint);
+    reportDoubts(checkpoint);
     sortWorstFirst(findings_);
     listFilesReportedAbsent();
     checkpoint.inputs = std::move(inputs_);
     checkpoint.files = std::move(files_);
     checkpoint.absentFiles = std::move(absentFiles_);
+    checkpoint.archivesInFiles = std::move(archivesInFiles_);
     checkpoint.findings = std::move(findings_);
     checkpoint.groups = std::move(groups_);
     checkpoint.unprovable = std::move(unprovable_);
@@ -100,8 +117,8 @@ void Reading::listFilesReportedAbsent() {
     }
 }
 
-void Reading::reportLosses(const TensorTable& tensors) {
-    auto costs = namesByLoss(tensors);
+void Reading::reportLosses(const Checkpoint& checkpoint) {
+    auto costs = namesByLoss(checkpoint);
     // Threads found them in any order.
     std::ranges::stable_sort(losses_, [](const LossPtr& a, const LossPtr& b) {
         return naturalLess(a->file.native(), b->file.native());
@@ -137,18 +154,18 @@ Findings Reading::allDoubts() const {
     return outvoted;
 }
 
-void Reading::reportDoubts(const TensorTable& tensors) {
+void Reading::reportDoubts(const Checkpoint& checkpoint) {
     Findings doubts = allDoubts();
     if (doubts.empty()) return;
     std::unordered_map<std::string, std::vector<std::string>> namesInFile;
     for (const Finding& doubt : doubts) namesInFile[doubt.file];
-    for (const Tensor& tensor : tensors) {
-        tensor.weights().visitParts(tensor.weights().whole(), [&](const Part& part) {
+    forEachWeights(checkpoint, [&namesInFile](const std::string& name, const Source& weights) {
+        weights.visitParts(weights.whole(), [&](const Part& part) {
             if (part.storage == nullptr) return;
             const auto names = namesInFile.find(part.storage->file().path().native());
-            if (names != namesInFile.end()) addOnce(names->second, tensor.name);
+            if (names != namesInFile.end()) addOnce(names->second, name);
         });
-    }
+    });
     for (Finding& doubt : doubts) {
         if (doubt.tensors.empty()) doubt.tensors = namesInFile[doubt.file];
         if (doubt.tensors.empty() && !doubt.blocksExport) {

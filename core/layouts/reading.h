@@ -26,6 +26,8 @@ public:
 
     /// Lists a file for the file view.
     void list(CheckpointFile file);
+    /// The same for one that is many torch files end to end, each of which a check opens.
+    void listWithArchives(const CheckpointFile& file, std::vector<Range> archives);
     /// Lists one that should be there, and is not.
     void listAbsent(CheckpointFile file) { absentFiles_.push_back(std::move(file)); }
 
@@ -60,14 +62,15 @@ private:
     /// With the outcome of the vote, and without the files that are lost anyway.
     Findings allDoubts() const;
     void listFilesReportedAbsent();
-    void reportLosses(const TensorTable& tensors);
-    void reportDoubts(const TensorTable& tensors);
+    void reportLosses(const Checkpoint& checkpoint);
+    void reportDoubts(const Checkpoint& checkpoint);
 
     Job& job_;
     std::mutex mutex_;
     std::vector<InputFilePtr> inputs_;
     std::vector<CheckpointFile> files_;
     std::vector<CheckpointFile> absentFiles_;
+    std::map<fs::path, std::vector<Range>> archivesInFiles_;
     Findings findings_;
     std::vector<LossPtr> losses_;
     Findings doubts_;

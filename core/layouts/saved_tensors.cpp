@@ -1,6 +1,7 @@
 #include "core/layouts/saved_tensors.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <string>
 #include <tuple>
@@ -63,6 +64,17 @@ void addSavedTensors(const std::vector<NamedTensor>& saved, const fs::path& file
             ties.push_back({name, tensor.owner, {"The file stores one tensor under both names."}});
         }
     }
+}
+
+std::optional<DType> precisionOf(const TensorTable& tensors) {
+    std::map<DType, int64_t> elements;
+    for (const Tensor& tensor : tensors) {
+        if (tensor.kind == TensorKind::Parameter) {
+            elements[tensor.weights().dtype()] += tensor.weights().count();
+        }
+    }
+    if (elements.empty()) return std::nullopt;
+    return std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file) {

@@ -24,6 +24,9 @@ std::vector<size_t> firstEqualViews(const std::vector<NamedTensor>& tensors);
 void addSavedTensors(const std::vector<NamedTensor>& saved, const fs::path& file, TensorTable& tensors,
                      std::vector<Tie>& ties);
 
+/// The dtype of most of the parameters' elements.
+std::optional<DType> precisionOf(const TensorTable& tensors);
+
 std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file);
 void reportUnsupported(Reading& reading, const FoundTensors& found, const fs::path& file);
 

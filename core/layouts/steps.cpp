@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/io/folder.h"
+#include "core/io/text_file.h"
 #include "core/layouts/runs.h"
 
 namespace lens {
@@ -14,6 +15,12 @@ namespace {
 constexpr std::string_view kLightningTag = "checkpoint";
 
 }  // namespace
+
+std::string latestIterationIn(const fs::path& run) {
+    if (!isFile(run / kLatestIterationFile)) return {};
+    const std::optional<int64_t> step = parseDigits(trim(readTextFile(run / kLatestIterationFile)));
+    return step ? fmt::format("global_step_{}", *step) : "";
+}
 
 std::optional<int64_t> stepNumberIn(std::string_view name) {
     constexpr std::string_view kDigits = "0123456789";

@@ -19,6 +19,11 @@ namespace lens {
 /// A text file beside the steps that names the newest.
 constexpr std::string_view kLatestFile = "latest";
 
+/// verl's has only the number.
+constexpr std::string_view kLatestIterationFile = "latest_checkpointed_iteration.txt";
+/// The folder that it names; empty if there is no such file, or it holds no number.
+std::string latestIterationIn(const fs::path& run);
+
 using IsStep = bool (*)(const fs::path& folder);
 
 /// The last number in a name, which is the step in "global_step20" and "checkpoint-20".

@@ -15,7 +15,7 @@ namespace {
 bool isAboutFiles(const Finding& finding) {
     using enum Code;
     constexpr std::array kAboutWeights{Placeholders, SixteenBitOnly, UnmatchedMasters, FrozenNotSaved,
-                                       OtherValues,  OtherModels,    TwoSpellings};
+                                       OtherValues,  OtherModels,    TwoSpellings,     UnreadOptimizer};
     if (std::ranges::count(kAboutWeights, finding.code) > 0) return false;
     return finding.tensors.empty() || finding.offers(Remedy::AllowDamage);
 }
@@ -62,15 +62,18 @@ std::vector<std::string> namesOfOtherModels(const std::vector<SavedModel>& model
 }
 
 CheckpointPtr withSavedModel(const CheckpointPtr& checkpoint, const SavedModel& model) {
-    Checkpoint chosen{.location = checkpoint->location,
-                      .facts = checkpoint->facts,
-                      .hasModelConfig = checkpoint->hasModelConfig,
-                      .tensors = model.tensors,
-                      .ties = model.ties,
-                      .clientStateFile = checkpoint->clientStateFile,
-                      .files = checkpoint->files,
-                      .inputs = checkpoint->inputs,
-                      .findings = model.findings};
+    if (model.ownSave) return model.ownSave;
+    Checkpoint chosen{
+        .location = checkpoint->location,
+        .facts = checkpoint->facts,
+        .hasModelConfig = checkpoint->hasModelConfig,
+        .tensors = model.tensors,
+        .ties = model.ties,
+        .clientStateFile = checkpoint->clientStateFile,
+        .files = checkpoint->files,
+        .inputs = checkpoint->inputs,
+        .findings = model.findings,
+        .unprovable = checkpoint->facts.isStateDict ? checkpoint->unprovable : std::set<std::string>()};
     for (const Tie& tie : chosen.ties) {
         if (chosen.tensors.find(tie.alias) == nullptr) chosen.ownersOfDropped.emplace(tie.alias, tie.owner);
     }

@@ -20,6 +20,9 @@ struct Tie {
     std::optional<bool> inConfig;  // `tie_word_embeddings`, if this is the head and config.json has that key
 };
 
+struct Checkpoint;
+using CheckpointPtr = std::shared_ptr<const Checkpoint>;
+
 /// A dict of tensors that a file keeps as a model of its own, such as averaged weights in the client state.
 struct SavedModel {
     std::string name;  // its path in the file: "ema.params"
@@ -28,6 +31,7 @@ struct SavedModel {
     bool isMain = false;     // the trained model of a file that also holds training state
     bool isUnnamed = false;  // a list, while it is being read
     Findings findings;       // about these tensors, under these names
+    CheckpointPtr ownSave;   // if it was saved to a folder of its own, with a config of its own
 };
 
 /// All that is known without reading weights. Immutable once opened, and so shared freely between threads.
@@ -41,9 +45,11 @@ struct Checkpoint {
     std::vector<Tie> ties;
     std::map<std::string, std::string> ownersOfDropped;  // by alias, for the ties whose alias is no tensor
     std::vector<SavedModel> savedModels;
+    std::string modelName;         // by which `tensors` are chosen from among those, if they are one model
     InputFilePtr clientStateFile;  // the torch file that has what the trainer saved beside the weights
     std::vector<CheckpointFile> files;
     std::vector<CheckpointFile> absentFiles;
+    std::map<fs::path, std::vector<Range>> archivesInFiles;  // where a file is many torch files, end to end
     std::vector<InputFilePtr> inputs;
     Findings findings;
     std::set<std::string> unprovable;  // what the files do not record: "the order of the ranks"
@@ -60,8 +66,6 @@ struct Checkpoint {
     /// Throws if a file was replaced or rewritten since it was opened.
     void verifyUnchanged() const;
 };
-
-using CheckpointPtr = std::shared_ptr<const Checkpoint>;
 
 /// The names of those that are not the main one.
 std::vector<std::string> namesOfOtherModels(const std::vector<SavedModel>& models);

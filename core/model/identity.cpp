@@ -7,9 +7,23 @@
 #include "core/model/derived.h"
 
 namespace lens {
+namespace {
+
+/// A checksum can take a read to find, and there may be a million of them.
+void findChecksums(const TensorTable& tensors, Job& job) {
+    job.parallelFor(static_cast<int64_t>(tensors.size()), [&](int64_t index, int /*worker*/) {
+        const Source& weights = tensors.at(index).weights();
+        weights.visitParts(weights.whole(), [](const Part& part) {
+            if (part.storage != nullptr) part.storage->crc();
+        });
+    });
+}
+
+}  // namespace
 
 /// Receipts keep it, so another formula would disown every earlier export.
-std::string identityOfWeights(const Checkpoint& checkpoint) {
+std::string identityOfWeights(const Checkpoint& checkpoint, Job& job) {
+    if (!checkpoint.archivesInFiles.empty()) findChecksums(checkpoint.tensors, job);
     constexpr uint64_t kMixer = 0x9e3779b97f4a7c15;
     constexpr int64_t kMostSampled = 1024;
     uint64_t digest = 0;

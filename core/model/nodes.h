@@ -4,11 +4,16 @@
 #include <vector>
 
 #include "core/model/source.h"
+#include "core/model/tiling.h"
 
 namespace lens {
 
 /// A strided view of one storage.
 SourcePtr stored(StoredTensor tensor);
+
+/// A tensor that `torch.save` wrote into those bytes of a file. They are first looked at when they are
+/// needed.
+SourcePtr archived(InputFilePtr file, Range zip, DType dtype, Shape shape);
 
 /// Data that cannot be read: the tensor is still listed, and reading it says why.
 SourcePtr missing(LossPtr loss, DType dtype, Shape shape);
@@ -38,6 +43,22 @@ struct Stripes {
 
 /// A tensor cut into equal pieces, one at `offset` in each rank's buffer, and padded at its end.
 SourcePtr striped(std::shared_ptr<const Stripes> stripes, int64_t offset, Shape shape);
+
+/// Boxes, and their values. There may be millions, so those are asked for only when a tensor is first used.
+class BoxList {
+public:
+    virtual ~BoxList() = default;
+
+    virtual std::vector<Box> boxes() const = 0;
+    /// Of a box that is not empty, in its shape. It reads no file, and does not throw.
+    virtual SourcePtr valuesOf(size_t box) const = 0;
+    virtual bool isLost(size_t box) const = 0;
+};
+
+/// A tensor made of boxes. Throws if they overlap or reach outside it, and if they leave a hole for which
+/// there is no `causeOfHoles`.
+SourcePtr boxed(DType dtype, Shape shape, std::shared_ptr<const BoxList> list,
+                LossPtr causeOfHoles = nullptr);
 
 /// Elements that `compute` derives from the inputs. It may be called from several threads at once.
 using Compute = std::function<void(Range range, std::byte* out)>;

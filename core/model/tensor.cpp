@@ -8,6 +8,7 @@
 namespace lens {
 
 std::string Copy::label() const {
+    if (holder == Holder::Replica || holder == Holder::OtherRank) return "another rank";
     return fmt::format("{} {}", holder == Holder::PipelineStage ? "pipeline stage" : "tensor-parallel rank",
                        index);
 }

@@ -24,13 +24,20 @@ private:
 
 /// The same weights, stored again by another rank.
 struct Copy {
-    enum class Holder { PipelineStage, TensorParallelRank };
+    enum class Holder {
+        PipelineStage,
+        TensorParallelRank,
+        Replica,    // the last ranks that saved the same boxes
+        OtherRank,  // the last rank, which may keep values of its own there
+    };
 
     Holder holder = Holder::PipelineStage;
     int index = 0;
     SourcePtr source;
 
     std::string label() const;
+    /// If it differs, what was taken for the whole tensor is not.
+    bool mustBeEqual() const { return holder == Holder::TensorParallelRank || holder == Holder::Replica; }
 };
 
 struct Tensor {
@@ -42,7 +49,8 @@ struct Tensor {
     std::vector<Copy> copies;
     bool inferred = false;  // no file names this master, so an export first proves it against the 16-bit copy
     bool averaged = false;  // a mean of ranks, which need not round to the mean of their 16-bit copies
-    bool quantized = false;  // packed codes or their scales, which a cast would ruin
+    bool quantized = false;       // packed codes or their scales, which a cast would ruin
+    bool isStoredByName = false;  // tied or not, it has data of its own, so only its bytes can show a tie
 
     const Source& weights() const { return *states[State::Weights]; }
     bool isAlias() const { return !owner.empty(); }

@@ -221,8 +221,15 @@ void addSubmodules(const StateDict& items, const TargetModel& model, const std::
 std::vector<ModelInfo> modelsIn(const Checkpoint& checkpoint) {
     const TargetModel model{.config = configOf(checkpoint)};
     std::vector<ModelInfo> models;
-    if (checkpoint.mainModel() == nullptr)
+    if (!checkpoint.modelName.empty()) {
+        const StateDict items = weightsOf(checkpoint.tensors);
+        models.push_back(infoOf(items, "", checkpoint.modelName));
+        models.back().isUsual = true;
+        if (everyModelAmong(items, model).size() > 1)
+            addSubmodules(items, model, checkpoint.modelName + '.', false, models);
+    } else if (checkpoint.mainModel() == nullptr) {
         addSubmodules(weightsOf(checkpoint.tensors), model, "", true, models);
+    }
     for (const SavedModel& saved : checkpoint.savedModels) {
         if (std::ranges::count(models, saved.name, &ModelInfo::name) > 0) continue;
         const StateDict items = weightsOf(saved.tensors);
@@ -245,6 +252,8 @@ ChosenDict chooseDict(const CheckpointPtr& checkpoint, const ExportOptions& opti
         return {withSavedModel(checkpoint, isPutInPlace ? inPlaceOfTrained(*checkpoint, saved) : saved),
                 relativeTo(saved.name, options.model)};
     }
+    if (!checkpoint->modelName.empty() && isUnder(options.model, checkpoint->modelName))
+        return {checkpoint, relativeTo(checkpoint->modelName, options.model)};
     const auto hasIt = [&](const Tensor& tensor) {
         return tensor.name.find(options.model) != std::string::npos;
     };

@@ -10,11 +10,26 @@
 namespace lens {
 namespace {
 
+bool isOwnWeights(const Item& item) {
+    return item.origin->isStoredByName && item.source == item.origin->states[State::Weights] &&
+           item.source->firstLoss() == nullptr;
+}
+
+void joinIfEqual(Item& alias, const Item& owner, const AreEqual& areEqual) {
+    if (!isOwnWeights(alias) || !isOwnWeights(owner) || alias.source == owner.source) return;
+    if (alias.source->shape() != owner.source->shape() || alias.source->dtype() != owner.source->dtype())
+        return;
+    if (!areEqual(alias.source, owner.source)) return;
+    alias.source = owner.source;
+    alias.isEqualCopy = true;
+}
+
 /// Two tensors that a config can tie.
 struct TiedEnds {
     const Item* alias = nullptr;
     const Item* owner = nullptr;
     bool isOfHead = true;
+    bool isInConfig = false;
 
     bool areOne() const { return alias->source == owner->source; }
 
@@ -23,7 +38,7 @@ struct TiedEnds {
         if (areOne()) return false;
         const auto isAsInPlainFile = [](const Item* item) {
             return item->source == item->origin->states[State::Module] && item->origin->group < 0 &&
-                   item->source->firstLoss() == nullptr;
+                   !item->origin->isStoredByName && item->source->firstLoss() == nullptr;
         };
         const DType dtype = owner->source->dtype();
         return !isAsInPlainFile(alias) || !isAsInPlainFile(owner) ||
@@ -32,19 +47,21 @@ struct TiedEnds {
     }
 };
 
-std::vector<TiedEnds> declaredEnds(const StateDict& items, const Architecture& architecture) {
+std::vector<TiedEnds> declaredEnds(const StateDict& items, const Json& config,
+                                   const Architecture& architecture) {
     std::vector<TiedEnds> ends;
     for (const auto& [aliasName, ownerName] : architecture.ties) {
         const Item* alias = findByLiveName(items, architecture, aliasName);
         const Item* owner = findByLiveName(items, architecture, ownerName);
         if (alias != nullptr && owner != nullptr)
-            ends.push_back({alias, owner, aliasName == architecture.head});
+            ends.push_back({alias, owner, aliasName == architecture.head,
+                            restoresAlias(config, architecture, aliasName)});
     }
     return ends;
 }
 
 /// For a class that the table lacks, by the names that most models use.
-std::vector<TiedEnds> likelyEnds(const StateDict& items) {
+std::vector<TiedEnds> likelyEnds(const StateDict& items, const Json& config) {
     const auto head = std::ranges::find_if(items, isHeadName, &Item::name);
     if (head == items.end()) return {};
     const Item* embedding = nullptr;
@@ -52,7 +69,8 @@ std::vector<TiedEnds> likelyEnds(const StateDict& items) {
         if (isEmbeddingName(item.name) && (embedding == nullptr || item.source == head->source))
             embedding = &item;
     }
-    return embedding != nullptr ? std::vector<TiedEnds>{{&*head, embedding}} : std::vector<TiedEnds>();
+    if (embedding == nullptr) return {};
+    return {{.alias = &*head, .owner = embedding, .isInConfig = declaresTiedHead(config) == true}};
 }
 
 Finding warningOn(const TiedEnds& ends, std::string_view consequence) {
@@ -93,11 +111,23 @@ bool reconcileUnknown(Json& config, const std::vector<TiedEnds>& ends, Findings&
 
 }  // namespace
 
-void reconcileTies(TargetModel& model, Draft& draft) {
+void joinEqualTies(const std::vector<Tie>& ties, const AreEqual& areEqual, StateDict& items) {
+    const auto savedName = [](const Item& item) -> const std::string& { return item.origin->name; };
+    for (const Tie& tie : ties) {
+        const auto alias = std::ranges::find(items, tie.alias, savedName);
+        const auto owner = std::ranges::find(items, tie.owner, savedName);
+        if (alias != items.end() && owner != items.end()) joinIfEqual(*alias, *owner, areEqual);
+    }
+}
+
+void reconcileTies(TargetModel& model, const AreEqual& areEqual, Draft& draft) {
     const Architecture* known =
         model.architecture && !model.architecture->ties.empty() ? model.architecture.get() : nullptr;
-    const std::vector<TiedEnds> ends =
-        known != nullptr ? declaredEnds(draft.items, *known) : likelyEnds(draft.items);
+    const std::vector<TiedEnds> ends = known != nullptr ? declaredEnds(draft.items, model.config, *known)
+                                                        : likelyEnds(draft.items, model.config);
+    for (const TiedEnds& pair : ends) {
+        if (pair.isInConfig) joinIfEqual(draft.items[pair.alias - draft.items.data()], *pair.owner, areEqual);
+    }
     const bool isTied = known != nullptr ? reconcile(model.config, *known, ends, draft.findings)
                                          : reconcileUnknown(model.config, ends, draft.findings);
     for (const TiedEnds& pair : ends) {

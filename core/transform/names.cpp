@@ -171,7 +171,8 @@ StateDict chosenAndRenamed(const StateDict& items, const NameRules& rules) {
 /// the data.
 bool isBetterKept(const Item& item, const Item& other) {
     const auto merit = [](const Item& one) {
-        return std::tuple(!one.isRestoredByLoader, !isHeadName(one.name), !one.origin->isAlias());
+        return std::tuple(!one.isRestoredByLoader, !isHeadName(one.name),
+                          !one.origin->isAlias() && !one.isEqualCopy);
     };
     return merit(item) > merit(other);
 }
@@ -180,7 +181,8 @@ bool mayGoInFavourOf(const Item& item, const Item& keeper, TiePolicy policy) {
     if (item.origin->quantized) return false;  // layers that share a table of codes each need it
     if (policy == TiePolicy::Auto) return item.isRestoredByLoader;
     // Buffers can share a source without being tied.
-    return item.origin->isAlias() || keeper.origin->isAlias() || item.origin == keeper.origin;
+    return item.isEqualCopy || item.origin->isAlias() || keeper.origin->isAlias() ||
+           item.origin == keeper.origin;
 }
 
 StateDict withoutTiedNames(StateDict items, TiePolicy policy, Findings& findings) {

@@ -20,6 +20,7 @@ struct Item {
     /// The other tensors that went into it, such as the factors of a LoRA merge. An export proves them too.
     std::vector<const Tensor*> addends;
     bool isRestoredByLoader = false;  // an alias that the exported config ties back
+    bool isEqualCopy = false;         // saved on its own, but found to be the tensor that it is tied to
 
     DType dtype() const { return cast.value_or(source->dtype()); }
 };

@@ -7,8 +7,10 @@
 namespace lens {
 namespace {
 
-std::string describeRanks(const ParallelGrid& grid) {
-    std::string ranks = plural(grid.worldSize(), "rank");
+std::string describeRanks(const RunFacts& facts) {
+    const ParallelGrid& grid = facts.grid;
+    std::string ranks = facts.ranks();
+    if (!facts.mesh.empty()) return fmt::format("{} ({})", ranks, facts.mesh);
     if (grid.worldSize() == grid.data && grid.expert == 1) return ranks;
     return fmt::format("{} ({} data × {} tensor × {} pipeline × {} expert)", ranks, grid.data / grid.expert,
                        grid.tensor, grid.pipeline, grid.expert);
@@ -30,7 +32,7 @@ std::string describeBytes(const CheckpointInfo& checkpoint) {
 
 std::vector<std::string> CheckpointInfo::summary() const {
     std::vector<std::string> phrases{facts.layout};
-    if (facts.isTrainingState) phrases.push_back(describeRanks(facts.grid));
+    if (facts.isTrainingState) phrases.push_back(describeRanks(facts));
     phrases.push_back(formatCount(totals.parameters) + " parameters");
     if (facts.precision) {
         phrases.emplace_back(nameOf(*facts.precision));

@@ -18,6 +18,11 @@ std::string Location::stepName() const {
     return (runFolder.empty() ? path : folder).filename();
 }
 
+std::string RunFacts::ranks() const {
+    const std::string count = plural(grid.worldSize(), "rank");
+    return isWorldSizeRecorded ? count : "at least " + count;
+}
+
 std::string Group::settings() const {
     std::vector<std::string> settings;
     if (learningRate) settings.push_back(fmt::format("lr {:.4g}", *learningRate));

@@ -62,19 +62,30 @@ struct ParallelGrid {
 /// What the files say of the run that saved them. Outside its reader, nothing asks which family they are of.
 struct RunFacts {
     std::string layout;  // "ZeRO stage 3", "safetensors"
-    /// Saved by the ranks of a trainer, not as plain weights: it has a grid, may have optimizer state, and
-    /// stores tied names once.
+    /// Saved by the ranks of a trainer, not as plain weights: it has ranks, and may have optimizer state.
     bool isTrainingState = false;
+    /// But all that those ranks saved is their parts of a state dict. So tied names may each have their own
+    /// data, and neither the kinds of parallelism nor the precision of training are known.
+    bool isStateDict = false;
+    bool hasOptimizer = false;  // of such a state dict
+    bool isWorldSizeRecorded =
+        true;                      // or else the grid has the fewest ranks that could have written the files
+    std::string mesh;              // "2 ddp × 4 fsdp"
     bool isLightning = false;      // it has what Lightning saves beside the weights
     std::optional<int> zeroStage;  // only to be shown
     ParallelGrid grid;
     std::optional<int64_t> step;
     std::string framework;  // "DeepSpeed"
     std::string version;
-    std::optional<DType> precision;  // of training
+    std::optional<DType> precision;  // of training; where that is not known, of the weights
     std::string configJson;
     std::string clientStateJson;
     std::string modelConfigJson;  // of the config.json beside it
+
+    /// Whether the trainer's own records are there: of its ties, its precision and its grid.
+    bool knowsTraining() const { return isTrainingState && !isStateDict; }
+    /// "8 ranks", "at least 8 ranks".
+    std::string ranks() const;
 };
 
 /// One of the optimizer's parameter groups.
@@ -95,7 +106,8 @@ struct CheckpointFile {
     int64_t bytes = 0;
     int rank = -1;                    // data-parallel
     int modelRank = -1;               // pipeline and tensor-parallel
-    bool isRaw = false;               // bare numbers with no container
+    bool isRaw = false;               // in no container that has checksums
+    bool isUnreadOptimizer = false;   // its moments have no names, and so are in no tensor
     std::vector<int64_t> flatGroups;  // the element counts of the master shards that it holds
 
     /// "rank 3", "data rank 0, tensor rank 1", or the file's name.

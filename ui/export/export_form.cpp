@@ -199,7 +199,8 @@ void ExportForm::showSizes(const std::map<DType, int64_t>& bytesAs) {
     for (int item = 0; item < dtype_->count(); ++item) {
         const DType dtype = kOutputDTypes[item];
         QString text = toQt(nameOf(dtype));
-        if (facts.isTrainingState && dtype == facts.precision) text += tr(", as trained");
+        if (facts.isTrainingState && dtype == facts.precision)
+            text += facts.knowsTraining() ? tr(", as trained") : tr(", as saved");
         if (bytesAs.contains(dtype)) text += " · " + toQt(formatBytes(bytesAs.at(dtype)));
         dtype_->setItemText(item, text);
     }

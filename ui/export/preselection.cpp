@@ -26,6 +26,7 @@ bool standsForItsFolder(const CheckpointInfo& checkpoint) {
         return file.starts_with("model.") || file.starts_with("pytorch_model.");
     }
     if (checkpoint.facts.isLightning && !location.runFolder.empty()) return true;
+    if (checkpoint.facts.isStateDict) return !location.runFolder.empty() && checkpoint.choices.models.empty();
     const auto isBeside = [&location](const Location::Step& step) {
         return step.path != location.path && step.path.parent_path() == location.folder;
     };

@@ -48,7 +48,7 @@ class Checkpoint(Mapping[str, Tensor]):
         self.layout: str = opening["layout"]
         self.stage: int | None = opening["stage"]
         self.world_size: int = opening["world_size"]
-        self.parallel: Mapping[str, int] = opening["parallel"]
+        self.parallel: Mapping[str, int | None] = opening["parallel"]
         self.step: int | None = opening["step"]
         self.precision: str | None = opening["precision"]
         self.parameters: int = opening["parameters"]

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -85,7 +84,9 @@ std::string addWeightsFile(Reading& reading, const fs::path& path, Contents& con
     reading.list({.path = path, .role = "weights"});
     if (detectContainer(*file) == Container::Safetensors) {
         contents.facts.layout = "safetensors";
-        addTensors(reading, {readSafetensors(file)}, path, contents);
+        SafetensorsImage image = readSafetensorsImage(file, 0);
+        reportOneSlice(reading, image, path);
+        addTensors(reading, {std::move(image.tensors)}, path, contents);
         return {};
     }
     contents.facts.layout = "torch file";
@@ -112,18 +113,6 @@ void addShard(Reading& reading, const fs::path& path, std::vector<std::string> p
     const std::string message = fmt::format(
         "{} lacks tensors that its index promises. Copy both again from one export.", path.string());
     reading.report({Code::DamagedFile, message, path, std::move(promised)});
-}
-
-/// The dtype of most of the parameters' elements.
-std::optional<DType> precisionOf(const TensorTable& tensors) {
-    std::map<DType, int64_t> elements;
-    for (const Tensor& tensor : tensors) {
-        if (tensor.kind == TensorKind::Parameter) {
-            elements[tensor.weights().dtype()] += tensor.weights().count();
-        }
-    }
-    if (elements.empty()) return std::nullopt;
-    return std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ CheckpointPtr openIfPossible(const RunStep& step, Job& job) {
 /// The tag in a folder's `latest`; empty if it has none.
 std::string latestIn(const fs::path& folder) {
     try {
-        return isFile(folder / kLatestFile) ? std::string(trim(readTextFile(folder / kLatestFile))) : "";
+        return isFile(folder / kLatestFile) ? std::string(trim(readTextFile(folder / kLatestFile)))
+                                            : latestIterationIn(folder);
     } catch (const Error&) {
         return {};
     }
@@ -93,7 +94,7 @@ bool repeats(const RunStep& step, const RunStep& neighbour, Job& job) {
     if (!mayRepeat) return false;
     const CheckpointPtr first = openIfPossible(neighbour, job);
     const CheckpointPtr second = first ? openIfPossible(step, job) : nullptr;
-    return second && identityOfWeights(*first) == identityOfWeights(*second);
+    return second && identityOfWeights(*first, job) == identityOfWeights(*second, job);
 }
 
 void leaveOutRepeats(Run& run, Job& job) {
@@ -167,7 +168,7 @@ bool isLastInProgress(const std::vector<RunStep>& steps, Job& job) {
     }
     if (countOf(opened->findings, Severity::Error) > 0) return true;
     const bool hasAllMasters =
-        opened->facts.isTrainingState && !holds(opened->findings, Code::SixteenBitOnly);
+        opened->facts.knowsTraining() && !holds(opened->findings, Code::SixteenBitOnly);
     return !hasAllMasters && steps.size() > 1 &&
            TreeSize::of(last.root).files < TreeSize::of(steps[steps.size() - 2].root).files;
 }

@@ -74,10 +74,11 @@ LENS_FIELDS(SaveAddress, path, options)
 LENS_FIELDS(Location::Step, label, path)
 LENS_FIELDS(Location, path, folder, runFolder, sideFolders, steps, given)
 LENS_FIELDS(ParallelGrid, data, tensor, pipeline, expert)
-LENS_FIELDS(RunFacts, layout, isTrainingState, isLightning, zeroStage, grid, step, framework, version,
-            precision, configJson, clientStateJson, modelConfigJson)
+LENS_FIELDS(RunFacts, layout, isTrainingState, isStateDict, hasOptimizer, isWorldSizeRecorded, mesh,
+            isLightning, zeroStage, grid, step, framework, version, precision, configJson, clientStateJson,
+            modelConfigJson)
 LENS_FIELDS(Group, index, name, learningRate, weightDecay)
-LENS_FIELDS(CheckpointFile, path, role, bytes, rank, modelRank, isRaw, flatGroups)
+LENS_FIELDS(CheckpointFile, path, role, bytes, rank, modelRank, isRaw, isUnreadOptimizer, flatGroups)
 LENS_FIELDS(Totals, tensors, parameters, weightBytes, momentBytes, diskBytes, groupElements, masterDType)
 LENS_FIELDS(ModelInfo, name, tensors, parameters, isUsual, isSubmodule)
 LENS_FIELDS(ExportChoices, hasModelConfig, hasLora, hasLoraBase, hasAdapterConfig, hasFrozen, hasTies,

@@ -32,7 +32,10 @@ Totals totalsOf(const Checkpoint& checkpoint) {
             if (tensor.states[moment]) totals.momentBytes += tensor.states[moment]->bytes();
         }
     }
-    for (const CheckpointFile& file : checkpoint.files) totals.diskBytes += file.bytes;
+    for (const CheckpointFile& file : checkpoint.files) {
+        totals.diskBytes += file.bytes;
+        if (file.isUnreadOptimizer) totals.momentBytes += file.bytes;
+    }
     return totals;
 }
 

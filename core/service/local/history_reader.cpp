@@ -89,7 +89,7 @@ private:
                 isExact ? exactMovement(place, checkpoint, earlier) : sampledMovement(checkpoint, earlier);
 
         StepTrace made = tracer_.traceOf(step, checkpoint, *movement,
-                                         earlier != nullptr ? history_.steps[*before_].get() : nullptr);
+                                         earlier != nullptr ? history_.steps[*before_].get() : nullptr, job_);
         // A change is over the earlier norm, and no more exact than that.
         const bool restsOnSamples =
             earlier != nullptr && history_.steps[*before_]->basis != StepTrace::Basis::Whole;

@@ -195,7 +195,7 @@ public:
     }
 
     ExportPreview previewExport(CheckpointId id, const ExportOptions& options, Job& job) override {
-        return previewOf(planExport(find(id), options, job));
+        return previewOf(planExport(find(id), options, job, Planning::ForPreview));
     }
 
     ExportReport runExport(CheckpointId id, const ExportOptions& options, Job& job,

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/formats/dcp_metadata.h"
+#include "core/layouts/reading.h"
+#include "core/layouts/torch/folders.h"
+
+namespace lens::torch {
+
+/// A `.distcp` file: zips of `torch.save`, one for each item, and perhaps one safetensors image after them.
+struct DataFile {
+    InputFilePtr input;
+    LossPtr loss;  // if it is missing, or not as the metadata describes it
+    std::unordered_map<std::string, SourcePtr> image;  // by key
+};
+
+/// Those that the metadata names, in its order.
+std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, const DcpMetadata& metadata);
+
+}  // namespace lens::torch
