@@ -1,0 +1,95 @@
+"""Writes those saves in fsdp/ that start with "made-", with real torch on four CPU ranks."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+import torch.distributed.checkpoint as dcp
+from safetensors.torch import save_file
+from torch import nn
+from torch.distributed.checkpoint.state_dict import get_model_state_dict, get_state_dict
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import FullyShardedDataParallel, StateDictType, fully_shard
+from torch.distributed.tensor import DTensor, Partial
+
+FOLDER = Path("fsdp")  # relative, as the metadata records it
+RANKS = 4
+
+
+def new_model() -> nn.Module:
+    """Its shards are all of one size, so that each rank gets some of the optimizer's counts to write."""
+    torch.manual_seed(0)
+    return nn.Sequential(*(nn.Linear(8, 8) for _ in range(4)))
+
+
+def whole(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name: t.full_tensor() if isinstance(t, DTensor) else t.clone() for name, t in state.items()}
+
+
+def write_truth(case: str, checkpoint: str, tensors: dict[str, torch.Tensor], stem: str = "truth") -> None:
+    if dist.get_rank() == 0:
+        save_file(tensors, FOLDER / case / f"{stem}.safetensors")
+        facts = {"torch": torch.__version__, "world_size": RANKS, "checkpoint": checkpoint}
+        (FOLDER / case / "truth.json").write_text(json.dumps(facts, indent=1) + "\n")
+
+
+def save_rank_file(folder: Path, state: dict[str, torch.Tensor]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.save(state, folder / f"model_world_size_{RANKS}_rank_{dist.get_rank()}.pt")
+
+
+def run_with_an_average() -> None:
+    model = fully_shard(new_model(), mesh=init_device_mesh("cpu", (RANKS,)))
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for step in (1, 2):
+        model(torch.randn(2, 8)).square().sum().backward()
+        optimizer.step()
+        weights, moments = get_state_dict(model, optimizer)
+        del moments["param_groups"]  # a zip for each setting is most of the size
+        average = {name: tensor / 2 for name, tensor in weights.items()}
+        state = {"ema": average, "model": weights, "optim": moments}
+        dcp.save(state, checkpoint_id=FOLDER / f"made-run-ema/step-{step}")
+    write_truth("made-run-ema", "step-2", whole(weights))
+    write_truth("made-run-ema", "step-2", whole(average), "truth-ema")
+
+
+def metadata_of_each_rank() -> None:
+    mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("replicate", "shard"))
+    weights = get_model_state_dict(fully_shard(new_model(), mesh=mesh))
+    dcp.save({"model": weights}, checkpoint_id=FOLDER / "made-each-rank/checkpoint", use_collectives=False)
+    write_truth("made-each-rank", "checkpoint", whole(weights))
+
+
+def sharded_tensors() -> None:
+    truth = whole(new_model().state_dict())
+    model = FullyShardedDataParallel(new_model(), device_id=torch.device("cpu"))
+    with FullyShardedDataParallel.state_dict_type(model, StateDictType.SHARDED_STATE_DICT):
+        save_rank_file(FOLDER / "made-sharded-tensors/actor", model.state_dict())
+    write_truth("made-sharded-tensors", "actor", truth)
+
+
+def what_cannot_be_rebuilt() -> None:
+    own = torch.full((2, 3), float(dist.get_rank()))
+    summand = DTensor.from_local(own, init_device_mesh("cpu", (RANKS,)), [Partial()])
+    state = {"summed.weight": summand, "cut_by_hand.weight": own, "queue": own.clone(), "same.weight": torch.ones(2)}
+    save_rank_file(FOLDER / "made-refused", state)
+
+
+def main(rank: int, meeting: str) -> None:
+    dist.init_process_group("gloo", init_method=f"file://{meeting}", rank=rank, world_size=RANKS)
+    for write in (run_with_an_average, metadata_of_each_rank, sharded_tensors, what_cannot_be_rebuilt):
+        write()
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    os.chdir(Path(__file__).parent)
+    for earlier in FOLDER.glob("made-*"):
+        shutil.rmtree(earlier)
+    with tempfile.TemporaryDirectory() as scratch:
+        torch.multiprocessing.spawn(main, (f"{scratch}/meeting",), RANKS)
