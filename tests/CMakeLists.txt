@@ -5,7 +5,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_library(checkpoint-maker STATIC support/python_value.cpp support/synthetic.cpp)
 target_link_libraries(checkpoint-maker PUBLIC shardlens-core)
 
-add_library(test-support STATIC support/helpers.cpp support/runs.cpp support/ssh_host.cpp support/suites.cpp)
+add_library(test-support STATIC
+    support/helpers.cpp support/runs.cpp support/ssh_host.cpp support/suites.cpp support/torch_save.cpp)
 target_link_libraries(test-support PUBLIC checkpoint-maker shardlens-commands Qt6::Test)
 target_compile_definitions(test-support PUBLIC SHARDLENS_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data"
     SHARDLENS_CLI="$<TARGET_FILE:shardlens-cli>")
