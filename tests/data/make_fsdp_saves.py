@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Writes those saves in fsdp/ that start with "made-", with real torch on four CPU ranks."""
 
 import json
@@ -30,10 +31,10 @@ def whole(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return {name: t.full_tensor() if isinstance(t, DTensor) else t.clone() for name, t in state.items()}
 
 
-def write_truth(case: str, checkpoint: str, tensors: dict[str, torch.Tensor], stem: str = "truth") -> None:
+def write_truth(case: str, checkpoint: str, tensors: dict[str, torch.Tensor], stem: str = "truth", ranks: int = RANKS) -> None:
     if dist.get_rank() == 0:
         save_file(tensors, FOLDER / case / f"{stem}.safetensors")
-        facts = {"torch": torch.__version__, "world_size": RANKS, "checkpoint": checkpoint}
+        facts = {"torch": torch.__version__, "world_size": ranks, "checkpoint": checkpoint}
         (FOLDER / case / "truth.json").write_text(json.dumps(facts, indent=1) + "\n")
 
 
@@ -64,6 +65,17 @@ def metadata_of_each_rank() -> None:
     write_truth("made-each-rank", "checkpoint", whole(weights))
 
 
+def one_rank() -> None:
+    """Small and in one file, as the fuzzer's seed."""
+    model = nn.Linear(3, 2)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+    weights, momenta = get_state_dict(model, optimizer)
+    if dist.get_rank() == 0:
+        state = {"model": weights, "optim": momenta, "step": 1}
+        dcp.save(state, checkpoint_id=FOLDER / "made-one-rank/checkpoint", no_dist=True)
+    write_truth("made-one-rank", "checkpoint", whole(weights), ranks=1)
+
+
 def sharded_tensors() -> None:
     truth = whole(new_model().state_dict())
     model = FullyShardedDataParallel(new_model(), device_id=torch.device("cpu"))
@@ -75,13 +87,13 @@ def sharded_tensors() -> None:
 def what_cannot_be_rebuilt() -> None:
     own = torch.full((2, 3), float(dist.get_rank()))
     summand = DTensor.from_local(own, init_device_mesh("cpu", (RANKS,)), [Partial()])
-    state = {"summed.weight": summand, "cut_by_hand.weight": own, "queue": own.clone(), "same.weight": torch.ones(2)}
-    save_rank_file(FOLDER / "made-refused", state)
+    save_rank_file(FOLDER / "made-partial", {"summed.weight": summand})
+    save_rank_file(FOLDER / "made-unequal", {"cut_by_hand.weight": own, "queue": own.clone(), "same.weight": torch.ones(2)})
 
 
 def main(rank: int, meeting: str) -> None:
     dist.init_process_group("gloo", init_method=f"file://{meeting}", rank=rank, world_size=RANKS)
-    for write in (run_with_an_average, metadata_of_each_rank, sharded_tensors, what_cannot_be_rebuilt):
+    for write in (run_with_an_average, metadata_of_each_rank, one_rank, sharded_tensors, what_cannot_be_rebuilt):
         write()
     dist.barrier()
     dist.destroy_process_group()

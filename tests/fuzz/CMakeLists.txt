@@ -1,5 +1,5 @@
 add_custom_target(fuzzers)
-foreach(reader zip pickle safetensors checkpoint answer)
+foreach(reader zip pickle safetensors checkpoint metadata ranks answer)
     add_executable(fuzz-${reader} answers.cpp entry.cpp targets.cpp)
     target_compile_definitions(fuzz-${reader} PRIVATE SHARDLENS_FUZZ_TARGET="${reader}")
     target_link_libraries(fuzz-${reader} PRIVATE shardlens-core)

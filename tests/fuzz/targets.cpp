@@ -57,25 +57,45 @@ void readArchive(std::string_view bytes) {
     readSome(findTensors(archive, archive.root()).tensors);
 }
 
-void readCheckpoint(std::string_view bytes) {
+std::pair<std::string_view, std::string_view> halvesOf(std::string_view bytes) {
     const size_t split = std::min(bytes.find("@@@@"), bytes.size());
-    const std::string_view optimizer = bytes.substr(std::min(split + 4, bytes.size()));
-    const bool isStage3 = optimizer.find("fp32_flat_groups") != std::string_view::npos;
-    std::string folder = isStage3 ? "stage3/" : "stage2/";
-    if (optimizer.empty()) folder = "stage0/";
-    const fs::path model = saveAs(folder + (isStage3 ? "zero_pp_rank_0_" : "") + "mp_rank_00_model_states.pt",
-                                  archiveAround(bytes.substr(0, split)));
-    for (int rank = 0; rank < 2 && !optimizer.empty(); ++rank) {
-        saveAs(fmt::format("{}zero_pp_rank_{}_mp_rank_00_optim_states.pt", folder, rank),
-               archiveAround(optimizer));
-    }
+    return {bytes.substr(0, split), bytes.substr(std::min(split + 4, bytes.size()))};
+}
+
+void openAndSample(const fs::path& path) {
     Job job({}, {}, 1);
-    const CheckpointPtr checkpoint = openCheckpoint(model, {}, job);
+    const CheckpointPtr checkpoint = openCheckpoint(path, {}, job);
     describe(*checkpoint, {}, {}).summary();
     for (const Shard& shard : planExport(checkpoint, {.destination = "out"}, job).shards) {
         for (const ShardEntry& entry : shard.entries)
             sampleOf(*entry.item.source, entry.item.source->dtype());
     }
+}
+
+void readCheckpoint(std::string_view bytes) {
+    const auto [module, optimizer] = halvesOf(bytes);
+    const bool isStage3 = optimizer.find("fp32_flat_groups") != std::string_view::npos;
+    std::string folder = isStage3 ? "stage3/" : "stage2/";
+    if (optimizer.empty()) folder = "stage0/";
+    const fs::path model = saveAs(folder + (isStage3 ? "zero_pp_rank_0_" : "") + "mp_rank_00_model_states.pt",
+                                  archiveAround(module));
+    for (int rank = 0; rank < 2 && !optimizer.empty(); ++rank) {
+        saveAs(fmt::format("{}zero_pp_rank_{}_mp_rank_00_optim_states.pt", folder, rank),
+               archiveAround(optimizer));
+    }
+    openAndSample(model);
+}
+
+void readMetadata(std::string_view bytes) {
+    const auto [metadata, data] = halvesOf(bytes);
+    saveAs("distributed/__0_0.distcp", data);
+    openAndSample(saveAs("distributed/.metadata", metadata));
+}
+
+void readRanks(std::string_view bytes) {
+    const auto [first, second] = halvesOf(bytes);
+    saveAs("ranks/model_world_size_2_rank_0.pt", archiveAround(first));
+    openAndSample(saveAs("ranks/model_world_size_2_rank_1.pt", archiveAround(second)));
 }
 
 }  // namespace
@@ -87,6 +107,8 @@ bool feedReader(std::string_view reader, std::string_view bytes) {
         if (reader == "safetensors") readSome(readSafetensors(openInput(saveAs("model.safetensors", bytes))));
         if (reader == "answer") readAnswer(bytes);
         if (reader == "checkpoint") readCheckpoint(bytes);
+        if (reader == "metadata") readMetadata(bytes);
+        if (reader == "ranks") readRanks(bytes);
     } catch (const Error&) {
         return false;
     }
