@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Shardlens VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Inspect and export DeepSpeed checkpoints")
+project(Shardlens VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Inspect and export DeepSpeed and FSDP checkpoints")
 
 option(SHARDLENS_DESKTOP "Build the desktop app" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDLENS_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})

@@ -273,7 +273,7 @@ private:
         return command;
     }
 
-    CLI::App app_{"Inspects and exports DeepSpeed checkpoints, without Python.", "shardlens-cli"};
+    CLI::App app_{"Inspects and exports DeepSpeed and FSDP checkpoints, without Python.", "shardlens-cli"};
     Arguments arguments_;
     bool distributed_ = false;
 };

@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
     QCoreApplication::setApplicationName("shardlens");
     QCoreApplication::setApplicationVersion(SHARDLENS_VERSION);
     QCommandLineParser parser;
-    parser.setApplicationDescription("Inspects and exports DeepSpeed checkpoints.");
+    parser.setApplicationDescription("Inspects and exports DeepSpeed and FSDP checkpoints.");
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addPositionalArgument("PATH", "A checkpoint to open; on a host, ssh://HOST/PATH.", "[PATH]");

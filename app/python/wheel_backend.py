@@ -22,7 +22,7 @@ METADATA = """\
 Metadata-Version: 2.1
 Name: shardlens
 Version: {version}
-Summary: Inspect, read and export DeepSpeed checkpoints
+Summary: Inspect, read and export DeepSpeed and FSDP checkpoints
 License: GPL-3.0-or-later
 Requires-Python: >=3.9
 Classifier: Operating System :: POSIX :: Linux

@@ -35,7 +35,7 @@ install(FILES packaging/cmake/ShardlensConfig.cmake packaging/cmake/FindLibTorch
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The Shardlens project")
-set(CPACK_PACKAGE_DESCRIPTION "Opens the files that DeepSpeed's ZeRO scatters a model over, shows and checks
+set(CPACK_PACKAGE_DESCRIPTION "Opens the files that DeepSpeed or FSDP scatters a model over, shows and checks
 the weights, and exports them as safetensors or pytorch_model.bin, without
 Python. Holds the desktop app, the command line and the C++ library.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -2,12 +2,12 @@
 <component type="desktop-application">
   <id>app.shardlens.Shardlens</id>
   <name>Shardlens</name>
-  <summary>Inspect and export DeepSpeed checkpoints</summary>
+  <summary>Inspect and export DeepSpeed and FSDP checkpoints</summary>
   <metadata_license>CC0-1.0</metadata_license>
   <project_license>GPL-3.0-or-later</project_license>
   <description>
     <p>
-      Shardlens opens the files that DeepSpeed's ZeRO scatters a model over. It shows the parameter groups, draws and
+      Shardlens opens the files that DeepSpeed or FSDP scatters a model over. It shows the parameter groups, draws and
       checks the weights, and exports them as safetensors or pytorch_model.bin, without Python and a piece at a time.
     </p>
   </description>

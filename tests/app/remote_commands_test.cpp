@@ -42,6 +42,8 @@ private slots:
         for (std::vector<std::string> words :
              std::vector<std::vector<std::string>>{{"inspect", step, "--debug"},
                                                    {"inspect", step, "--json"},
+                                                   {"inspect", testData("fsdp/verl-w3"), "--json"},
+                                                   {"inspect", testData("fsdp/titan-w2/step-2")},
                                                    {"check", run_},
                                                    {"stats", step, "--json"},
                                                    {"diff", run_, step},

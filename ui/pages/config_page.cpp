@@ -96,9 +96,12 @@ void ConfigPage::rebuild() {
     if (isStale_ || !document_) return;
     const auto build = [document = document_, search = search_->text().trimmed()](Job& /*job*/) {
         const RunFacts& facts = document->info().facts;
-        return std::array{itemOfJson(tr("The model's config.json"), facts.modelConfigJson, search),
-                          itemOfJson(tr("DeepSpeed's config"), facts.configJson, search),
-                          itemOfJson(tr("The trainer's state"), facts.clientStateJson, search)};
+        std::vector<std::unique_ptr<QTreeWidgetItem>> items;
+        items.push_back(itemOfJson(tr("The model's config.json"), facts.modelConfigJson, search));
+        if (!facts.isStateDict)
+            items.push_back(itemOfJson(tr("DeepSpeed's config"), facts.configJson, search));
+        items.push_back(itemOfJson(tr("The trainer's state"), facts.clientStateJson, search));
+        return items;
     };
     builder_.run(build, [this](auto items) {
         tree_->clear();

@@ -13,7 +13,7 @@ namespace lens::ui {
 WelcomePage::WelcomePage() : recentTitle_(plainLabel(LabelStyle::Muted, tr("Recent"))) {
     auto* icon = new QLabel;
     icon->setPixmap(QIcon(":/icons/shardlens.png").pixmap(96));
-    QLabel* title = plainLabel(LabelStyle::Heading, tr("Drop a DeepSpeed checkpoint here"));
+    QLabel* title = plainLabel(LabelStyle::Heading, tr("Drop a DeepSpeed or FSDP checkpoint here"));
     QLabel* hint = plainLabel(LabelStyle::Muted,
                               tr("A run folder, a checkpoint folder, any rank's file, or plain weights."));
 

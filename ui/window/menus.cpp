@@ -90,11 +90,12 @@ void MainWindow::buildHelpMenu() {
         ->setObjectName("showManual");
     help.addAction(tr("Open the &sample"), this, [this] { open(sample_); });
     help.addAction(tr("&About Shardlens"), this, [this] {
-        QMessageBox::about(this, tr("About Shardlens"),
-                           tr("<b>Shardlens %1</b><p>Inspects and exports DeepSpeed checkpoints. Nothing in "
-                              "a checkpoint is ever executed.<p>"
-                              "Free software under the GNU GPL, version 3 or later.")
-                               .arg(SHARDLENS_VERSION));
+        QMessageBox::about(
+            this, tr("About Shardlens"),
+            tr("<b>Shardlens %1</b><p>Inspects and exports DeepSpeed and FSDP checkpoints. Nothing in "
+               "a checkpoint is ever executed.<p>"
+               "Free software under the GNU GPL, version 3 or later.")
+                .arg(SHARDLENS_VERSION));
     });
     help.addAction(tr("About &Qt"), &QApplication::aboutQt);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-/// Reads DeepSpeed checkpoints into libtorch tensors, with no Python. This header is the whole public
-/// interface.
+/// Reads DeepSpeed and FSDP checkpoints into libtorch tensors, with no Python. This header is the whole
+/// public interface.
 
 #include <ATen/core/Tensor.h>
 
