@@ -11,9 +11,17 @@
 namespace lens {
 namespace {
 
+std::optional<int64_t> epochNamedIn(const std::string& name) {
+    static const RE2 kEpoch(R"((?i)epoch[-=_]?(\d{1,18}))");
+    int64_t epoch = 0;
+    return RE2::PartialMatch(name, kEpoch, &epoch) ? std::optional(epoch) : std::nullopt;
+}
+
 bool isLastClearlyNewest(const std::vector<std::string>& ordered) {
     const auto isOfSameRun = [&](const std::string& name) {
-        return templateOf(name) == templateOf(ordered.front());
+        return templateOf(name) == templateOf(ordered.front()) &&
+               stepNamedIn(name).has_value() == stepNamedIn(ordered.front()).has_value() &&
+               !isOfLaterEpoch(name, ordered.back());
     };
     const auto isSecondLast = [](const std::string& name) { return name.starts_with("last-v"); };
     if (ordered.back() == kLastSave) return std::ranges::none_of(ordered, isSecondLast);
@@ -25,7 +33,7 @@ bool isLastClearlyNewest(const std::vector<std::string>& ordered) {
 }  // namespace
 
 std::optional<int64_t> stepNamedIn(const std::string& name) {
-    static const RE2 kStep(R"((?i)(?:steps?|iter)[-=_]?(\d{1,18}))");
+    static const RE2 kStep(R"((?i)(?:steps?|iter)[-=_]?(\d{1,18})(?:$|[^k\d]))");
     static const RE2 kTrainers(R"(checkpoint-(\d{1,18}))");
     int64_t step = 0;
     if (RE2::PartialMatch(name, kStep, &step) || RE2::FullMatch(name, kTrainers, &step)) return step;
@@ -33,15 +41,16 @@ std::optional<int64_t> stepNamedIn(const std::string& name) {
 }
 
 std::optional<int64_t> progressIn(const std::string& name) {
-    static const RE2 kEpoch(R"((?i)epoch[-=_]?(\d{1,18}))");
     static const RE2 kNumber(R"((?i)^(?:(?:checkpoint|ckpt)[-_]?)?(\d{1,9})(?:\.ckpt)?$)");
     if (name == kLastSave) return std::numeric_limits<int64_t>::max();
     if (const auto step = stepNamedIn(name)) return step;
+    if (const auto epoch = epochNamedIn(name)) return epoch;
     int64_t number = 0;
-    for (const RE2* pattern : {&kEpoch, &kNumber}) {
-        if (RE2::PartialMatch(name, *pattern, &number)) return number;
-    }
-    return std::nullopt;
+    return RE2::PartialMatch(name, kNumber, &number) ? std::optional(number) : std::nullopt;
+}
+
+bool isOfLaterEpoch(const std::string& name, const std::string& other) {
+    return epochNamedIn(other) && epochNamedIn(name) > epochNamedIn(other);
 }
 
 std::string templateOf(std::string name) {

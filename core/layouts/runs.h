@@ -25,6 +25,8 @@ std::vector<std::string> lightningSavesIn(const fs::path& folder);
 std::optional<int64_t> progressIn(const std::string& name);
 /// The same, only if the name says that it is a step.
 std::optional<int64_t> stepNamedIn(const std::string& name);
+/// If so, its step cannot be the earlier one, unless steps are counted anew in each epoch.
+bool isOfLaterEpoch(const std::string& name, const std::string& other);
 
 /// The saves of one run differ only in their counters and scores. A second run's get a suffix, such as -v1.
 std::string templateOf(std::string name);

@@ -137,6 +137,7 @@ void warnOfClosedFolder(Run& run) {
 
 bool isInKnownOrder(const std::vector<RunStep>& steps) {
     const auto isUnclear = [](const RunStep& earlier, const RunStep& later) {
+        if (isOfLaterEpoch(earlier.name, later.name)) return true;
         if (earlier.number && later.number) return earlier.number == later.number;
         if (later.isInProgress || later.name == kLastSave) return false;
         if (earlier.number || later.number) return true;  // a step and an epoch do not compare
