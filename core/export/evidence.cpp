@@ -67,8 +67,10 @@ void addDoubts(const Checkpoint& checkpoint, Evidence& evidence) {
     for (const Finding& finding : checkpoint.findings) {
         if (finding.code == Code::OtherStep && finding.severity == Severity::Warning)
             evidence.mayBeOfTwoSteps = true;
-        if (finding.severity != Severity::Error || !finding.offers(Remedy::AllowDamage)) continue;
-        if (finding.blocksExport || read.contains(finding.file.native())) evidence.doubts.push_back(finding);
+        if (!finding.offers(Remedy::AllowDamage)) continue;
+        if (!finding.blocksExport && !read.contains(finding.file.native())) continue;
+        evidence.doubts.push_back(finding);
+        evidence.doubts.back().severity = Severity::Error;  // it was none if the file has only moments
     }
 }
 
