@@ -120,6 +120,7 @@ enum class Code {
     NoPlace,
     FromBase,
     FrozenEmbedding,
+    UnrecordedTraining,
     ConfigUpdated,
     NotResumed,
     OtherConfig,

@@ -5,6 +5,7 @@
 #include "core/formats/model_config.h"
 #include "core/transform/lora.h"
 #include "core/transform/lora_derived_config.h"
+#include "core/transform/lora_unrecorded.h"
 #include "core/transform/lora_vocabulary.h"
 
 namespace lens {
@@ -95,6 +96,7 @@ public:
         } else {
             tellOfFrozenEmbedding(adapter, findings);
         }
+        accountForUnrecorded(run_, adapter, config_, target_, findings);
         return adapter;
     }
 
