@@ -10,6 +10,7 @@
 
 #include "core/layouts/deepspeed/experts.h"
 #include "core/layouts/deepspeed/rank_files.h"
+#include "core/layouts/stated_sizes.h"
 
 namespace lens {
 namespace {
@@ -50,6 +51,23 @@ std::string shareByName(const std::optional<deepspeed::RankFile>& file) {
     return {};
 }
 
+/// The first rank's pieces start where their tensors do, so only a config tells them from a model.
+std::string signOfOneShare(const SafetensorsImage& image, const fs::path& path) {
+    const std::map<std::string, Shape> corners = cornersIn(image);
+    for (const auto& [name, corner] : corners) {
+        if (std::ranges::count(corner, 0) < std::ssize(corner))
+            return fmt::format("it records that its {} is only a piece", name);
+    }
+    if (corners.empty()) return {};
+    const Json config = configOrNull(path.parent_path() / kConfigFile);
+    const StatedSizes sizes(config);
+    for (const auto& [name, tensor] : image.tensors) {
+        if (const std::string lack = sizes.shortfallOf(name, tensor.shape); !lack.empty())
+            return "config.json " + lack;
+    }
+    return {};
+}
+
 }  // namespace
 
 void reportOneSlice(Reading& reading, const TorchArchive& archive) {
@@ -66,14 +84,14 @@ void reportOneSlice(Reading& reading, const TorchArchive& archive) {
 }
 
 void reportOneSlice(Reading& reading, const SafetensorsImage& image, const fs::path& path) {
-    for (const auto& [name, corner] : cornersIn(image)) {
-        if (std::ranges::count(corner, 0) == std::ssize(corner)) continue;
-        const std::string message = fmt::format(
-            "{} is not a model, but one rank's share: it records that its {} is only a piece. Put it "
-            "with the other ranks' shards, under its own name, and open their folder.",
-            path.string(), name);
-        return reading.distrust({Code::OneSlice, message, path});
-    }
+    const std::string sign = signOfOneShare(image, path);
+    if (sign.empty()) return;
+    const std::string message =
+        fmt::format("{} is not a model, but one rank's share: {}. Open it with the other ranks' shards, "
+                    "under its own name. If "
+                    "there are none, they overwrote each other: save again with save_distributed=True.",
+                    path.string(), sign);
+    reading.distrust({Code::OneSlice, message, path});
 }
 
 }  // namespace lens

@@ -56,6 +56,7 @@ void addOtherSaves(Reading& reading, Contents& contents) {
                 {.name = save.filename(), .tensors = other->tensors, .ownSave = other});
             names.push_back(save.filename());
         } catch (const Error& error) {
+            if (error.code() == Code::NoCheckpoint) continue;  // it holds a data loader's state, say
             Finding warning(
                 Code::SeveralModels,
                 fmt::format("The step has another model, which cannot be opened. {}", error.what()));

@@ -77,13 +77,14 @@ std::optional<DType> precisionOf(const TensorTable& tensors) {
     return std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file) {
+std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file,
+                                            std::string_view advice) {
     if (found.unsupported.empty()) return std::nullopt;
     std::vector<std::string> names;
     names.reserve(found.unsupported.size());
     for (const auto& unsupported : found.unsupported) names.push_back(unsupported.name);
-    const std::string message = fmt::format("{} in {} cannot be read: {}. Save it as a plain dense tensor.",
-                                            names[0], file.string(), found.unsupported[0].reason);
+    const std::string message = fmt::format("{} in {} cannot be read: {}. {}", names[0], file.string(),
+                                            found.unsupported[0].reason, advice);
     return Finding(Code::UnsupportedTensor, message, file, std::move(names));
 }
 

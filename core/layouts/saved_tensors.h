@@ -27,7 +27,8 @@ void addSavedTensors(const std::vector<NamedTensor>& saved, const fs::path& file
 /// The dtype of most of the parameters' elements.
 std::optional<DType> precisionOf(const TensorTable& tensors);
 
-std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file);
+std::optional<Finding> findingOfUnsupported(const FoundTensors& found, const fs::path& file,
+                                            std::string_view advice = "Save it as a plain dense tensor.");
 void reportUnsupported(Reading& reading, const FoundTensors& found, const fs::path& file);
 
 }  // namespace lens

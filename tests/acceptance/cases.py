@@ -39,5 +39,10 @@ def checkpoint(name):
     return Case(DATA / "checkpoints" / name)
 
 
+def torch_save(name):
+    return Case(DATA / "fsdp" / name)
+
+
 CHECKPOINTS = [Case(file.parent) for file in sorted(DATA.glob("checkpoints/*/truth.json"))]
+TORCH_SAVES = [Case(file.parent) for file in sorted(DATA.glob("fsdp/*/truth.json"))]
 LORA_VARIANTS = [Case(file.parent) for file in sorted(DATA.glob("lora/*/live.bin"))]

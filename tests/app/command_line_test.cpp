@@ -138,8 +138,10 @@ private slots:
             return keys;
         };
         const Json inspection = Json::parse(cli({"inspect", run_, "--json", "--debug"}).out);
-        QCOMPARE(keysOf(inspection), "path layout stage world_size parallel step deepspeed_version precision "
-                                     "parameters bytes groups models ties findings tensors ");
+        QCOMPARE(
+            keysOf(inspection),
+            "path layout stage world_size world_size_recorded parallel mesh step deepspeed_version precision "
+            "parameters bytes groups models ties findings tensors ");
         QCOMPARE(inspection["tensors"][0].dump(),
                  R"({"name":"gain","shape":[],"dtype":"fp32","kind":"parameter","group":1,"readable":true})");
         const Json checked = Json::parse(cli({"check", realCheckpoint("z3-bf16-w2-odd"), "--json"}).out);

@@ -16,6 +16,7 @@ from torch.distributed.checkpoint.state_dict import get_model_state_dict, get_st
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import FullyShardedDataParallel, StateDictType, fully_shard
 from torch.distributed.tensor import DTensor, Partial
+from transformers import LlamaConfig, LlamaForCausalLM
 
 FOLDER = Path("fsdp")  # relative, as the metadata records it
 RANKS = 4
@@ -43,14 +44,19 @@ def save_rank_file(folder: Path, state: dict[str, torch.Tensor]) -> None:
     torch.save(state, folder / f"model_world_size_{RANKS}_rank_{dist.get_rank()}.pt")
 
 
+def after_a_step(model: nn.Module, optimizer: torch.optim.Optimizer) -> tuple[dict, dict]:
+    model(torch.randn(2, 8)).square().sum().backward()
+    optimizer.step()
+    weights, moments = get_state_dict(model, optimizer)
+    del moments["param_groups"]  # a zip for each setting is most of the size
+    return weights, moments
+
+
 def run_with_an_average() -> None:
     model = fully_shard(new_model(), mesh=init_device_mesh("cpu", (RANKS,)))
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     for step in (1, 2):
-        model(torch.randn(2, 8)).square().sum().backward()
-        optimizer.step()
-        weights, moments = get_state_dict(model, optimizer)
-        del moments["param_groups"]  # a zip for each setting is most of the size
+        weights, moments = after_a_step(model, optimizer)
         average = {name: tensor / 2 for name, tensor in weights.items()}
         state = {"ema": average, "model": weights, "optim": moments}
         dcp.save(state, checkpoint_id=FOLDER / f"made-run-ema/step-{step}")
@@ -63,6 +69,58 @@ def metadata_of_each_rank() -> None:
     weights = get_model_state_dict(fully_shard(new_model(), mesh=mesh))
     dcp.save({"model": weights}, checkpoint_id=FOLDER / "made-each-rank/checkpoint", use_collectives=False)
     write_truth("made-each-rank", "checkpoint", whole(weights))
+
+
+def run_with_metadata_of_each_rank() -> None:
+    model = fully_shard(new_model()[:1], mesh=init_device_mesh("cpu", (RANKS,)))
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for step in (1, 2):
+        weights, moments = after_a_step(model, optimizer)
+        folder = FOLDER / f"made-run-each-rank/step-{step}"
+        dcp.save({"model": weights, "optim": moments}, checkpoint_id=folder, use_collectives=False)
+    write_truth("made-run-each-rank", "step-2", whole(weights))
+
+
+def an_expert_on_each_rank() -> None:
+    """The third had no gradient in one step."""
+    experts = new_model()
+    own = nn.ModuleDict({str(dist.get_rank()): experts[dist.get_rank()]})
+    optimizer = torch.optim.Adam(own.parameters(), lr=0.01)
+    for _ in range(1 if dist.get_rank() == 2 else 2):
+        experts(torch.randn(2, 8)).square().sum().backward()
+        optimizer.step()
+    moments = {"state": {name: optimizer.state[parameter] for name, parameter in own.named_parameters()}}
+    dcp.save({"model": own.state_dict(), "optim": moments}, checkpoint_id=FOLDER / "made-experts/checkpoint")
+    for rank, expert in enumerate(experts):
+        for parameter in expert.parameters():
+            dist.broadcast(parameter.data, rank)
+    write_truth("made-experts", "checkpoint", whole(experts.state_dict()))
+
+
+def new_llama(case: str) -> nn.Module:
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = LlamaConfig(vocab_size=11, architectures=["LlamaForCausalLM"], **sizes)
+    if dist.get_rank() == 0:
+        config.save_pretrained(FOLDER / case)
+    return LlamaForCausalLM(config)
+
+
+def shards_of_replicas() -> None:
+    """torch has each pair of ranks write some of the tensors."""
+    mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("replicate", "shard"))
+    weights = get_model_state_dict(fully_shard(new_llama("made-hsdp-shards"), mesh=mesh))
+    writer = dcp.HuggingFaceStorageWriter(str(FOLDER / "made-hsdp-shards/checkpoint"), save_distributed=True)
+    dcp.save(weights, storage_writer=writer)
+    write_truth("made-hsdp-shards", "checkpoint", whole(weights))
+
+
+def a_stage_on_each_rank() -> None:
+    weights = new_llama("made-stages").state_dict()
+    stage = ["model.embed", "model.layers.0", "model.layers.1", ("model.norm", "lm_head")][dist.get_rank()]
+    own = {name: tensor for name, tensor in weights.items() if name.startswith(stage)}
+    dcp.save({"model": own}, checkpoint_id=FOLDER / "made-stages/checkpoint", use_collectives=False)
+    write_truth("made-stages", "checkpoint", whole(weights))
 
 
 def one_rank() -> None:
@@ -88,13 +146,20 @@ def what_cannot_be_rebuilt() -> None:
     own = torch.full((2, 3), float(dist.get_rank()))
     summand = DTensor.from_local(own, init_device_mesh("cpu", (RANKS,)), [Partial()])
     save_rank_file(FOLDER / "made-partial", {"summed.weight": summand})
-    save_rank_file(FOLDER / "made-unequal", {"cut_by_hand.weight": own, "queue": own.clone(), "same.weight": torch.ones(2)})
+    save_rank_file(FOLDER / "made-unequal", {"cut_by_hand.weight": own, "queue": own.flatten().clone(), "same.weight": torch.ones(2)})
 
 
 def main(rank: int, meeting: str) -> None:
     dist.init_process_group("gloo", init_method=f"file://{meeting}", rank=rank, world_size=RANKS)
-    for write in (run_with_an_average, metadata_of_each_rank, one_rank, sharded_tensors, what_cannot_be_rebuilt):
-        write()
+    run_with_an_average()
+    metadata_of_each_rank()
+    run_with_metadata_of_each_rank()
+    an_expert_on_each_rank()
+    shards_of_replicas()
+    a_stage_on_each_rank()
+    one_rank()
+    sharded_tensors()
+    what_cannot_be_rebuilt()
     dist.barrier()
     dist.destroy_process_group()
 

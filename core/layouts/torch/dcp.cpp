@@ -4,7 +4,7 @@
 
 #include "core/base/limits.h"
 #include "core/formats/pickle_json.h"
-#include "core/formats/torch_archive.h"
+#include "core/formats/tensor_walk.h"
 #include "core/layouts/torch/dcp_catalogue.h"
 #include "core/layouts/torch/dcp_files.h"
 #include "core/layouts/torch/pieces.h"
@@ -60,13 +60,28 @@ Json valueOfItem(const OpenDcp& dcp, const DcpMetadata::Item& item) {
     return pickle::toJson(archive.root(), isOfGroups ? limits::kTensors / 10 : kMostShown);
 }
 
+/// Unless it flattens the state, torch cuts only the tensors at the top level into chunks.
+bool isPickledModel(const OpenDcp& dcp, const DcpMetadata::Item& item) {
+    const DataFile& file = dcp.files[item.chunks.front().file];
+    if (item.path.size() > 1 || file.loss || isExtraStateName(item.key)) return false;
+    try {
+        const TorchArchive archive(file.input, item.chunks.front().bytes);
+        const FoundTensors found = findTensors(archive, archive.root());
+        return std::ranges::any_of(found.tensors, isNamedLikeAParameter, &NamedTensor::name) ||
+               std::ranges::any_of(found.unsupported, isNamedLikeAParameter,
+                                   &FoundTensors::Unsupported::name);
+    } catch (const Error&) {
+        return false;  // a check finds the damage
+    }
+}
+
 }  // namespace
 
 SavedState readDcp(Reading& reading, const SaveFolder& save, bool holdsModel) {
     Catalogue catalogue = readCatalogue(reading, save);
     const auto dcp = std::make_shared<OpenDcp>();
+    dcp->files = openDataFiles(reading, save, catalogue);
     dcp->metadata = std::move(catalogue.metadata);
-    dcp->files = openDataFiles(reading, save, dcp->metadata);
 
     LossPtr causeOfHoles;
     if (catalogue.gap && holdsModel) {
@@ -75,17 +90,18 @@ SavedState readDcp(Reading& reading, const SaveFolder& save, bool holdsModel) {
     } else if (catalogue.gap) {
         causeOfHoles = reading.lose(*catalogue.gap);
     }
-    if (catalogue.isOfEachRank)
-        reading.cannotProve("that no last rank is missing which alone held some tensors");
 
-    SavedState state;
+    SavedState state{.mayLackLastRanks = catalogue.isOfEachRank};
     for (const std::string& file : dcp->metadata.files)
         state.ranks = std::max(state.ranks, FileName::parse(file).value_or(FileName()).rank + 1);
     Joiner joiner(reading, save.path(), causeOfHoles);
     for (const DcpMetadata::Item& item : dcp->metadata.items) {
         Entry& entry = state.entries.emplace_back(Entry{item.path});
         const std::optional<DType> dtype = findDType(&DTypeInfo::torchName, item.dtype);
-        if (!item.isTensor()) {
+        if (!item.isTensor() && isPickledModel(*dcp, item)) {
+            entry.obstacle =
+                "it is a state dict that one rank pickled whole, as with flatten_state_dict=False";
+        } else if (!item.isTensor()) {
             entry.readValue = [dcp, &item] { return valueOfItem(*dcp, item); };
         } else if (!dtype) {
             entry.obstacle = fmt::format("its dtype, {}, is unknown", item.dtype);

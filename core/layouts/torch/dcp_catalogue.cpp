@@ -59,6 +59,7 @@ public:
         const auto firstFile = static_cast<uint32_t>(all_.files.size());
         all_.shapes.insert(all_.shapes.end(), more.shapes.begin(), more.shapes.end());
         all_.files.insert(all_.files.end(), more.files.begin(), more.files.end());
+        catalogue_.namersOfFiles.resize(all_.files.size(), file.filename());
         if (!more.transform.empty()) all_.transform = more.transform;
         for (DcpMetadata::Item& item : more.items) {
             for (DcpMetadata::Chunk& chunk : item.chunks) {
@@ -139,6 +140,7 @@ Catalogue readCatalogue(Reading& reading, const SaveFolder& save) {
     const bool isShared = files.size() == 1 && files[0].name.rank < 0;
     Catalogue catalogue =
         isShared ? Catalogue{readOne(reading, files[0])} : readEachRanks(reading, save, files);
+    catalogue.namersOfFiles.resize(catalogue.metadata.files.size(), ".metadata");
 
     if (std::ranges::any_of(catalogue.metadata.items, isMegatronsItem)) refuseMegatron(save);
     if (!catalogue.metadata.transform.empty()) {

@@ -13,6 +13,9 @@
 namespace lens::torch {
 namespace {
 
+/// Under safetensors serialization every file ends in an image, even one without tensors.
+constexpr int64_t kLargestEmptyImage = 200;
+
 /// What the metadata says of one data file.
 struct Expectation {
     struct InImage {
@@ -74,7 +77,7 @@ void readImage(DataFile& file, const DcpMetadata& metadata, const Expectation& e
 
 /// Its items have no names, so its length is all that tells a file from one of another save or rank.
 DataFile openDataFile(Reading& reading, const fs::path& path, const DcpMetadata& metadata,
-                      const Expectation& expected) {
+                      const Expectation& expected, bool isOfImages) {
     try {
         DataFile file{reading.open(path)};
         const int64_t bytes = file.input->size();
@@ -83,9 +86,9 @@ DataFile openDataFile(Reading& reading, const fs::path& path, const DcpMetadata&
                            fmt::format("the metadata describes {}", formatExact(expected.bytes)));
         if (!expected.inImage.empty()) {
             readImage(file, metadata, expected);
-        } else if (bytes > expected.bytes) {
+        } else if (bytes > expected.bytes + (isOfImages ? kLargestEmptyImage : 0)) {
             const std::string message = fmt::format(
-                "{} has {} bytes, where the metadata describes {}: it may be from another save or "
+                "{} has {} bytes, where its .metadata describes {}: it may be from another save or "
                 "rank. Copy this save's files again, or use an earlier step.",
                 path.string(), formatExact(bytes), formatExact(expected.bytes));
             reading.distrust({Code::ForeignRank, message, path});
@@ -98,13 +101,12 @@ DataFile openDataFile(Reading& reading, const fs::path& path, const DcpMetadata&
 
 /// A rank that had nothing to write still leaves a file, with no item in it.
 void warnOfUnnamedFiles(Reading& reading, const SaveFolder& save, const DcpMetadata& metadata) {
-    constexpr int64_t kLargestEmpty = 200;
     const std::set<std::string> named(metadata.files.begin(), metadata.files.end());
     std::vector<std::string> names;
     for (const SavedFile& file : save.filesOf(FileName::Role::Data)) {
         const auto identity =
             named.contains(file.path.filename()) ? std::nullopt : FileIdentity::of(file.path);
-        if (identity && identity->bytes > kLargestEmpty) names.push_back(file.path.filename());
+        if (identity && identity->bytes > kLargestEmptyImage) names.push_back(file.path.filename());
     }
     if (names.empty()) return;
     reading.report(
@@ -114,8 +116,11 @@ void warnOfUnnamedFiles(Reading& reading, const SaveFolder& save, const DcpMetad
 
 }  // namespace
 
-std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, const DcpMetadata& metadata) {
+std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, const Catalogue& catalogue) {
+    const DcpMetadata& metadata = catalogue.metadata;
     std::vector<Expectation> expected = expectationsOf(metadata);
+    const bool isOfImages =
+        std::ranges::any_of(expected, [](const Expectation& file) { return !file.inImage.empty(); });
     std::vector<DataFile> files(metadata.files.size());
     std::vector<CheckpointFile> listed(files.size());
     reading.job().parallelFor(std::ssize(files), [&](int64_t index, int /*worker*/) {
@@ -123,13 +128,15 @@ std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, co
         listed[index] = {
             .path = save.find(metadata.files[index]), .role = "data", .rank = name ? name->rank : -1};
         if (nameExists(listed[index].path))
-            files[index] = openDataFile(reading, listed[index].path, metadata, expected[index]);
+            files[index] = openDataFile(reading, listed[index].path, metadata, expected[index], isOfImages);
     });
 
     std::vector<CheckpointFile> absent;
+    std::set<std::string> namers;
     for (size_t index = 0; index < files.size(); ++index) {
         if (!files[index].input && !files[index].loss) {
             absent.push_back(listed[index]);
+            namers.insert(catalogue.namersOfFiles[index]);
             continue;
         }
         listed[index].isRaw = !expected[index].inImage.empty();
@@ -137,7 +144,9 @@ std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, co
     }
     if (!absent.empty()) {
         std::ranges::sort(absent, {}, &CheckpointFile::rank);
-        const std::string expectation = "the metadata names " + plural(std::ssize(files), "data file");
+        const std::string expectation =
+            fmt::format("the save has {}, by {}", plural(std::ssize(files), "data file"),
+                        listNames({namers.begin(), namers.end()}));
         const LossPtr loss = reading.lose(reportAbsent(reading, absent, expectation));
         for (DataFile& file : files) {
             if (!file.input && !file.loss) file.loss = loss;

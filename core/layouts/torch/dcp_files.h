@@ -2,9 +2,7 @@
 
 #include <unordered_map>
 
-#include "core/formats/dcp_metadata.h"
-#include "core/layouts/reading.h"
-#include "core/layouts/torch/folders.h"
+#include "core/layouts/torch/dcp_catalogue.h"
 
 namespace lens::torch {
 
@@ -16,6 +14,6 @@ struct DataFile {
 };
 
 /// Those that the metadata names, in its order.
-std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, const DcpMetadata& metadata);
+std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, const Catalogue& catalogue);
 
 }  // namespace lens::torch

@@ -3,21 +3,54 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
+#include "core/layouts/runs.h"
 #include "core/layouts/steps.h"
 
 namespace lens::torch {
 namespace {
 
-constexpr std::string_view kAcceleratesModel = "pytorch_model_fsdp_";
+/// Of several, the first counts.
+constexpr std::array<std::string_view, 5> kMainSaves{"pytorch_model_fsdp_0", "model", "actor", "policy",
+                                                     "sharded"};
 
-bool isNameOfModelFolder(const std::string& name) {
-    static const RE2 kName(R"(pytorch_model_fsdp_\d+|actor|critic|model|sharded)");
-    return RE2::FullMatch(name, kName);
+bool isNamedLikeAnOptimizer(const fs::path& save) {
+    static const RE2 kName(R"((^|[_\W])optim(izers?)?($|[_\W\d]))");
+    return RE2::PartialMatch(save.filename().native(), kName) && !progressIn(save.filename());
+}
+
+/// None for a folder of runs, or of a run's steps.
+std::vector<fs::path> savesInStep(const fs::path& step) {
+    if (!progressIn(step.filename()) && mainSaveIn(step).empty()) return {};
+    std::vector<fs::path> saves;
+    try {
+        for (const std::string& name : listFolder(step)) {
+            if (!progressIn(name) && isFolder(step / name) && holdsSavedFiles(step / name))
+                saves.push_back(step / name);
+        }
+    } catch (const Error&) {
+        return {};
+    }
+    return saves;
+}
+
+/// The model that it is named after, or numbered as by accelerate; else the main one.
+fs::path ownerAmong(const std::vector<fs::path>& saves, const fs::path& optimizer) {
+    const std::string name = optimizer.filename();
+    const std::string numbered = replaceAll(name, "optimizer_", "pytorch_model_fsdp_");
+    std::vector<fs::path> models = saves;
+    std::erase_if(models, isNamedLikeAnOptimizer);
+    fs::path owner = models.size() == 1 ? models[0] : mainSaveIn(optimizer.parent_path());
+    for (const fs::path& model : models) {
+        if (model.filename() == numbered || name.find(model.filename().native()) != std::string::npos)
+            owner = model;
+    }
+    return owner;
 }
 
 SaveFolder listAll(std::vector<fs::path> folders) {
@@ -59,35 +92,33 @@ bool holdsSavedFiles(const fs::path& folder) {
     }
 }
 
-std::vector<fs::path> modelFoldersIn(const fs::path& step) {
-    std::vector<fs::path> folders;
-    try {
-        for (const std::string& name : listFolder(step)) {
-            if (isNameOfModelFolder(name) && holdsSavedFiles(step / name)) folders.push_back(step / name);
-        }
-    } catch (const Error&) {
-        return {};
-    }
-    return folders;
-}
-
-fs::path optimizerFolderOf(const fs::path& model) {
-    const std::string name = model.filename();
-    std::vector<std::string> names;
-    if (name == "model") names = {"optimizer", "optim"};
-    if (name.starts_with(kAcceleratesModel)) names = {"optimizer_" + name.substr(kAcceleratesModel.size())};
-    for (const std::string& optimizer : names) {
-        if (holdsSavedFiles(model.parent_path() / optimizer)) return model.parent_path() / optimizer;
+fs::path mainSaveIn(const fs::path& step) {
+    for (const std::string_view name : kMainSaves) {
+        if (isFolder(step / name) && holdsSavedFiles(step / name)) return step / name;
     }
     return {};
+}
+
+std::vector<fs::path> modelsBeside(const fs::path& model) {
+    std::vector<fs::path> saves = savesInStep(model.parent_path());
+    if (std::erase(saves, model) == 0) return {};
+    std::erase_if(saves, isNamedLikeAnOptimizer);
+    return saves;
+}
+
+std::vector<fs::path> optimizersBeside(const fs::path& model) {
+    const std::vector<fs::path> saves = savesInStep(model.parent_path());
+    std::vector<fs::path> optimizers = saves;
+    std::erase_if(optimizers, [&](const fs::path& save) {
+        return !isNamedLikeAnOptimizer(save) || ownerAmong(saves, save) != model;
+    });
+    return optimizers;
 }
 
 fs::path modelFolderOf(const fs::path& optimizer) {
-    if (!optimizer.filename().native().starts_with("optim")) return {};
-    for (const fs::path& model : modelFoldersIn(optimizer.parent_path())) {
-        if (optimizerFolderOf(model) == optimizer) return model;
-    }
-    return {};
+    if (!isNamedLikeAnOptimizer(optimizer)) return {};
+    const std::vector<fs::path> saves = savesInStep(optimizer.parent_path());
+    return saves.empty() ? fs::path() : ownerAmong(saves, optimizer);
 }
 
 SaveFolder SaveFolder::at(const fs::path& folder, const std::vector<fs::path>& ofOtherNodes) {

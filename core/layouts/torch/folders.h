@@ -12,14 +12,18 @@
 
 namespace lens::torch {
 
-/// Never throws.
+// These never throw.
+
 bool holdsSavedFiles(const fs::path& folder);
 
-/// The saves of models that trainers put into a step's folder, the main one first. Never throws.
-std::vector<fs::path> modelFoldersIn(const fs::path& step);
+/// The save in a step's folder that trainers name as their main model. Empty if there is none.
+fs::path mainSaveIn(const fs::path& step);
 
-/// Each is empty if there is no such folder.
-fs::path optimizerFolderOf(const fs::path& model);
+/// The saves of further models of the same step, and of this model's optimizers.
+std::vector<fs::path> modelsBeside(const fs::path& model);
+std::vector<fs::path> optimizersBeside(const fs::path& model);
+
+/// Empty unless it is an optimizer's save, and its model's lies beside it.
 fs::path modelFolderOf(const fs::path& optimizer);
 
 struct SavedFile {

@@ -18,6 +18,7 @@ struct StateDict {
     Path path;
     std::vector<const Entry*> entries;
     double elements = 0;
+    bool hasModules = false;  // as against a few bare tensors
 
     std::string name() const { return path.empty() ? "top-level" : separatedBy(path, "."); }
 };
@@ -28,17 +29,19 @@ bool isKeyOfModel(const Path& path) {
 }
 
 bool isOfAverage(const Path& path) {
-    static const RE2 kAverage(R"((?i)(^|[_\W])(ema|swa|averaged?)($|[_\W]))");
+    static const RE2 kAverage(R"((^|[_\W])(?i:ema|swa|averaged?)($|[_\W]|[A-Z][a-z]))");
     return RE2::PartialMatch(separatedBy(path, "."), kAverage);
+}
+
+bool isOfModule(const Entry& entry) {
+    return isNamedLikeAParameter(entry.path.back()) || entry.path.back().find('.') != std::string::npos;
 }
 
 /// As against a generator's state, a counter or a metric.
 bool looksLikeWeights(const Entry& entry) {
     if (!entry.tensor) return !entry.obstacle.empty();
-    const std::string& name = entry.path.back();
-    const size_t dimensions = entry.tensor->shape().size();
-    if (dimensions > 0 && (isNamedLikeAParameter(name) || name.find('.') != std::string::npos)) return true;
-    return dimensions > 1 && isFloating(entry.tensor->dtype());
+    if (!entry.tensor->shape().empty() && isOfModule(entry)) return true;
+    return entry.tensor->count() > 1 && isFloating(entry.tensor->dtype());
 }
 
 Path dictOf(const Entry& entry) {
@@ -75,20 +78,33 @@ std::optional<Path> modelOf(const Entry& entry, const std::set<Path>& models) {
     return std::nullopt;
 }
 
+/// Whether it has the key of a model, in a dict that holds all its rivals. A teacher may have such a key too.
+bool isUsualAmong(const StateDict& model, const std::vector<const StateDict*>& rivals) {
+    if (!isKeyOfModel(model.path)) return false;
+    return std::ranges::all_of(rivals, [&model](const StateDict* rival) {
+        return !rival->hasModules ||
+               (rival->path.size() >= model.path.size() &&
+                std::equal(model.path.begin(), model.path.end() - 1, rival->path.begin()));
+    });
+}
+
 /// Null if it is unclear.
 const StateDict* trainedAmong(const std::vector<StateDict>& models) {
     if (models.size() == 1) return models.data();
     const double largest = std::ranges::max(models, {}, &StateDict::elements).elements;
-    std::vector<const StateDict*> unaveraged;
-    std::vector<const StateDict*> usual;
+    const auto isLarge = [largest](const StateDict& model) { return 2 * model.elements >= largest; };
+    std::vector<const StateDict*> rivals;
     for (const StateDict& model : models) {
-        if (isOfAverage(model.path)) continue;
-        unaveraged.push_back(&model);
-        if (isKeyOfModel(model.path) || (model.path.empty() && 2 * model.elements >= largest))
-            usual.push_back(&model);
+        const bool isMinor =
+            !isLarge(model) && !isKeyOfModel(model.path) && (!model.hasModules || model.path.empty());
+        if (!isOfAverage(model.path) && !isMinor) rivals.push_back(&model);
     }
+    std::vector<const StateDict*> usual = rivals;
+    std::erase_if(usual, [&](const StateDict* model) {
+        return model->path.empty() ? !model->hasModules : !isUsualAmong(*model, rivals);
+    });
     if (usual.size() == 1) return usual[0];
-    return unaveraged.size() == 1 && 2 * unaveraged[0]->elements >= largest ? unaveraged[0] : nullptr;
+    return rivals.size() == 1 && isLarge(*rivals[0]) ? rivals[0] : nullptr;
 }
 
 /// The files do not say which names are buffers.
@@ -105,8 +121,8 @@ void addTensor(const std::string& name, const Entry& entry, TensorTable& tensors
     tensor.isStoredByName = true;
     if (!entry.replica) return;
     // Each rank keeps its own buffers. Parameters that differ were cut by hand, or are of different saves.
-    const bool mustAgree =
-        entry.isCut || isNamedLikeAParameter(name) || name.find("expert") != std::string::npos;
+    const bool isMatrix = tensor.kind != TensorKind::Buffer && entry.tensor->shape().size() > 1;
+    const bool mustAgree = entry.isCut || isMatrix || isNamedLikeAParameter(name);
     if (mustAgree || tensor.kind != TensorKind::Buffer)
         tensor.copies.push_back(
             {.holder = mustAgree ? Copy::Holder::Replica : Copy::Holder::OtherRank, .source = entry.replica});
@@ -114,7 +130,9 @@ void addTensor(const std::string& name, const Entry& entry, TensorTable& tensors
 
 Findings findingsOfLeftOut(const FoundTensors& leftOut, const TensorTable& tensors, const fs::path& save) {
     Findings findings;
-    if (auto finding = findingOfUnsupported(leftOut, save)) findings.push_back(std::move(*finding));
+    if (auto finding =
+            findingOfUnsupported(leftOut, save, "Load the checkpoint with torch, and save the full tensors."))
+        findings.push_back(std::move(*finding));
     if (auto finding = findingOfExtraState(leftOut.extraState)) findings.push_back(std::move(*finding));
     const auto flat = std::ranges::find_if(
         tensors, [](const Tensor& tensor) { return tensor.name.ends_with("flat_param"); });
@@ -172,10 +190,6 @@ Finding findingOfSeveral(const Contents& contents, bool isAnyTrained) {
 
 }  // namespace
 
-bool isNamedLikeAParameter(std::string_view name) {
-    return name.ends_with("weight") || name.ends_with(".bias") || name == "bias";
-}
-
 std::vector<const Entry*> addModels(Reading& reading, const std::vector<Entry>& entries,
                                     const Optimizers& optimizers, const fs::path& save, Contents& contents) {
     std::vector<const Entry*> candidates;
@@ -192,6 +206,7 @@ std::vector<const Entry*> addModels(Reading& reading, const std::vector<Entry>& 
         if (!path) continue;
         StateDict& model = byPath.try_emplace(*path, StateDict{*path}).first->second;
         model.entries.push_back(entry);
+        model.hasModules = model.hasModules || isOfModule(*entry);
         model.elements += entry->tensor ? static_cast<double>(entry->tensor->count()) : 0;
     }
     std::vector<StateDict> models;

@@ -9,8 +9,6 @@
 
 namespace lens::torch {
 
-bool isNamedLikeAParameter(std::string_view name);
-
 /// Gives `contents` the trained model and any others. Where it is unclear which was trained, it gets them
 /// all, under their full paths. Returns the entries that are of no model and no optimizer.
 std::vector<const Entry*> addModels(Reading& reading, const std::vector<Entry>& entries,

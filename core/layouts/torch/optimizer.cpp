@@ -1,18 +1,22 @@
 #include "core/layouts/torch/optimizer.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/layouts/torch/models.h"
 #include "core/model/derived.h"
 
 namespace lens::torch {
 namespace {
 
 /// torch removes its wrappers from some names and not from others, and PEFT its adapter's.
-std::string withoutWrappers(const std::string& name) {
-    return replaceAll(replaceAll(replaceAll(name, "_orig_mod.", ""), "_checkpoint_wrapped_module.", ""),
-                      ".default.", ".");
+std::string withoutWrappers(std::string name) {
+    static const RE2 kWrapper(R"(_orig_mod\.|_checkpoint_wrapped_module\.|modules_to_save\.[^.]+\.)");
+    static const RE2 kAfterAdaptersPart(R"((\.lora_\w+|\.trainable_tokens_delta)(?:\.[^.]+)*?(\.bias)?$)");
+    RE2::GlobalReplace(&name, kWrapper, "");
+    RE2::Replace(&name, kAfterAdaptersPart, R"(\1\2)");
+    return name;
 }
 
 Json settingsIn(const Optimizer::Fields& fields) {
@@ -75,10 +79,15 @@ public:
             if (tensor != nullptr) listed_.insert(tensor);
             if (optimizer.states.empty()) claim(tensor, group, {});  // as plain SGD keeps no state
         }
+        std::vector<std::string> strangers;
         for (const auto& [name, fields] : optimizer.states) {
             const auto group = groups.find(name);
+            if (find(name) == nullptr) strangers.push_back(name);
             claim(find(name), group != groups.end() ? group->second : Group(), fields);
         }
+        // If it knows none of this model's names, it is another model's.
+        if (strangers.size() < optimizer.states.size())
+            unsaved_.insert(unsaved_.end(), strangers.begin(), strangers.end());
         if (groups.empty() && optimizer.states.empty()) isComplete_ = false;
     }
 
@@ -156,7 +165,13 @@ private:
     }
 
     void report() {
-        if (!isComplete_) {
+        if (!unsaved_.empty()) {
+            reading_.report(
+                {Code::NotSaved,
+                 fmt::format("The optimizer trained {}, which this model lacks. If it is not another "
+                             "model's, what was learned there was not saved.",
+                             listNames(unsaved_))});
+        } else if (!isComplete_) {
             reading_.report({Code::UnreadOptimizer,
                              "Some of the optimizer's state has no name that tells which of this model's "
                              "tensors it belongs to, and is not shown."});
@@ -175,6 +190,7 @@ private:
     std::unordered_map<Tensor*, std::vector<Claim>> claims_;
     std::set<const Tensor*> listed_;  // by a group, which may also list frozen ones
     bool isComplete_ = true;
+    std::vector<std::string> unsaved_;
     std::vector<std::string> withMasters_;
     std::string masterField_;
 };

@@ -26,6 +26,11 @@ struct Optimizers {
     /// The entries must outlive it.
     static Optimizers among(const std::vector<Entry>& entries);
 
+    /// From a save of its own. With no entries, it is one that could not be read.
+    void addFrom(const std::string& save, const std::vector<Entry>& saved);
+    /// Such as "critic_optimizer", whose names may well be those of the main model.
+    void leaveOutThoseOf(const std::vector<SavedModel>& otherModels);
+
     std::map<std::string, Optimizer> byKey;
     std::set<const Entry*> entries;
 };
@@ -35,6 +40,6 @@ void addOptimizers(Reading& reading, const Optimizers& optimizers, TensorTable& 
 
 /// Each parameter counts its steps, in any rank's file. Has the files testify to their count, and returns it
 /// if all agree.
-std::optional<int64_t> hearStepCounts(Reading& reading, const Optimizers& optimizers);
+std::optional<int64_t> hearStepCounts(Reading& reading, const Optimizers& optimizers, int ranks);
 
 }  // namespace lens::torch

@@ -64,4 +64,21 @@ Optimizers Optimizers::among(const std::vector<Entry>& entries) {
     return optimizers;
 }
 
+void Optimizers::addFrom(const std::string& save, const std::vector<Entry>& saved) {
+    for (auto& [key, optimizer] : among(saved).byKey) byKey[save + '/' + key] = std::move(optimizer);
+    if (saved.empty()) byKey[save];
+}
+
+void Optimizers::leaveOutThoseOf(const std::vector<SavedModel>& otherModels) {
+    for (const SavedModel& model : otherModels) {
+        // Of "critic.model" and "app.critic_state_dict" alike, "critic".
+        static const RE2 kOwnWord(R"(([[:alnum:]]+?)([._](model|module|state|dict))*$)");
+        std::string word;
+        if (!RE2::PartialMatch(model.name, kOwnWord, &word)) continue;
+        const RE2 inKey(fmt::format("(^|[._]){}[._]", word));
+        std::erase_if(byKey,
+                      [&](const auto& optimizer) { return RE2::PartialMatch(optimizer.first, inKey); });
+    }
+}
+
 }  // namespace lens::torch

@@ -77,6 +77,7 @@ void Joiner::join(Entry& entry, DType dtype, const Shape& shape,
                      causeOfHoles_);
     };
     try {
+        entry.boxes = boxes;
         entry.isCut = replicas.firsts.size() > 1;
         entry.tensor = tensorOf(replicas.firsts);
         if (replicas.lasts != replicas.firsts) entry.replica = tensorOf(replicas.lasts);

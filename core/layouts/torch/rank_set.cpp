@@ -116,12 +116,17 @@ private:
     std::string mesh_;
 };
 
+/// Another rank's model file still has its pieces right. Any other file throws.
 void distrustIfRenamed(Reading& reading, const RankFile& file, const fs::path& path) {
-    const std::string savedAs = file.savedName + ".pt";
-    if (!FileName::parse(savedAs) || savedAs == path.filename()) return;
-    const std::string message = fmt::format(
-        "{} was saved as {}. Copy this save's files again, each under its own name.", path.string(), savedAs);
-    reading.distrust({Code::RenamedRank, message, path});
+    const std::optional<FileName> savedAs = FileName::parse(file.savedName + ".pt");
+    if (!savedAs || savedAs->text() == path.filename()) return;
+    const Finding finding(
+        Code::RenamedRank,
+        fmt::format("{} was saved as {}. Copy this save's files again, each under its own name.",
+                    path.string(), savedAs->text()),
+        path);
+    if (savedAs->role != FileName::Role::Model) throw Error(finding);
+    reading.distrust(finding);
 }
 
 /// A few at a time, as a parsed file is many times the size of what is kept of it. Returns their faults.
@@ -135,6 +140,7 @@ Findings readModelFiles(Reading& reading, const std::vector<CheckpointFile>& fil
             const fs::path& path = files[first + index].path;
             try {
                 attempts[index].first = RankFile::read(reading.open(path));
+                distrustIfRenamed(reading, attempts[index].first, path);
             } catch (const Error& error) {
                 attempts[index].second = damageIn(path, error);
             }
@@ -145,7 +151,6 @@ Findings readModelFiles(Reading& reading, const std::vector<CheckpointFile>& fil
             if (fault) {
                 faults.push_back(*fault);
             } else {
-                distrustIfRenamed(reading, file, files[first + index].path);
                 all.add(file, files[first + index].path);
             }
         }
@@ -171,12 +176,29 @@ Roll callRoll(const SaveFolder& save, FileName::Role role, int worldSize, const 
     return roll;
 }
 
+/// A rank writes this file last. If it is an earlier save's, so may its weights be.
+void hearSchedulersStep(Reading& reading, const fs::path& file) {
+    try {
+        const TorchArchive archive(openInput(file));
+        const std::optional<int64_t> step = archive.root()["lr_scheduler"]["last_epoch"].integer();
+        if (!step) return;
+        reading.hear({.file = file,
+                      .claims = {{Subject::Step, {fmt::format("step {}", *step)}}},
+                      .isEssential = true});
+    } catch (const Error&) {
+        return;  // the weights do not need it, and a check finds the damage
+    }
+}
+
 /// Returns whether there is optimizer state. It has numbers in place of names, so it is checked but not
 /// shown.
 bool listTrainingState(Reading& reading, const SaveFolder& save, int worldSize) {
     const Roll optimizers = callRoll(save, FileName::Role::Optimizer, worldSize, "optimizer shard");
-    for (const Roll& roll :
-         {optimizers, callRoll(save, FileName::Role::ExtraState, worldSize, "trainer state")}) {
+    const Roll extras = callRoll(save, FileName::Role::ExtraState, worldSize, "trainer state");
+    reading.job().parallelFor(std::ssize(extras.present), [&](int64_t index, int /*worker*/) {
+        hearSchedulersStep(reading, extras.present[index].path);
+    });
+    for (const Roll& roll : {optimizers, extras}) {
         for (const CheckpointFile& file : roll.present) reading.list(file);
         if (!roll.present.empty() && !roll.absent.empty())
             reading.lose(reportAbsent(reading, roll.absent, "other ranks saved such a file"));

@@ -1,11 +1,12 @@
 // Each kind of save is read into one nested state dict. That is then taken apart: into the optimizers, the
 // models, and the trainer's own values.
 
-#include <set>
+#include <deque>
 
 #include "core/formats/model_config.h"
 #include "core/layouts/runs.h"
 #include "core/layouts/saved_tensors.h"
+#include "core/layouts/torch/completeness.h"
 #include "core/layouts/torch/dcp.h"
 #include "core/layouts/torch/models.h"
 #include "core/layouts/torch/rank_set.h"
@@ -45,9 +46,7 @@ SavedState readState(Reading& reading, const SaveFolder& save, const Location& l
 }
 
 /// The weights do not need it, so whatever is wrong with it costs only the moments.
-std::vector<Entry> readOptimizerBeside(Reading& reading, const SaveFolder& save) {
-    const fs::path folder = optimizerFolderOf(save.path());
-    if (folder.empty()) return {};
+std::vector<Entry> readOptimizerBeside(Reading& reading, const SaveFolder& save, const fs::path& folder) {
     try {
         return readDcp(reading, save.sibling(folder.filename()), /*holdsModel=*/false).entries;
     } catch (const Error& error) {
@@ -75,18 +74,24 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
     Contents contents{.facts = {.isTrainingState = true, .isStateDict = true, .isWorldSizeRecorded = false}};
     RunFacts& facts = contents.facts;
     const SavedState state = readState(reading, save, location, facts);
-    const std::vector<Entry> beside = readOptimizerBeside(reading, save);
-
     Optimizers optimizers = Optimizers::among(state.entries);
-    for (auto& [key, optimizer] : Optimizers::among(beside).byKey)
-        optimizers.byKey["beside " + key] = std::move(optimizer);
     const std::vector<const Entry*> rest =
         addModels(reading, state.entries, optimizers, save.path(), contents);
+    if (!contents.modelName.empty()) optimizers.leaveOutThoseOf(contents.savedModels);
+    std::deque<std::vector<Entry>> beside;
+    for (const fs::path& folder : optimizersBeside(save.path())) {
+        beside.push_back(readOptimizerBeside(reading, save, folder));
+        optimizers.addFrom(folder.filename(), beside.back());
+    }
     if (contents.tensors.size() == 0 && !reading.hasErrors())
         refuseWithoutModel(save.path(), !optimizers.byKey.empty());
     addOptimizers(reading, optimizers, contents.tensors);
-    const std::optional<int64_t> optimizerStep = hearStepCounts(reading, optimizers);
+    const std::optional<int64_t> optimizerStep = hearStepCounts(reading, optimizers, state.ranks);
     addTrainerValues(reading, location, rest, contents);
+    if (state.mayLackLastRanks) {
+        proveNamesComplete(reading, contents.tensors, findSideFile(location, kConfigFile),
+                           {save.path() / FileName{.rank = state.ranks}.text()});
+    }
     if (state.ranks > 1) reading.cannotProve("that all the ranks' files are of one save");
 
     if (!facts.step) facts.step = stepOutsideValues(location, optimizerStep);
@@ -100,8 +105,7 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
                         "and groups are not shown."});
     }
 
-    contents.otherSaves = modelFoldersIn(location.folder);
-    if (std::erase(contents.otherSaves, location.path) == 0) contents.otherSaves.clear();
+    contents.otherSaves = modelsBeside(location.path);
     if (!contents.otherSaves.empty()) contents.modelName = location.path.filename();
     return contents;
 }

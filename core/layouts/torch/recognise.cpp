@@ -22,8 +22,7 @@ fs::path saveAround(const fs::path& folder) {
     }
     const bool holdsConfigs = std::ranges::count(kConfigFolders, folder.filename().native()) > 0;
     if (holdsConfigs && holdsSavedFiles(folder.parent_path())) return folder.parent_path();
-    const std::vector<fs::path> models = modelFoldersIn(folder);
-    return models.empty() ? fs::path() : models.front();
+    return mainSaveIn(folder);
 }
 
 Match followLatestIteration(const fs::path& run) {

@@ -7,6 +7,10 @@
 
 namespace lens::torch {
 
+bool isNamedLikeAParameter(std::string_view name) {
+    return name.ends_with("weight") || name.ends_with(".bias") || name == "bias";
+}
+
 Json Entry::value() const {
     try {
         if (readValue) return readValue();

@@ -9,18 +9,21 @@
 
 #include "core/base/text.h"
 #include "core/formats/json.h"
-#include "core/model/source.h"
+#include "core/model/nodes.h"
 
 namespace lens::torch {
+
+bool isNamedLikeAParameter(std::string_view name);
 
 struct Entry {
     std::vector<std::string> path;
     SourcePtr tensor;
-    SourcePtr replica;                // the same tensor again, where several ranks saved it
-    bool isCut = false;               // no rank saved all of it
-    std::optional<size_t> sameAs;     // an earlier entry, if the files store the two as one
-    std::string obstacle;             // why a tensor cannot even be listed
-    std::function<Json()> readValue;  // of what is no tensor
+    SourcePtr replica;                     // the same tensor again, where several ranks saved it
+    std::shared_ptr<const BoxList> boxes;  // all that were saved, replicas too
+    bool isCut = false;                    // no rank saved all of it
+    std::optional<size_t> sameAs;          // an earlier entry, if the files store the two as one
+    std::string obstacle;                  // why a tensor cannot even be listed
+    std::function<Json()> readValue;       // of what is no tensor
 
     std::string key() const { return separatedBy(path, "."); }
     bool isValue() const { return !tensor && obstacle.empty(); }
@@ -35,6 +38,7 @@ struct SavedState {
     int ranks = 1;
     std::string mesh;  // "2 ddp × 4 fsdp"
     bool hasUnreadOptimizer = false;
+    bool mayLackLastRanks = false;  // as each wrote its own metadata
 };
 
 }  // namespace lens::torch

@@ -1,6 +1,4 @@
-// No file gives a tensor's shape or the number of ranks. A tensor is as large as its boxes reach, so a
-// missing file leaves a hole only if it is not the last rank's. The other files, and config.json, have to
-// tell that.
+// No file gives a tensor's shape or the number of ranks. A tensor is as large as its boxes reach.
 
 #include "core/layouts/torch/shards.h"
 
@@ -11,7 +9,7 @@
 #include "core/base/checked.h"
 #include "core/formats/container.h"
 #include "core/formats/safetensors.h"
-#include "core/layouts/torch/last_rank.h"
+#include "core/layouts/torch/completeness.h"
 #include "core/layouts/torch/pieces.h"
 
 namespace lens::torch {
@@ -112,45 +110,36 @@ CheckpointFile listedShard(const SaveFolder& save, const FileName& name) {
     return {.path = save.find(name.text()), .role = "model shard", .rank = name.rank};
 }
 
-/// Such a rank may have had nothing to write, so it counts as missing only if there is a hole.
-std::vector<CheckpointFile> filesOfSkippedRanks(const SaveFolder& save, const std::vector<SavedFile>& files) {
-    std::set<int> ranks;
-    for (const SavedFile& file : files) ranks.insert(file.name.rank);
-    std::vector<CheckpointFile> skipped;
-    for (int rank = 0; rank < *ranks.rbegin(); ++rank) {
-        const int parts = ranks.contains(rank) ? 0 : files[0].name.count;
-        for (int part = 1; part <= parts && skipped.size() < ShardUnion::kMostListed; ++part)
-            skipped.push_back(listedShard(save, {FileName::Role::Shard, rank, part, files[0].name.count}));
+/// Up to the highest rank, by whether their rank wrote any other.
+struct Unwritten {
+    std::vector<CheckpointFile> ofSkippedRanks;
+    std::vector<fs::path> ofOtherRanks;
+};
+
+Unwritten unwrittenFiles(const SaveFolder& save, const std::vector<SavedFile>& files) {
+    std::map<int, std::set<int>> partsOfRank;
+    for (const SavedFile& file : files) partsOfRank[file.name.rank].insert(file.name.part);
+    Unwritten unwritten;
+    size_t listed = 0;
+    for (int rank = 0; rank <= files.back().name.rank; ++rank) {
+        const std::set<int>& parts = partsOfRank[rank];
+        for (int part = 1; part <= files[0].name.count && listed < ShardUnion::kMostListed; ++part) {
+            if (parts.contains(part)) continue;
+            ++listed;
+            const CheckpointFile file =
+                listedShard(save, {FileName::Role::Shard, rank, part, files[0].name.count});
+            if (parts.empty()) unwritten.ofSkippedRanks.push_back(file);
+            if (!parts.empty()) unwritten.ofOtherRanks.push_back(file.path);
+        }
     }
-    return skipped;
+    return unwritten;
 }
 
-bool hasHole(const ShardedTensor& tensor) {
-    try {
-        std::vector<Box> boxes = tensor.pieces->boxes();
-        return tile(tensor.shape, boxes).firstHole.has_value();
-    } catch (const Malformed&) {
-        return false;  // which the joiner reports
-    }
-}
-
-/// Returns the first fault, which any hole is put down to.
-LossPtr reportLostShards(Reading& reading, const SaveFolder& save, const std::vector<SavedFile>& files,
-                         const ShardUnion& all, Findings faults) {
-    for (const Finding& fault : faults) reading.report(blocking(fault));
-    std::vector<CheckpointFile> absent;
-    for (const FileName& name : all.absentFiles(files)) absent.push_back(listedShard(save, name));
-    if (!absent.empty()) {
-        faults.push_back(
-            reportAbsent(reading, absent, "other ranks wrote that part, or that rank wrote others"));
-        reading.distrust(faults.back());
-    }
-
-    const std::vector<CheckpointFile> skipped = filesOfSkippedRanks(save, files);
-    const auto isHoled = [](const auto& named) { return hasHole(named.second); };
-    if (!skipped.empty() && std::ranges::any_of(all.tensors, isHoled))
-        return reading.lose(reportAbsent(reading, skipped, "the other ranks' pieces leave holes"));
-    return faults.empty() ? nullptr : std::make_shared<const Loss>(faults.front());
+void distrustAbsent(Reading& reading, const std::vector<CheckpointFile>& absent, std::string_view expectation,
+                    Findings& faults) {
+    if (absent.empty()) return;
+    faults.push_back(reportAbsent(reading, absent, expectation));
+    reading.distrust(faults.back());
 }
 
 }  // namespace
@@ -171,18 +160,28 @@ SavedState readShards(Reading& reading, const SaveFolder& save, const fs::path& 
         }
     }
     if (faults.size() == files.size()) throw Error(faults.front());
+    for (const Finding& fault : faults) reading.report(blocking(fault));
 
-    Joiner joiner(reading, save.path(), reportLostShards(reading, save, files, all, faults));
+    const Unwritten unwritten = unwrittenFiles(save, files);
+    std::vector<CheckpointFile> absent;
+    for (const FileName& name : all.absentFiles(files)) absent.push_back(listedShard(save, name));
+    distrustAbsent(reading, absent, "other ranks wrote that part, or that rank wrote others", faults);
+    distrustAbsent(reading, unwritten.ofSkippedRanks, "later ranks wrote theirs", faults);
+
+    Joiner joiner(reading, save.path(),
+                  faults.empty() ? nullptr : std::make_shared<const Loss>(faults.front()));
     std::vector<Extent> extents;
     for (const auto& [name, tensor] : all.tensors) {
         Entry& entry = state.entries.emplace_back(Entry{{name}});
         if (tensor.dispute.empty()) joiner.join(entry, tensor.dtype, tensor.shape, tensor.pieces);
         if (!tensor.dispute.empty()) joiner.lose(entry, tensor.dtype, tensor.shape, tensor.dispute);
-        extents.push_back(
-            {name, tensor.shape, tensor.lastRank + 1 == state.ranks ? tensor.lastCorner : Shape()});
+        extents.push_back({name, tensor.shape, tensor.boxes,
+                           tensor.lastRank + 1 == state.ranks ? tensor.lastCorner : Shape()});
     }
     const FileName next{FileName::Role::Shard, state.ranks, 1, files[0].name.count};
-    if (faults.empty()) proveLastRank(reading, extents, configFile, save.path() / next.text());
+    if (faults.empty())
+        proveShardsComplete(reading, extents, configFile,
+                            {save.path() / next.text(), unwritten.ofOtherRanks});
     return state;
 }
 

@@ -39,7 +39,9 @@ void addLightningsFile(Reading& reading, const fs::path& path, Json& values, Con
 void tellOfOtherTensors(Reading& reading, const std::vector<const Entry*>& entries) {
     std::vector<std::string> keys;
     for (const Entry* entry : entries) {
-        if (entry->tensor && entry->tensor->count() > 1) keys.push_back(entry->key());
+        if (!entry->tensor) continue;
+        const bool isCounter = entry->tensor->count() == 1 && !isFloating(entry->tensor->dtype());
+        if (!isCounter) keys.push_back(entry->key());
     }
     if (keys.empty()) return;
     reading.report(

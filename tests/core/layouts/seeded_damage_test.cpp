@@ -10,7 +10,7 @@
 #include "core/formats/torch_archive.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
-#include "tests/support/helpers.h"
+#include "tests/support/torch_save.h"
 
 namespace lens::testing {
 
@@ -20,13 +20,22 @@ public:
     /// New bytes for some files; nothing to remove one.
     using Damage = std::map<fs::path, std::optional<std::string>>;
 
-    explicit DamageTrials(const std::string& name)
-        : root_(scratch_.copyOf(name)), whole_(opened(root_)), random_(crc32Of(name)) {
+    DamageTrials(const fs::path& copy, fs::path truth, const std::string& seed)
+        : root_(copy), truth_(std::move(truth)), whole_(opened(copy)), random_(crc32Of(seed)) {
         for (const CheckpointFile& file : whole_->files) sound_[file.path] = readWholeFile(file.path);
     }
 
-    const std::vector<std::string>& faults() const { return faults_; }
+    /// Returns how many ended in a wrong export or a vague refusal.
+    size_t run() {
+        removeOrEmptyEachFile();
+        swapEachPairOfSiblings();
+        takeFromOtherSteps();
+        flipBits();
+        for (const std::string& fault : faults_) qWarning("%s", fault.c_str());
+        return faults_.size();
+    }
 
+private:
     void removeOrEmptyEachFile() {
         for (const auto& [file, bytes] : sound_) {
             attempt("removed", {{file, std::nullopt}});
@@ -51,11 +60,15 @@ public:
             if (other.path == step) continue;
             std::map<std::string, Damage> byRole;
             for (const CheckpointFile& file : whole_->files) {
-                const std::string bytes = readWholeFile(other.path / file.path.lexically_relative(step));
-                attempt("from another step", {{file.path, bytes}});
+                const fs::path counterpart = other.path / file.path.lexically_relative(step);
+                if (!whole_->facts.knowsTraining() && !isFile(counterpart)) continue;
+                const std::string bytes = readWholeFile(counterpart);
+                attempt("from another step", {{file.path, bytes}}, showsStep(file.path));
                 byRole[file.role][file.path] = bytes;
             }
-            for (const auto& [role, damage] : byRole) attempt("all from another step", damage);
+            // All the data files of a state dict are that other step, whole.
+            for (const auto& [role, damage] : byRole)
+                attempt("all from another step", damage, whole_->facts.knowsTraining());
         }
     }
 
@@ -70,19 +83,31 @@ public:
                 const int64_t at = place.first + static_cast<int64_t>(random_() % place.count);
                 std::string flipped = bytes;
                 flipped[at] = static_cast<char>(flipped[at] ^ (1 << random_() % 8));
-                attempt(fmt::format("flipped at byte {}", at), {{file, flipped}}, hasChecksums(file));
+                attempt(fmt::format("flipped at byte {}", at), {{file, flipped}}, showsFlips(file));
             }
         }
     }
 
-private:
-    // What no witness can reveal is in these two. Such damage is still tried, as it must not crash.
+    // What no witness can reveal is in these three. Such damage is still tried, as it must not crash.
 
-    /// Neither NVMe swap files nor torch's non-zip container have any.
-    bool hasChecksums(const fs::path& file) const { return sound_.at(file).starts_with("PK\x03\x04"); }
+    /// NVMe swap files, torch's non-zip container and safetensors have none. Nor has a `.metadata`, but all
+    /// that it says is said twice.
+    bool showsFlips(const fs::path& file) const {
+        if (file.native().ends_with(".metadata")) return true;
+        const auto listed = std::ranges::find(whole_->files, file, &CheckpointFile::path);
+        return !listed->isRaw && sound_.at(file).starts_with("PK\x03\x04");
+    }
+
+    /// In a state dict only Adam's counts do, in the files that torch has put some in.
+    bool showsStep(const fs::path& file) const {
+        return whole_->facts.knowsTraining() || std::ranges::count(tensorDataIn(file), 4, &Range::count) > 1;
+    }
 
     /// Equally named files of two folders record nothing that tells them apart, so it takes a 16-bit copy.
+    /// Two `.distcp` files have only their lengths.
     bool canShowSwap(const fs::path& a, const fs::path& b) const {
+        if (a.extension() == ".distcp" && b.extension() == ".distcp")
+            return sound_.at(a).size() != sound_.at(b).size();
         return a.filename() != b.filename() || whole_->facts.zeroStage != 3;
     }
 
@@ -92,10 +117,20 @@ private:
     }
 
     std::vector<Range> tensorDataIn(const fs::path& file) const {
-        if (file.extension() == ".swp") return {{0, std::ssize(sound_.at(file))}};
+        if (file.native().ends_with(".metadata")) return {};
+        const Range all{0, std::ssize(sound_.at(file))};
+        if (file.extension() == ".swp" || file.extension() == ".safetensors") return {all};
+        const auto archives = whole_->archivesInFiles.find(file);
         std::vector<Range> places;
-        for (const StoragePtr& storage : TorchArchive(openInput(file)).storages()) {
-            if (storage->bytes() > 0) places.push_back({storage->offset(), storage->bytes()});
+        const auto add = [&places](const TorchArchive& archive) {
+            for (const StoragePtr& storage : archive.storages()) {
+                if (storage->bytes() > 0) places.push_back({storage->offset(), storage->bytes()});
+            }
+        };
+        if (archives == whole_->archivesInFiles.end()) {
+            add(TorchArchive(openInput(file)));
+        } else {
+            for (const Range& zip : archives->second) add(TorchArchive(openInput(file), zip));
         }
         return places;
     }
@@ -143,7 +178,7 @@ private:
         const fs::path out = scratch_ / "out";
         fs::remove_all(out);
         const auto refusal = refusalOf([&] { exportNow(whole_->location.path, {out}, 1); });
-        if (!refusal) return faultAgainst(out, root_ / "truth.safetensors");
+        if (!refusal) return faultAgainst(out, truth_);
         if (fs::exists(out)) return "the refusal left its destination behind";
 
         const std::string said = textOf({*refusal});
@@ -158,6 +193,7 @@ private:
 
     Scratch scratch_;
     fs::path root_;
+    fs::path truth_;
     CheckpointPtr whole_;
     std::mt19937 random_;
     std::map<fs::path, std::string> sound_;
@@ -173,13 +209,19 @@ private slots:
         for (const std::string& name : listFolder(testData("checkpoints"))) QTest::newRow(name.c_str()) << 0;
     }
     void anExportIsExactOrNamesTheFile() {
-        DamageTrials trials(QTest::currentDataTag());
-        trials.removeOrEmptyEachFile();
-        trials.swapEachPairOfSiblings();
-        trials.takeFromOtherSteps();
-        trials.flipBits();
-        for (const std::string& fault : trials.faults()) qWarning("%s", fault.c_str());
-        QCOMPARE(trials.faults().size(), 0U);
+        const std::string name = QTest::currentDataTag();
+        const Scratch scratch;
+        const fs::path copy = scratch.copyOf(name);
+        QCOMPARE(DamageTrials(copy, copy / "truth.safetensors", name).run(), 0U);
+    }
+
+    void soIsThatOfPyTorchsRanks_data() {
+        QTest::addColumn<int>("unused");
+        for (const std::string& name : TorchSave::names()) QTest::newRow(name.c_str()) << 0;
+    }
+    void soIsThatOfPyTorchsRanks() {
+        const TorchSave save(QTest::currentDataTag());
+        QCOMPARE(DamageTrials(save.path(), save.truth(), QTest::currentDataTag()).run(), 0U);
     }
 };
 

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "core/base/text.h"
 #include "core/io/text_file.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/torch_save.h"
@@ -88,21 +89,65 @@ private slots:
 
         fs::remove(save.root() / "config.json");
         VERIFY_SAYS(textOf(opened(save.path())->findings), "warning unproven-shapes", "shard-00003");
-        VERIFY_SAYS(describeProofs(exportNow(save.path(), {save.out()}).proofs),
-                    "no last rank's shards are missing");
+        VERIFY_SAYS(describeProofs(exportNow(save.path(), {save.out()}).proofs), "that no shard is missing");
+    }
+
+    void aNodeOfReplicasIsMissedThoughItLeavesNoHole() {
+        for (const int first : {1, 3}) {
+            const TorchSave save("made-hsdp-shards");
+            const auto nameOfShard = [](int number) {
+                return fmt::format("shard-{:05}-model-00001-of-00001.safetensors", number);
+            };
+            for (const int number : {first, first + 1})
+                QVERIFY(fs::remove(save.path() / nameOfShard(number)));
+            VERIFY_SAYS(save.refusal(), nameOfShard(first));
+        }
+    }
+
+    void aLayerThatLacksATensorOfItsPeersIsMissed() {
+        const TorchSave save("made-hsdp-shards");
+        for (const fs::path& file : fs::directory_iterator(save.path()))
+            writeFile(file, replaceAll(readWholeFile(file), "layers.1.self_attn.k_proj",
+                                       "unused_tensor.of_no_layer"));
+        VERIFY_SAYS(save.refusal(), "there is no model.layers.1.self_attn.k_proj.weight");
+    }
+
+    void aLastPipelineStageIsMissedByTheConfig() {
+        const TorchSave save("made-stages");
+        for (const char* name : {"__3.metadata", "__3_0.distcp"}) fs::remove(save.path() / name);
+        VERIFY_SAYS(save.refusal(), "LlamaForCausalLM, but there is no", "__3.metadata");
+        for (const char* name : {"__2.metadata", "__2_0.distcp"}) fs::remove(save.path() / name);
+        VERIFY_SAYS(save.refusal(), "num_hidden_layers to 2, but there are 1", "__2.metadata");
     }
 
     void aRenamedShardIsNotPassedOffAsTheModel() {
-        const TorchSave save("llama-w3-hf-shards");
-        const fs::path alone = save.root() / "model.safetensors";
-        fs::copy(save.path() / "shard-00002-model-00001-of-00002.safetensors", alone);
-        VERIFY_SAYS(exportError(alone, {save.out()}), "one rank's share");
+        for (const char* rank : {"1", "2"}) {
+            const TorchSave save("llama-w3-hf-shards");
+            const fs::path alone = save.root() / "model.safetensors";
+            fs::copy(save.path() / fmt::format("shard-0000{}-model-00001-of-00002.safetensors", rank), alone);
+            VERIFY_SAYS(exportError(alone, {save.out()}), "one rank's share");
+        }
     }
 
     void aDataFileOfAnotherStepIsOutvotedByAdamsCounts() {
         const TorchSave save("made-run-ema");
         fs::copy(save.root() / "step-1/__2_0.distcp", save.path(), fs::copy_options::overwrite_existing);
         VERIFY_SAYS(save.refusal(), "__2_0.distcp", "optimizer step 1");
+    }
+
+    void fewerGradientsOnOneRankOnlyWarn() {
+        const TorchSave save("made-experts");
+        VERIFY_SAYS(textOf(opened(save.path())->findings), "warning other-step", "__2_0.distcp",
+                    "fewer gradients");
+        VERIFY_NO_FAULT(save.faultOfExport());
+    }
+
+    void aRankThatDidNotFinishIsToldByItsScheduler() {
+        const TorchSave save("verl-w3");
+        const char* name = "extra_state_world_size_3_rank_1.pt";
+        fs::remove(save.path() / name);
+        Py::dict({{"lr_scheduler", Py::dict({{"last_epoch", 9}})}}).save(save.path() / name);
+        VERIFY_SAYS(save.refusal(), name, "another step", "step 9");
     }
 
     void whatNoFileRecordsIsSaidToBeUnprovable() {
