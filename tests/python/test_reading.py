@@ -6,7 +6,7 @@ import numpy
 import pytest
 import shardlens
 import torch
-from cases import CHECKPOINTS, DATA, checkpoint
+from cases import CHECKPOINTS, DATA, TORCH_SAVES, checkpoint
 from judge import assert_same_bits, cast
 from processes import bytes_read_by, flip_bit_of, helpers
 from safetensors.torch import load_file, save_file
@@ -26,19 +26,31 @@ def random_index(shape, chance):
     return chance.choice([tuple(index[:start]), (*index[: start // 2], ..., *index[start:])])
 
 
+def assert_any_part_is_the_truths(opened, case):
+    chance, truths = random.Random(case.name), cast(case.truth(), "fp32")
+    assert_same_bits({name: tensor.torch("fp32") for name, tensor in opened.items()}, truths)
+    for name, truth in truths.items():
+        part, wanted = opened[name], truth.numpy()
+        for _ in range(2):
+            index = random_index(wanted.shape, chance)
+            part, wanted = part[index], numpy.asarray(wanted[index])
+            assert part.shape == wanted.shape
+            numpy.testing.assert_array_equal(part.numpy("fp32"), wanted, strict=True)
+
+
 @pytest.mark.parametrize("case", CHECKPOINTS, ids=str)
 def test_any_part_of_any_tensor_is_the_truths(case):
-    chance, truths = random.Random(case.name), cast(case.truth(), "fp32")
     with shardlens.open(case.folder) as opened:
         assert dict(opened.ties) == case.facts["ties"]
-        assert_same_bits({name: tensor.torch("fp32") for name, tensor in opened.items()}, truths)
-        for name, truth in truths.items():
-            part, wanted = opened[name], truth.numpy()
-            for _ in range(2):
-                index = random_index(wanted.shape, chance)
-                part, wanted = part[index], numpy.asarray(wanted[index])
-                assert part.shape == wanted.shape
-                numpy.testing.assert_array_equal(part.numpy("fp32"), wanted, strict=True)
+        assert_any_part_is_the_truths(opened, case)
+
+
+@pytest.mark.parametrize("case", TORCH_SAVES, ids=str)
+def test_so_is_any_part_of_what_pytorchs_ranks_saved(case, tmp_path):
+    with shardlens.open(case.copy_to(tmp_path / "run")) as opened:
+        assert (opened.stage, opened.world_size, opened.parallel["data"]) == (None, case.facts["world_size"], None)
+        assert_any_part_is_the_truths(opened, case)
+        assert_same_bits(opened.state_dict(dtype="fp32"), cast(case.truth(), "fp32"))
 
 
 @pytest.mark.parametrize("case", [case for case in CHECKPOINTS if case.has("truth-moments.safetensors")], ids=str)
