@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <fstream>
 #include <iomanip>
+#include <map>
 #include <string>
 #include <thread>
 #include <vector>
@@ -27,10 +28,12 @@ struct Chunk {
 std::vector<Chunk> chunksListedIn(const char* path) {
     std::vector<Chunk> chunks;
     std::ifstream list(path);
+    std::map<std::string, int> files;
     std::string name;
     for (int64_t offset = 0, bytes = 0, before = 0; list >> std::quoted(name) >> offset >> bytes;
          before += bytes) {
-        const int file = open(name.c_str(), O_RDONLY);
+        if (!files.contains(name)) files[name] = open(name.c_str(), O_RDONLY);
+        const int file = files[name];
         for (int64_t done = 0; done < bytes; done += kChunkBytes)
             chunks.push_back({file, offset + done, std::min(kChunkBytes, bytes - done), before + done});
     }
