@@ -22,6 +22,13 @@ target_link_libraries(shardlens-core
     PUBLIC $<IF:$<BOOL:${SHARDLENS_STATIC_CLI}>,fmt::fmt-header-only,fmt::fmt> nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE LibTorch::Headers ZLIB::ZLIB ${DEFLATE_LIBRARY} ${RE2_LIBRARY} ${CMAKE_DL_LIBS})
 
+# With AVX-512, its CRC is four times as fast as libdeflate's. Debian has no static build of it.
+if(NOT SHARDLENS_STATIC_CLI)
+    find_library(ISAL_LIBRARY isal REQUIRED)
+    target_link_libraries(shardlens-core PRIVATE ${ISAL_LIBRARY})
+    target_compile_definitions(shardlens-core PRIVATE SHARDLENS_ISAL)
+endif()
+
 # The table of architectures is compiled in, so that the static program stays one file.
 set(table_file ${PROJECT_SOURCE_DIR}/resources/architectures/table.json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table_file})

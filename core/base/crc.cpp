@@ -1,12 +1,20 @@
 #include "core/base/crc.h"
 
+#ifdef SHARDLENS_ISAL
+#include <isa-l/crc.h>
+#else
 #include <libdeflate.h>
+#endif
 #include <zlib.h>
 
 namespace lens {
 
 uint32_t crc32Of(std::span<const std::byte> bytes, uint32_t before) {
+#ifdef SHARDLENS_ISAL
+    return crc32_gzip_refl(before, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+#else
     return libdeflate_crc32(before, bytes.data(), bytes.size());  // several times as fast as zlib's
+#endif
 }
 
 uint32_t crc32Of(std::string_view bytes) {
