@@ -10,6 +10,7 @@
 #include "core/formats/trainer_state.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
+#include "core/layouts/family.h"
 #include "core/layouts/steps.h"
 
 namespace lens {
@@ -174,6 +175,7 @@ bool hasSize(const fs::path& file, int64_t bytes) {
 }
 
 bool holdsTrainingState(const fs::path& folder) {
+    if (isStepOfAnyFamily(folder) || !tagsIn(folder, isStepOfAnyFamily).empty()) return true;
     return std::ranges::any_of(listFolder(folder), [](const std::string& name) {
         return name == kTrainerStateFile || name == kLatestFile || isTrainingStateName(name);
     });

@@ -6,7 +6,7 @@ namespace lens {
 
 bool hasSize(const fs::path& file, int64_t bytes);
 
-/// Whether it has what a trainer saves beside the weights.
+/// Whether it has a trainer's shards, or what a trainer saves beside the weights.
 bool holdsTrainingState(const fs::path& folder);
 
 /// The files that the plan puts in the destination folder, with the entry file last.

@@ -60,13 +60,11 @@ void accountForUnrecorded(const std::vector<LoraItem>& run, const StateDict& ada
     }
 
     if (!changed.empty()) {
-        throw Error(
-            Code::BadAdapter,
-            "The run's {} differs from the base's, so an adapter alone would not give the trained model. "
-            "Either it was trained too, or the base is another.",
-            listNames(changed, 3))
-            .onTensors(changed)
-            .withRemedy(Remedy::MergeAdapter);
+        throw Error(Code::BadAdapter,
+                    "The run's {} differs from the base's, so an adapter alone would not give the trained "
+                    "model. If it was trained too, export a merge. Otherwise supply the run's own base.",
+                    listNames(changed, 3))
+            .onTensors(changed);
     }
     if (uncompared.empty()) return;
     Finding note(

@@ -76,7 +76,9 @@ def test_a_scalar_beside_the_model_is_named(tmp_path, out):
     assert "logit_scale" in export(tmp_path / "save", out).stderr
 
 
-@pytest.mark.parametrize(("main", "other"), [("policy", "critic"), ("model", "critic"), ("model", "ema")])
+@pytest.mark.parametrize(
+    ("main", "other"), [("policy", "critic"), ("model", "critic"), ("model", "ema"), ("model", "no_optim")]
+)
 def test_each_save_of_a_step_is_a_model(main, other, tmp_path, out):
     step, models = tmp_path / "run/step_10", {main: weights(), other: weights()}
     for name, state in (models | {"loader": {"position": 7}}).items():
@@ -85,8 +87,35 @@ def test_each_save_of_a_step_is_a_model(main, other, tmp_path, out):
     said = export(step, out).stderr
     assert f"also holds {other}," in said and "warning" not in said
     assert_same_bits(load_export(out), models[main])
-    export(step, out, "--model", other, "--overwrite")
-    assert_same_bits(load_export(out), models[other])
+    for choice in ([step, "--model", other], [step / other]):
+        export(choice[0], out, *choice[1:], "--overwrite")
+        assert_same_bits(load_export(out), models[other])
+
+
+def test_steps_beside_a_final_save_are_named(tmp_path, out):
+    for name in ("model", "step-100"):
+        dcp.save(weights(), checkpoint_id=tmp_path / "run" / name)
+
+    assert "none of the steps beside it: step-100" in export(tmp_path / "run", out).stderr
+
+
+def test_an_export_among_the_shards_does_not_hide_them(tmp_path, out):
+    steps = {"run/step-1": weights(), "run/step-2": weights(), "other/step-1": weights()}
+    for name, state in steps.items():
+        dcp.save(state, checkpoint_id=tmp_path / name)
+    export(tmp_path / "run/step-1", tmp_path / "run/step-2")
+
+    assert "also an export" in export(tmp_path / "run", out).stderr
+    assert_same_bits(load_export(out), steps["run/step-2"])
+    assert "is a step of a run" in export(tmp_path / "run", tmp_path / "other", "--steps", "1", status=1).stderr
+
+
+def test_a_generators_state_beside_a_bare_model_is_no_part_of_it(tmp_path, out):
+    main = weights()
+    dcp.save(main | {"rng": torch.get_rng_state()}, checkpoint_id=tmp_path / "save")
+
+    assert "beside the model: rng" in export(tmp_path / "save", out).stderr
+    assert_same_bits(load_export(out), main)
 
 
 def test_every_optimizer_beside_a_model_is_read(tmp_path):
@@ -115,12 +144,15 @@ def test_moments_of_two_steps_are_refused_though_the_weights_are_not(tmp_path, o
     dcp.save(model.state_dict(), checkpoint_id=tmp_path / "step-2/model")
     (tmp_path / "step-1/optimizer/__0_1.distcp").replace(tmp_path / "step-2/optimizer/__0_1.distcp")
 
-    assert "__0_1.distcp is from another step" in export(tmp_path / "step-2", out, "--state", "exp_avg", status=1).stderr
+    refusal = export(tmp_path / "step-2", out, "--state", "exp_avg", status=1).stderr
+    assert "__0_1.distcp is from another step" in refusal
     export(tmp_path / "step-2", out)
     assert_same_bits(load_export(out), model.state_dict())
 
 
-@pytest.mark.parametrize("names", [["step_10", "epoch_1"], ["epoch_0_step_10", "epoch_1_step_3"], ["step-900", "step-1k"]])
+@pytest.mark.parametrize(
+    "names", [["step_10", "epoch_1"], ["epoch_0_step_10", "epoch_1_step_3"], ["step-900", "step-1k"]]
+)
 def test_no_step_is_called_the_newest_on_a_guess(names, tmp_path, out):
     for name in names:
         dcp.save(weights(), checkpoint_id=tmp_path / "run" / name)

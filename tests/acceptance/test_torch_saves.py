@@ -12,7 +12,7 @@ from program import export, run
 from torch import nn
 from torch.distributed.checkpoint._extension import StreamTransformExtension
 from torch.distributed.checkpoint.state_dict import get_state_dict
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.distributed is")
 
@@ -100,13 +100,39 @@ def test_a_file_for_each_item_in_safetensors_is_sound(tmp_path, out):
     assert_same_bits(load_export(out), weights)
 
 
+@pytest.mark.parametrize(
+    ("kind", "sizes", "lost", "refusal"),
+    [
+        ("albert", {"num_hidden_layers": 3, "embedding_size": 8, "intermediate_size": 8}, None, None),
+        ("bart", {"encoder_layers": 1, "decoder_layers": 2}, "decoder.layers.1.", "decoder_layers to 2"),
+        ("mixtral", {"num_hidden_layers": 1, "num_local_experts": 4}, ".experts.3.", "num_local_experts to 4"),
+    ],
+)
+def test_shards_are_counted_as_their_class_counts(kind, sizes, lost, refusal, tmp_path, out):
+    sizes = {"vocab_size": 20, "hidden_size": 64, "intermediate_size": 8, "num_key_value_heads": 2} | sizes
+    AutoModel.from_config(AutoConfig.for_model(kind, **sizes)).save_pretrained(tmp_path / "whole")
+    weights = load_export(tmp_path / "whole")
+    (tmp_path / "whole/config.json").replace(tmp_path / "config.json")
+
+    def save(name, state):
+        dcp.save(state, storage_writer=dcp.HuggingFaceStorageWriter(str(tmp_path / name), save_distributed=True))
+        return tmp_path / name
+
+    export(save("sound", weights), out)
+    assert_same_bits(load_export(out), weights)
+    if lost:
+        short = save("short", {name: tensor for name, tensor in weights.items() if lost not in name})
+        assert refusal in export(short, out, "--overwrite", status=1).stderr
+
+
 def test_the_mean_of_steps_is_torchs(tmp_path, out):
     steps = [nn.Linear(3, 2).state_dict() for _ in range(3)]
     for number, weights in zip((9, 10, 11), steps, strict=True):
         dcp.save({"model": weights}, checkpoint_id=tmp_path / f"run/step-{number}")
     export(tmp_path / "run", out, "--steps", "last:2", "--average")
 
-    assert_same_bits(load_export(out), {n: ((steps[1][n].double() + t.double()) / 2).float() for n, t in steps[2].items()})
+    means = {name: ((steps[1][name].double() + last.double()) / 2).float() for name, last in steps[2].items()}
+    assert_same_bits(load_export(out), means)
 
 
 def test_transformed_items_are_refused_by_name(tmp_path, out):

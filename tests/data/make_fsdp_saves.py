@@ -32,7 +32,9 @@ def whole(state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return {name: t.full_tensor() if isinstance(t, DTensor) else t.clone() for name, t in state.items()}
 
 
-def write_truth(case: str, checkpoint: str, tensors: dict[str, torch.Tensor], stem: str = "truth", ranks: int = RANKS) -> None:
+def write_truth(
+    case: str, checkpoint: str, tensors: dict[str, torch.Tensor], stem: str = "truth", ranks: int = RANKS
+) -> None:
     if dist.get_rank() == 0:
         save_file(tensors, FOLDER / case / f"{stem}.safetensors")
         facts = {"torch": torch.__version__, "world_size": ranks, "checkpoint": checkpoint}
@@ -146,7 +148,10 @@ def what_cannot_be_rebuilt() -> None:
     own = torch.full((2, 3), float(dist.get_rank()))
     summand = DTensor.from_local(own, init_device_mesh("cpu", (RANKS,)), [Partial()])
     save_rank_file(FOLDER / "made-partial", {"summed.weight": summand})
-    save_rank_file(FOLDER / "made-unequal", {"cut_by_hand.weight": own, "queue": own.flatten().clone(), "same.weight": torch.ones(2)})
+    save_rank_file(
+        FOLDER / "made-unequal",
+        {"cut_by_hand.weight": own, "queue": own.flatten().clone(), "same.weight": torch.ones(2)},
+    )
 
 
 def main(rank: int, meeting: str) -> None:

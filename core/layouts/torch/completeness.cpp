@@ -15,21 +15,50 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::string lackOfModules(const Names& names, const Json& config) {
+std::string lackInCount(const Json& config, const std::string& key, int64_t count) {
+    const int64_t stated = sizeAt(config, key).value_or(0);
+    return count > 0 && count < stated ? fmt::format("sets {} to {}, but there are {}", key, stated, count)
+                                       : "";
+}
+
+/// Nothing if the names are not of that class, but in a wrapper or a trainer's own.
+std::optional<std::string> lackInClass(const Architecture& architecture, const Outline& names,
+                                       const Json& config) {
+    std::set<std::string> modules;
+    std::map<std::string, int64_t> layers;  // by the key that counts them
+    for (const std::string& name : names.names()) {
+        const std::string live = architecture.spelling.live(name).name;
+        if (const std::string* module = architecture.outerModuleOf(live)) modules.insert(*module);
+        if (const auto layer = architecture.layerOf(live))
+            layers[layer->countKey] = std::max(layers[layer->countKey], layer->number + 1);
+    }
+    if (modules.empty()) return std::nullopt;
+    for (const auto& [key, count] : layers) {
+        if (std::string lack = lackInCount(config, key, count); !lack.empty()) return lack;
+    }
+    for (const std::string& module : architecture.required) {
+        const bool isTied = architecture.isTiedModule(module) && tiesHead(config, architecture);
+        if (!modules.contains(module) && !isTied)
+            return fmt::format("describes {}, but there is no {}", architecture.name, module);
+    }
+    return "";
+}
+
+std::string lackOfModules(const Names& names, const Layers& layers, const Json& config) {
     Outline outline;
     for (const std::string& name : names) outline.add(name);
     const ArchitecturePtr architecture = architectureFor(config, outline);
-    if (!architecture || architecture->isOpaque) return {};
-    std::set<std::string> present;
-    for (const std::string& name : outline.names()) {
-        if (const std::string* module = architecture->outerModuleOf(architecture->spelling.live(name).name))
-            present.insert(*module);
-    }
-    if (present.empty()) return {};  // they are in a wrapper, or have a trainer's own names
-    for (const std::string& module : architecture->required) {
-        const bool isTied = architecture->isTiedModule(module) && tiesHead(config, *architecture);
-        if (!present.contains(module) && !isTied)
-            return fmt::format("describes {}, but there is no {}", architecture->name, module);
+    const auto lack = architecture ? lackInClass(*architecture, outline, config) : std::nullopt;
+    return lack.value_or(lackInCount(config, "num_hidden_layers", layers.count()));
+}
+
+std::string lackOfExperts(const Layers& layers, const Json& config) {
+    for (const char* inner : {"", "text_config."}) {
+        for (const char* key : {"num_experts", "num_local_experts", "n_routed_experts"}) {
+            if (std::string lack = lackInCount(config, std::string(inner) + key, layers.experts());
+                !lack.empty())
+                return lack;
+        }
     }
     return {};
 }
@@ -38,14 +67,13 @@ std::string lackOfModules(const Names& names, const Json& config) {
 std::string lackOfNames(const Names& names, const Layers& layers, const Json& config) {
     const auto isOfAdapter = [](const std::string& name) { return name.find("lora_") != std::string::npos; };
     if (config.is_null() || std::ranges::any_of(names, isOfAdapter)) return {};
-    const int64_t stated = sizeAt(config, "num_hidden_layers").value_or(0);
-    if (layers.count() > 0 && layers.count() < stated)
-        return fmt::format("sets num_hidden_layers to {}, but there are {}", stated, layers.count());
-    if (std::string lack = lackOfModules(names, config); !lack.empty()) return lack;
+    if (std::string lack = lackOfModules(names, layers, config); !lack.empty()) return lack;
+    if (std::string lack = lackOfExperts(layers, config); !lack.empty()) return lack;
 
     const Json& kinds = member(config, "layer_types");
     const bool hasOneKind =
-        stated > 0 && !hasInnerModels(config) && !sizeAt(config, "num_kv_shared_layers") &&
+        sizeAt(config, "num_hidden_layers") && !hasInnerModels(config) &&
+        !sizeAt(config, "num_kv_shared_layers") &&
         std::all_of(kinds.begin(), kinds.end(), [&kinds](const Json& kind) { return kind == kinds.front(); });
     const std::string gap = hasOneKind ? layers.strayGap() : "";
     return gap.empty() ? "" : fmt::format("has one kind of layer, but there is no {}", gap);

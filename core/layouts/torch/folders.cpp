@@ -19,9 +19,14 @@ namespace {
 constexpr std::array<std::string_view, 5> kMainSaves{"pytorch_model_fsdp_0", "model", "actor", "policy",
                                                      "sharded"};
 
-bool isNamedLikeAnOptimizer(const fs::path& save) {
-    static const RE2 kName(R"((^|[_\W])optim(izers?)?($|[_\W\d]))");
-    return RE2::PartialMatch(save.filename().native(), kName) && !progressIn(save.filename());
+bool isSurelyAnOptimizer(const fs::path& save) {
+    static const RE2 kName(R"(optim(izers?)?(_?\d+)?)");
+    return RE2::FullMatch(save.filename().native(), kName);
+}
+
+/// Such as "critic_optim", but also "no_optim". So it is read both as an optimizer and as a model.
+bool mayBeAnOptimizer(const fs::path& save) {
+    return save.filename().native().find("optim") != std::string::npos;
 }
 
 /// None for a folder of runs, or of a run's steps.
@@ -44,7 +49,7 @@ fs::path ownerAmong(const std::vector<fs::path>& saves, const fs::path& optimize
     const std::string name = optimizer.filename();
     const std::string numbered = replaceAll(name, "optimizer_", "pytorch_model_fsdp_");
     std::vector<fs::path> models = saves;
-    std::erase_if(models, isNamedLikeAnOptimizer);
+    std::erase_if(models, mayBeAnOptimizer);
     fs::path owner = models.size() == 1 ? models[0] : mainSaveIn(optimizer.parent_path());
     for (const fs::path& model : models) {
         if (model.filename() == numbered || name.find(model.filename().native()) != std::string::npos)
@@ -102,7 +107,7 @@ fs::path mainSaveIn(const fs::path& step) {
 std::vector<fs::path> modelsBeside(const fs::path& model) {
     std::vector<fs::path> saves = savesInStep(model.parent_path());
     if (std::erase(saves, model) == 0) return {};
-    std::erase_if(saves, isNamedLikeAnOptimizer);
+    std::erase_if(saves, isSurelyAnOptimizer);
     return saves;
 }
 
@@ -110,13 +115,13 @@ std::vector<fs::path> optimizersBeside(const fs::path& model) {
     const std::vector<fs::path> saves = savesInStep(model.parent_path());
     std::vector<fs::path> optimizers = saves;
     std::erase_if(optimizers, [&](const fs::path& save) {
-        return !isNamedLikeAnOptimizer(save) || ownerAmong(saves, save) != model;
+        return !mayBeAnOptimizer(save) || ownerAmong(saves, save) != model;
     });
     return optimizers;
 }
 
 fs::path modelFolderOf(const fs::path& optimizer) {
-    if (!isNamedLikeAnOptimizer(optimizer)) return {};
+    if (!isSurelyAnOptimizer(optimizer)) return {};
     const std::vector<fs::path> saves = savesInStep(optimizer.parent_path());
     return saves.empty() ? fs::path() : ownerAmong(saves, optimizer);
 }

@@ -39,6 +39,7 @@ Layers::Layers(const std::vector<std::string>& names) {
         const Place place = Place::of(name);
         if (!place.isInLayer()) continue;
         count_ = std::max(count_, place.layer + 1);
+        experts_ = std::max(experts_, place.expert + 1);
         stacks_[place.stack][place.layer].insert(place.role);
     }
 }

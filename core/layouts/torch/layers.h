@@ -13,6 +13,8 @@ public:
     explicit Layers(const std::vector<std::string>& names);
 
     int count() const { return count_; }
+    /// In the layer that has most, where each has its own tensors.
+    int experts() const { return experts_; }
     bool areAlike() const;
 
     /// The name of a tensor that a layer lacks, to judge by the same block of another layer, such as its
@@ -22,6 +24,7 @@ public:
 private:
     std::map<std::string, std::map<int, std::set<std::string>>> stacks_;
     int count_ = 0;
+    int experts_ = 0;
 };
 
 }  // namespace lens::torch

@@ -44,6 +44,11 @@ bool looksLikeWeights(const Entry& entry) {
     return entry.tensor->count() > 1 && isFloating(entry.tensor->dtype());
 }
 
+bool isStateOfGenerator(const Entry& entry) {
+    static const RE2 kName(R"(((torch|cpu|cuda)_)?rng(_state)?)");
+    return entry.tensor && entry.tensor->dtype() == DType::U8 && RE2::FullMatch(entry.path.back(), kName);
+}
+
 Path dictOf(const Entry& entry) {
     return {entry.path.begin(), entry.path.end() - 1};
 }
@@ -67,9 +72,10 @@ std::set<Path> pathsOfModels(const std::vector<const Entry*>& entries) {
 std::optional<Path> modelOf(const Entry& entry, const std::set<Path>& models) {
     const Path dict = dictOf(entry);
     const bool isExtraState = isExtraStateName(entry.path.front());
-    if (dict.empty() || isExtraState)
-        return models.contains({}) && (isExtraState || !entry.isValue()) ? std::optional(Path())
-                                                                         : std::nullopt;
+    if (dict.empty() || isExtraState) {
+        const bool isOfModel = isExtraState || (!entry.isValue() && !isStateOfGenerator(entry));
+        return models.contains({}) && isOfModel ? std::optional(Path()) : std::nullopt;
+    }
     const bool isOwnAverage = isOfAverage(dict) && models.contains(dict);
     for (Path outer; outer.size() < dict.size();) {
         outer.push_back(dict[outer.size()]);

@@ -7,6 +7,7 @@
 #include "core/layouts/steps.h"
 #include "core/layouts/torch/folders.h"
 #include "core/layouts/torch/torch.h"
+#include "core/values/proof.h"
 
 namespace lens::torch {
 namespace {
@@ -36,15 +37,39 @@ Match followLatestIteration(const fs::path& run) {
     return {.deadEnd = Finding(Code::UnclearTag, message, pointer)};
 }
 
+/// As for a final save, which may as well be the model that the run started from.
+Findings noteOnStepsBeside(const fs::path& save, const std::vector<std::string>& names) {
+    std::vector<std::string> steps = names;
+    std::erase_if(steps, [&](const std::string& name) {
+        return !progressIn(name) || !isFolder(save.parent_path() / name) ||
+               saveAround(save.parent_path() / name).empty();
+    });
+    if (steps.empty()) return {};
+    return {Finding(Code::ChoseSave, fmt::format("Opened {}, and none of the steps beside it: {}.",
+                                                 save.string(), listNames(steps)))};
+}
+
 Match recogniseFolder(const fs::path& folder) {
     const fs::path save = saveAround(folder);
-    const bool hasWholeWeights = std::ranges::any_of(listFolder(folder), isEntryFile);
-    if (!hasWholeWeights) return save.empty() ? followLatestIteration(folder) : Match{save};
+    const std::vector<std::string> names = listFolder(folder);
+    const auto whole = std::ranges::find_if(names, isEntryFile);
+    if (whole == names.end()) {
+        if (save.empty()) return followLatestIteration(folder);
+        return {save, save.parent_path() == folder ? noteOnStepsBeside(save, names) : Findings()};
+    }
     if (save.empty() || save == folder.parent_path()) return {};
-    const std::string message = fmt::format(
-        "{} has whole weights, which were opened, and also the ranks' shards. For those, open {}.",
-        folder.string(), SaveFolder::at(save, {}).files.at(0).path.string());
-    return {.findings = {Finding(Code::ChoseSave, message)}};
+
+    // An export that was written among the shards may be of another step or model.
+    const bool isExport = nameExists(folder / kReceiptFile);
+    const std::string message =
+        isExport
+            ? fmt::format(
+                  "{} has the ranks' shards, which were opened, and also an export. For that, open {}.",
+                  folder.string(), (folder / *whole).string())
+            : fmt::format(
+                  "{} has whole weights, which were opened, and also the ranks' shards. For those, open {}.",
+                  folder.string(), SaveFolder::at(save, {}).files.at(0).path.string());
+    return {isExport ? save : fs::path(), {Finding(Code::ChoseSave, message)}};
 }
 
 bool isSideFile(const std::string& name) {
