@@ -86,11 +86,10 @@ void reportOneSlice(Reading& reading, const TorchArchive& archive) {
 void reportOneSlice(Reading& reading, const SafetensorsImage& image, const fs::path& path) {
     const std::string sign = signOfOneShare(image, path);
     if (sign.empty()) return;
-    const std::string message =
-        fmt::format("{} is not a model, but one rank's share: {}. Open it with the other ranks' shards, "
-                    "under its own name. If "
-                    "there are none, they overwrote each other: save again with save_distributed=True.",
-                    path.string(), sign);
+    const std::string message = fmt::format(
+        "{} is not a model, but one rank's share: {}. Open it with the other ranks' shards, under its own "
+        "name. If there are none, they overwrote each other: save again with save_distributed=True.",
+        path.string(), sign);
     reading.distrust({Code::OneSlice, message, path});
 }
 

@@ -11,8 +11,7 @@ namespace lens {
 /// A strided view of one storage.
 SourcePtr stored(StoredTensor tensor);
 
-/// A tensor that `torch.save` wrote into those bytes of a file. They are first looked at when they are
-/// needed.
+/// A tensor that `torch.save` wrote into those bytes of a file, which are opened on first use.
 SourcePtr archived(InputFilePtr file, Range zip, DType dtype, Shape shape);
 
 /// Data that cannot be read: the tensor is still listed, and reading it says why.

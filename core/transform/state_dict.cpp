@@ -35,8 +35,7 @@ Draft draftOf(const Checkpoint& checkpoint, State state) {
     if (state != State::Weights && draft.items.empty()) {
         throw Error(Code::StateNotSaved,
                     "{} holds no {}: it was saved before the first step, without optimizer state that names "
-                    "this model's tensors, or by "
-                    "another optimizer than Adam.",
+                    "this model's tensors, or by another optimizer than Adam.",
                     path, nameOf(state));
     }
     if (!lacking.empty()) {

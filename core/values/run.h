@@ -68,8 +68,8 @@ struct RunFacts {
     /// data, and neither the kinds of parallelism nor the precision of training are known.
     bool isStateDict = false;
     bool hasOptimizer = false;  // of such a state dict
-    bool isWorldSizeRecorded =
-        true;                      // or else the grid has the fewest ranks that could have written the files
+    /// If not, the grid has the fewest ranks that could have written the files.
+    bool isWorldSizeRecorded = true;
     std::string mesh;              // "2 ddp × 4 fsdp"
     bool isLightning = false;      // it has what Lightning saves beside the weights
     std::optional<int> zeroStage;  // only to be shown

@@ -145,8 +145,7 @@ void proveShardsComplete(Reading& reading, const std::vector<Extent>& tensors, c
 
     const std::string message = fmt::format(
         "It cannot be proven that no shard is missing: they record neither all names nor shapes, and {}. If "
-        "the run "
-        "wrote {}, tensors are missing here or too small. Check their names and shapes.",
+        "the run wrote {}, tensors are missing here or too small. Check their names and shapes.",
         config.is_null() ? "there is no config.json beside them" : "config.json does not settle it",
         describeUnseen(unseen));
     reading.report({Code::UnprovenShapes, message});

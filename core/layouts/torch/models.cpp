@@ -216,6 +216,7 @@ std::vector<const Entry*> addModels(Reading& reading, const std::vector<Entry>& 
         model.elements += entry->tensor ? static_cast<double>(entry->tensor->count()) : 0;
     }
     std::vector<StateDict> models;
+    models.reserve(byPath.size());
     for (auto& [path, model] : byPath) models.push_back(std::move(model));
     if (models.empty()) return rest;
 

@@ -65,7 +65,8 @@ Optimizers Optimizers::among(const std::vector<Entry>& entries) {
 }
 
 void Optimizers::addFrom(const std::string& save, const std::vector<Entry>& saved) {
-    for (auto& [key, optimizer] : among(saved).byKey) byKey[save + '/' + key] = std::move(optimizer);
+    for (auto& [key, optimizer] : among(saved).byKey)
+        byKey[fmt::format("{}/{}", save, key)] = std::move(optimizer);
     if (saved.empty()) byKey[save];
 }
 

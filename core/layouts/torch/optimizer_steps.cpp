@@ -72,8 +72,8 @@ void judgeCounts(Reading& reading, const std::map<fs::path, FileCounts>& byFile,
     const auto& [most, ahead] = *fileOfCount.rbegin();
     const std::string message =
         fmt::format("{} records optimizer step {}, where {} records {}. That is right if its parameters had "
-                    "fewer gradients, as an "
-                    "expert's may. Otherwise it is from another step: copy this save's files again.",
+                    "fewer gradients, as an expert's may. Otherwise it is from another step: copy this "
+                    "save's files again.",
                     behind.string(), fewest, ahead.filename().string(), most);
     reading.report(Finding(Code::OtherStep, message, behind).asWarning());
 }

@@ -190,8 +190,7 @@ void hearSchedulersStep(Reading& reading, const fs::path& file) {
     }
 }
 
-/// Returns whether there is optimizer state. It has numbers in place of names, so it is checked but not
-/// shown.
+/// Returns whether there is optimizer state. It has no names, so it is checked but not shown.
 bool listTrainingState(Reading& reading, const SaveFolder& save, int worldSize) {
     const Roll optimizers = callRoll(save, FileName::Role::Optimizer, worldSize, "optimizer shard");
     const Roll extras = callRoll(save, FileName::Role::ExtraState, worldSize, "trainer state");

@@ -74,6 +74,7 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
     Contents contents{.facts = {.isTrainingState = true, .isStateDict = true, .isWorldSizeRecorded = false}};
     RunFacts& facts = contents.facts;
     const SavedState state = readState(reading, save, location, facts);
+
     Optimizers optimizers = Optimizers::among(state.entries);
     const std::vector<const Entry*> rest =
         addModels(reading, state.entries, optimizers, save.path(), contents);
@@ -88,6 +89,7 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
     addOptimizers(reading, optimizers, contents.tensors);
     const std::optional<int64_t> optimizerStep = hearStepCounts(reading, optimizers, state.ranks);
     addTrainerValues(reading, location, rest, contents);
+
     if (state.mayLackLastRanks) {
         proveNamesComplete(reading, contents.tensors, findSideFile(location, kConfigFile),
                            {save.path() / FileName{.rank = state.ranks}.text()});
