@@ -162,4 +162,16 @@ std::string faultAgainst(const Checkpoint& checkpoint, const Parameters& expecte
     return {};
 }
 
+std::string faultInMoments(const Checkpoint& checkpoint, const fs::path& truth) {
+    const CheckpointPtr moments = opened(truth);
+    for (const Tensor& expected : moments->tensors) {
+        const Tensor& tensor = *checkpoint.tensors.find(expected.name.substr(0, expected.name.find(':')));
+        const SourcePtr& moment =
+            tensor.states[expected.name.ends_with("_sq") ? State::ExpAvgSq : State::ExpAvg];
+        if (!moment || valuesOf(*moment) != valuesOf(expected.weights()))
+            return expected.name + " is missing or wrong";
+    }
+    return {};
+}
+
 }  // namespace lens::testing

@@ -69,5 +69,7 @@ std::string missingParts(const std::string& text, std::initializer_list<std::str
 std::string faultAgainst(const fs::path& written, const fs::path& truth, DType dtype = DType::F32,
                          double tolerance = 0);
 std::string faultAgainst(const Checkpoint& checkpoint, const Parameters& expected);
+/// Against a file that has them as "NAME:exp_avg" and "NAME:exp_avg_sq".
+std::string faultInMoments(const Checkpoint& checkpoint, const fs::path& truth);
 
 }  // namespace lens::testing

@@ -56,14 +56,7 @@ private slots:
 
     void hasAdamsMoments_data() { addRows("truth-moments.safetensors"); }
     void hasAdamsMoments() {
-        const CheckpointPtr checkpoint = opened(current());
-        const CheckpointPtr moments = opened(current() / "truth-moments.safetensors");
-        for (const Tensor& truth : moments->tensors) {
-            const Tensor& tensor = *checkpoint->tensors.find(truth.name.substr(0, truth.name.find(':')));
-            const SourcePtr& moment =
-                tensor.states[truth.name.ends_with("_sq") ? State::ExpAvgSq : State::ExpAvg];
-            QVERIFY2(moment && valuesOf(*moment) == valuesOf(truth.weights()), truth.name.c_str());
-        }
+        VERIFY_NO_FAULT(faultInMoments(*opened(current()), current() / "truth-moments.safetensors"));
     }
 
     void subGroupsFoldIntoTheirOptimizerGroup() {

@@ -76,14 +76,7 @@ private slots:
     void hasAdamsMoments_data() { addRows("truth-moments.safetensors"); }
     void hasAdamsMoments() {
         const TorchSave save(QTest::currentDataTag());
-        const CheckpointPtr checkpoint = opened(save.path());
-        const CheckpointPtr moments = opened(save.truth("truth-moments"));
-        for (const Tensor& truth : moments->tensors) {
-            const Tensor& tensor = *checkpoint->tensors.find(truth.name.substr(0, truth.name.find(':')));
-            const SourcePtr& moment =
-                tensor.states[truth.name.ends_with("_sq") ? State::ExpAvgSq : State::ExpAvg];
-            QVERIFY2(moment && valuesOf(*moment) == valuesOf(truth.weights()), truth.name.c_str());
-        }
+        VERIFY_NO_FAULT(faultInMoments(*opened(save.path()), save.truth("truth-moments")));
     }
 
     /// These runs decay their matrices, and nothing else.
