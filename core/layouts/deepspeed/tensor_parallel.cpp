@@ -14,6 +14,7 @@
 #include "core/layouts/deepspeed/rule_book.h"
 #include "core/layouts/deepspeed/starting_rules.h"
 #include "core/layouts/deepspeed/tied_by_rules.h"
+#include "core/layouts/stated_sizes.h"
 #include "core/model/nodes.h"
 
 namespace lens::deepspeed {
@@ -185,12 +186,7 @@ private:
 };
 
 ModelSizes sizesBeside(const Location& location) {
-    const fs::path file = findSideFile(location, kConfigFile);
-    try {
-        return file.empty() ? ModelSizes{} : sizesInConfig(readJsonFile(file));
-    } catch (const Error&) {
-        return {};  // opening warns of a faulty config in any layout
-    }
+    return sizesInConfig(configOrNull(findSideFile(location, kConfigFile)));
 }
 
 std::vector<std::string> allPatternsOf(const JoinRules& rules) {

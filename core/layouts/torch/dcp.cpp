@@ -36,8 +36,8 @@ public:
         const DataFile& file = dcp_->files[chunk.file];
         const Shape& shape = dcp_->metadata.shapes[chunk.shape];
         if (file.loss) return missing(file.loss, dtype_, shape);
-        const bool isInImage = chunk.bytes.count == elementCount(shape) * sizeOf(dtype_);
-        return isInImage ? file.image.at(item_.key) : archived(file.input, chunk.bytes, dtype_, shape);
+        if (liesInImage(dcp_->metadata, chunk, dtype_)) return file.image.at(item_.key);
+        return archived(file.input, chunk.bytes, dtype_, shape);
     }
 
     bool isLost(size_t box) const override { return dcp_->files[item_.chunks[box].file].loss != nullptr; }

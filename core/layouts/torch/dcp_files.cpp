@@ -28,20 +28,13 @@ struct Expectation {
     int64_t bytes = 0;  // of the archives
 };
 
-/// An image's tensors are recorded with their bare size, which is less than that of any zip around them.
-bool liesInImage(const DcpMetadata& metadata, const DcpMetadata::Item& item,
-                 const DcpMetadata::Chunk& chunk) {
-    const std::optional<DType> dtype = findDType(&DTypeInfo::torchName, item.dtype);
-    return item.isTensor() && dtype &&
-           chunk.bytes.count == elementCount(metadata.shapes[chunk.shape]) * sizeOf(*dtype);
-}
-
 std::vector<Expectation> expectationsOf(const DcpMetadata& metadata) {
     std::vector<Expectation> files(metadata.files.size());
     for (const DcpMetadata::Item& item : metadata.items) {
+        const std::optional<DType> dtype = findDType(&DTypeInfo::torchName, item.dtype);
         for (const DcpMetadata::Chunk& chunk : item.chunks) {
             Expectation& file = files[chunk.file];
-            if (liesInImage(metadata, item, chunk)) {
+            if (item.isTensor() && dtype && liesInImage(metadata, chunk, *dtype)) {
                 file.inImage.push_back({&item, &chunk});
             } else {
                 file.archives.push_back(chunk.bytes);
@@ -115,6 +108,10 @@ void warnOfUnnamedFiles(Reading& reading, const SaveFolder& save, const DcpMetad
 }
 
 }  // namespace
+
+bool liesInImage(const DcpMetadata& metadata, const DcpMetadata::Chunk& chunk, DType dtype) {
+    return chunk.bytes.count == elementCount(metadata.shapes[chunk.shape]) * sizeOf(dtype);
+}
 
 std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, const Catalogue& catalogue) {
     const DcpMetadata& metadata = catalogue.metadata;

@@ -13,6 +13,9 @@ struct DataFile {
     std::unordered_map<std::string, SourcePtr> image;  // by key
 };
 
+/// An image's tensors are recorded with their bare size, which is less than that of any zip around them.
+bool liesInImage(const DcpMetadata& metadata, const DcpMetadata::Chunk& chunk, DType dtype);
+
 /// Those that the metadata names, in its order.
 std::vector<DataFile> openDataFiles(Reading& reading, const SaveFolder& save, const Catalogue& catalogue);
 
