@@ -25,7 +25,7 @@ void forEachPartIn(std::span<const Real> values, int64_t firstIndex, int64_t len
 
 bool holdsReadableNumbers(const Tensor& tensor) {
     const DType dtype = tensor.weights().dtype();
-    const bool isPackedIntoFloats = holdsCodes(tensor) && isFloating(dtype) && sizeOf(dtype) > 1;
+    const bool isPackedIntoFloats = holdsCodes(tensor) && isWideFloat(dtype);
     return !isPackedIntoFloats && tensor.weights().firstLoss() == nullptr;
 }
 

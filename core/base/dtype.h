@@ -56,6 +56,11 @@ inline bool isFloating(DType dtype) {
     return infoOf(dtype).floating;
 }
 
+/// Of 16 bits or more, unlike those that serve as quantized codes.
+inline bool isWideFloat(DType dtype) {
+    return isFloating(dtype) && sizeOf(dtype) > 1;
+}
+
 inline std::string_view nameOf(DType dtype) {
     return infoOf(dtype).name;
 }

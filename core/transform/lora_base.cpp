@@ -258,8 +258,7 @@ Item& BaseModel::adaptable(const std::string& name) {
     const std::string layer = parentOf(name);
     if (isQuantized(layer)) throwQuantized(layer);
     if (Item* weight = find(name)) {
-        if (!isFloating(weight->source->dtype()) || sizeOf(weight->source->dtype()) < 2)
-            throwQuantized(layer);
+        if (!isWideFloat(weight->source->dtype())) throwQuantized(layer);
         return *weight;
     }
     if (find(layer + ".in_proj_weight") != nullptr) {
