@@ -166,6 +166,10 @@ void Driver::waitForRefusal() {
     waitUntil([&] { return textOf("purpose").starts_with("Nothing"); }, "the refusal");
 }
 
+void Driver::waitForText(const char* name, const std::string& part) {
+    waitUntil([&] { return textOf(name).find(part) != std::string::npos; }, part.c_str());
+}
+
 void Driver::exportInFp32() {
     chooseItem("dtype", "fp32");
     waitForPreview();

@@ -43,6 +43,7 @@ public:
     void beginExport(const fs::path& destination);
     void waitForPreview();
     void waitForRefusal();
+    void waitForText(const char* name, const std::string& part);
     /// From the open dialog, so that the result can be held against the masters.
     void exportInFp32();
     std::string outcomeOfExport();

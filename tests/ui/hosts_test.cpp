@@ -23,10 +23,6 @@ class HostsTest : public QObject {
         entries.setCurrentItem(entries.findItems(name, Qt::MatchExactly)[0]);
     }
 
-    static void waitForText(Driver& user, const char* name, const std::string& part) {
-        Driver::waitUntil([&] { return user.textOf(name).find(part) != std::string::npos; }, part.c_str());
-    }
-
     static void waitForButton(Driver& user, const char* name) {
         Driver::waitUntil([&] { return user.window.findChild<QPushButton*>(name) != nullptr; }, name);
     }
@@ -82,10 +78,10 @@ private slots:
         user.window.open(there(llama_));
         waitForButton(user, "declineCopy");
         user.click("declineCopy");
-        waitForText(user, "openFault", "has no shardlens-cli");
+        user.waitForText("openFault", "has no shardlens-cli");
         writeFile(host / "authorized_keys", "");
         user.clickText("Try again");
-        waitForText(user, "openFault", "refused your key");
+        user.waitForText("openFault", "refused your key");
         QVERIFY(host.logins() == 2 && listFolder(host / "home").empty());
     }
 
@@ -111,10 +107,10 @@ private slots:
         startExportThere(user, host);
         host.signalClient(SIGKILL);
         VERIFY_SAYS(user.outcomeOfExport(), "out of sight", "goes on there");
-        waitForText(user, "openFault", "Not connected to cluster");
+        user.waitForText("openFault", "Not connected to cluster");
 
         user.clickText("Find it again");
-        waitForText(user, "exportRoute", "Begun earlier");
+        user.waitForText("exportRoute", "Begun earlier");
         gate.open();
         VERIFY_SAYS(user.outcomeOfExport(), "Exported", "Proved");
         QVERIFY(user.textOf("openFault").empty() && host.logins() == 2);
@@ -151,7 +147,7 @@ private slots:
         QVERIFY(waitForExportsToEndIn(host / "home"));
         fs::remove(host / "out/model.safetensors");
         user.clickText("Find it again");
-        waitForText(user, "exportOutcome", "since been moved, changed or deleted");
+        user.waitForText("exportOutcome", "since been moved, changed or deleted");
     }
 
     void aQueueThatWasCutOffStaysInSightAndGoesOn() {
@@ -169,21 +165,21 @@ private slots:
         user.click("startExport");
         QVERIFY(waitForExportIn(host / "home"));
         host.signalClient(SIGKILL);
-        waitForText(user, "queueSummary", "1 out of sight on the host, 2 not exported");
+        user.waitForText("queueSummary", "1 out of sight on the host, 2 not exported");
 
-        waitForText(user, "openFault", "Not connected");
+        user.waitForText("openFault", "Not connected");
         const ui::DocumentPtr before = user.window.document();
         user.clickText("Reconnect");
         QTRY_VERIFY_WITH_TIMEOUT(user.window.document() != before, 60'000);
         gate.open();
         QVERIFY(waitForExportsToEndIn(host / "home"));
         user.clickText("Go on");
-        waitForText(user, "queueSummary", ": 2 exported, 1 there already");
+        user.waitForText("queueSummary", ": 2 exported, 1 there already");
         Driver::waitUntil([&] { return user.textOf("deletionCost").find("only copy") == std::string::npos; },
                           "the exports");
 
         host.signalClient(SIGKILL);
-        waitForText(user, "deletionCost", "only copy");
+        user.waitForText("deletionCost", "only copy");
     }
 
     void cancellingOpenRemoteUndoesIt() {
