@@ -42,6 +42,7 @@ private slots:
     void theFileViewShowsEachRanksSlice() {
         Driver user;
         user.open(realCheckpoint("llama-z3-bf16-w2"));
+        user.waitForExactOverview();  // as new readings build a filtered tree anew
         user.type("filter", "embed");
         user.get<QComboBox>("grouping").setCurrentIndex(2);
         QTRY_VERIFY(user.rowsOf("tree").starts_with("rank 0"));
