@@ -49,9 +49,9 @@ private:
     }
 };
 
-std::vector<Renaming> rulesIn(const Json& facts) {
+std::vector<Renaming> rulesIn(const Json& facts, std::string_view key = "rules") {
     std::vector<Renaming> rules;
-    for (const auto& entry : member(facts, "rules").items()) {
+    for (const auto& entry : member(facts, key).items()) {
         const Json& rule = entry.value();
         if (rule.is_string()) {
             rules.push_back({entry.key(), {rule.get<std::string>()}});
@@ -84,14 +84,25 @@ void appendWords(Words& words, const Json& list) {
 void exchangePart(Architecture& architecture, const std::string& module, const std::string& published,
                   const std::string& type) {
     std::vector<Renaming>& rules = architecture.spelling.rules;
-    std::erase_if(rules, [&](const Renaming& rule) {
+    const auto isOfPart = [&](const Renaming& rule) {
         return isUnder(rule.from, module) || isUnder(rule.from, published);
-    });
+    };
+    std::erase_if(rules, isOfPart);
     if (module != published) rules.push_back({module, {published}});
+    if (module != published && isUnder(published, module)) rules.push_back({published, {published}});
+    // One that leads to the part as a whole is the wrapper's doing, and holds for any part.
+    std::vector<Renaming>& misspellings = architecture.spelling.misspellings;
+    std::erase_if(misspellings,
+                  [&](const Renaming& rule) { return isOfPart(rule) && rule.to[0] != published; });
 
     const Json* part = bareModelOfType(type);
+    const bool hasKnownLayers = part != nullptr && part->contains("quantized_stack");
+    if (isUnder(architecture.quantizedStack, module) && !hasKnownLayers) architecture.quantizedStack.clear();
     if (part == nullptr) return;
     for (Renaming rule : rulesIn(*part)) {
+        // What only adds a module, such as a tower's vision_model, is left out by save_pretrained.
+        if (module != published && rule.to[0].ends_with('.' + rule.from))
+            misspellings.push_back({published + '.' + rule.from, {published + '.' + rule.to[0]}});
         rule.from = module + '.' + rule.from;
         for (std::string& name : rule.to) name.insert(0, published + '.');
         rules.push_back(std::move(rule));
@@ -103,9 +114,14 @@ void exchangePart(Architecture& architecture, const std::string& module, const s
     appendWords(architecture.conv1dModules, member(*part, "conv1d"));
 }
 
+bool isInTablesList(const char* list, std::string_view word) {
+    const Json& words = ClassTable::instance().json.at(list);
+    return std::ranges::any_of(words,
+                               [word](const Json& one) { return one.get_ref<const std::string&>() == word; });
+}
+
 bool isTiedByDefault(const std::string& type) {
-    const Json& types = ClassTable::instance().json.at("tied_by_default");
-    return std::find(types.begin(), types.end(), type) != types.end();
+    return isInTablesList("tied_by_default", type);
 }
 
 ArchitecturePtr architectureOf(const std::string& name, const ClassTable::Class& known, const Json& config) {
@@ -113,7 +129,7 @@ ArchitecturePtr architectureOf(const std::string& name, const ClassTable::Class&
     using Table = std::map<std::string, std::string>;
     const Words sizes = facts.value("sizes", Words(2));
     Architecture architecture{.name = name,
-                              .spelling = {rulesIn(facts)},
+                              .spelling = {rulesIn(facts), rulesIn(facts, "misspellings")},
                               .isUnconfirmed = facts.contains("is_unconfirmed"),
                               .isOpaque = facts.contains("is_opaque"),
                               .required = facts.value("required", Words()),
@@ -135,7 +151,8 @@ ArchitecturePtr architectureOf(const std::string& name, const ClassTable::Class&
                               .neverScalesIn5 = facts.contains("never_scales_in_5"),
                               .fp32Modules = facts.value("fp32", Words()),
                               .fp32ModulesInFp16 = facts.value("fp32_in_fp16", Words()),
-                              .conv1dModules = facts.value("conv1d", Words())};
+                              .conv1dModules = facts.value("conv1d", Words()),
+                              .quantizedStack = facts.value("quantized_stack", "")};
     for (const auto& part : member(facts, "parts").items()) {
         const std::string type = typeIn(member(config, part.key()));
         const auto [usualType, module, published] = part.value().get<std::array<std::string, 3>>();
@@ -181,6 +198,17 @@ bool Architecture::keepsInFp32(std::string_view liveName, DType dtype) const {
 
 bool Architecture::isConv1D(std::string_view module) const {
     return std::ranges::count(conv1dModules, module.substr(module.rfind('.') + 1)) > 0;
+}
+
+Architecture::MatrixRole Architecture::roleOfMatrix(std::string_view tensor) const {
+    if (quantizedStack.empty() || !isUnder(spelling.live(tensor).name, quantizedStack))
+        return MatrixRole::Kept;
+    const std::string published = spelling.firstPublished(tensor);
+    const std::string_view module = moduleOf(published);
+    if (isInTablesList("projections", module)) return MatrixRole::Projection;
+    // Some norms have a row for each head.
+    return isInTablesList("routers", module) || module.ends_with("norm") ? MatrixRole::Kept
+                                                                         : MatrixRole::Unknown;
 }
 
 Patterns ignoredByEveryLoader(Words andThese) {

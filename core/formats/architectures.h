@@ -24,6 +24,9 @@ struct Architecture {
         int64_t number = 0;
     };
 
+    /// What fp8 makes of a matrix.
+    enum class MatrixRole { Projection, Kept, Unknown };
+
     std::string name;
 
     Spelling spelling;
@@ -52,6 +55,7 @@ struct Architecture {
     std::vector<std::string> fp32Modules;
     std::vector<std::string> fp32ModulesInFp16;
     std::vector<std::string> conv1dModules;  // which store their weight as inputs x outputs: "c_proj"
+    std::string quantizedStack;  // the layers that may become fp8; empty unless all their matrices are known
 
     /// The outer module that has a place for it; null if none has.
     const std::string* outerModuleOf(std::string_view liveName) const;
@@ -64,6 +68,8 @@ struct Architecture {
     std::optional<Layer> layerOf(std::string_view liveName) const;
     bool keepsInFp32(std::string_view liveName, DType dtype) const;
     bool isConv1D(std::string_view module) const;
+    /// By a name in either spelling.
+    MatrixRole roleOfMatrix(std::string_view tensor) const;
 };
 
 /// A published file may go on past the last layer with some that predict further tokens, which transformers

@@ -39,17 +39,18 @@ Misfit misfitOf(const Architecture& architecture, const Outline& names, const Ou
     return {static_cast<int>(strangers.size()), static_cast<int>(missing), static_cast<int>(found.size())};
 }
 
+bool hasEitherSpelling(const Outline& outline, const Architecture& architecture, const std::string& name) {
+    return outline.names().contains(name) ||
+           outline.names().contains(architecture.spelling.firstPublished(name));
+}
+
 /// A mark that only the base has proves nothing, as a loader passes over what a class has no place for.
 int balanceOfMarks(const Architecture& architecture, const Outline& names, const Outline& borrowed) {
     int balance = 0;
     for (const std::string& mark : architecture.marks) {
-        const auto isIn = [&](const Outline& outline) {
-            return outline.names().contains(mark) ||
-                   outline.names().contains(architecture.spelling.firstPublished(mark));
-        };
-        if (isIn(names)) {
+        if (hasEitherSpelling(names, architecture, mark)) {
             ++balance;
-        } else if (!isIn(borrowed) && !architecture.ties.contains(mark)) {
+        } else if (!hasEitherSpelling(borrowed, architecture, mark) && !architecture.ties.contains(mark)) {
             --balance;
         }
     }
@@ -78,11 +79,15 @@ ClassChoice chooseClass(const Json& config, const Outline& names, const Outline&
     const Misfit ofNamed = misfitOf(*classes[0], names, borrowed);
     if (!named.empty() && ofNamed.isNone() && named.ends_with(task)) return {classes[0]};
 
+    // A published head may lie inside a module of the bare model, which would seem to have a place for it.
+    const bool hasNamedHead = !named.empty() && hasEitherSpelling(names, *classes[0], classes[0]->head);
+
     ClassChoice choice;
     std::tuple<bool, int, int, bool> highest;
     bool isPerfect = false;
     for (const ArchitecturePtr& architecture : classes) {
         const Misfit misfit = misfitOf(*architecture, names, borrowed);
+        if (hasNamedHead && architecture->head.empty() && misfit.isNone()) continue;
         // The bare model under a head of the user's own is whole, although it has no place for that head.
         const bool isWholeUnlikeNamed = misfit.missing == 0 && misfit.found > 0 && ofNamed.found == 0;
         const bool isOfTask = !task.empty() && architecture->name.ends_with(task) &&

@@ -57,10 +57,8 @@ bool isCloser(const Blanks& blanks, const std::optional<Blanks>& best) {
                         std::pair(best->rest.size(), best->numbers.size());
 }
 
-}  // namespace
-
-Spelling::Published Spelling::published(std::string_view name) const {
-    Published result;
+Spelling::Published renamedBy(const std::vector<Renaming>& rules, std::string_view name) {
+    Spelling::Published result;
     std::optional<Blanks> best;
     for (const Renaming& rule : rules) {
         std::optional<Blanks> blanks = blanksOf(rule, rule.from, name);
@@ -74,12 +72,23 @@ Spelling::Published Spelling::published(std::string_view name) const {
     return result;
 }
 
+}  // namespace
+
+bool Spelling::isMisspelled(std::string_view name) const {
+    return !misspellings.empty() && renamedBy(misspellings, name).rule != nullptr;
+}
+
+Spelling::Published Spelling::published(std::string_view name) const {
+    return renamedBy(isMisspelled(name) ? misspellings : rules, name);
+}
+
 std::string Spelling::firstPublished(std::string_view name) const {
     return withExpert(published(name).names[0], 0);
 }
 
-Spelling::Live Spelling::live(std::string_view name) const {
-    Live result{std::string(name)};
+Spelling::Live Spelling::live(std::string_view spelled) const {
+    const std::string name = renamedBy(misspellings, spelled).names[0];
+    Live result{name};
     if (firstPublished(name) != name) return result;
     std::optional<Blanks> best;
     for (const Renaming& rule : rules) {

@@ -42,12 +42,15 @@ struct Spelling {
     };
 
     std::vector<Renaming> rules;
+    /// To the published names, from those that transformers 5 saves a model under if it did not load it.
+    std::vector<Renaming> misspellings;
 
+    bool isMisspelled(std::string_view name) const;
     Published published(std::string_view name) const;
     /// The first of those names, for the first expert.
     std::string firstPublished(std::string_view name) const;
     /// The reverse; of two rules that give one name, by the earlier.
-    Live live(std::string_view name) const;
+    Live live(std::string_view spelled) const;
 };
 
 std::string withExpert(std::string_view name, int64_t expert);

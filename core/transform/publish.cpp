@@ -229,7 +229,8 @@ StateDict spelledLike(StateDict items, const ShapesByName& other, const Architec
         const Renaming* rule = published.rule;
         if (rule == nullptr) continue;
         if (rule->kind == Kind::Rename) renamed.emplace(published.names[0], name);
-        if (rule->kind != Kind::Transpose) used.insert(rule->from);
+        if (rule->kind != Kind::Transpose && !architecture.spelling.isMisspelled(name))
+            used.insert(rule->from);
         if (rule->kind == Kind::Transpose && isLiveStack(shape, *rule, architecture, config) == true)
             hasLiveStacks = true;
     }
@@ -240,7 +241,7 @@ StateDict spelledLike(StateDict items, const ShapesByName& other, const Architec
             item.source = transposed(item.source);
         }
     }
-    if (used.empty()) return items;
+    if (used.empty()) return allLive(std::move(items), {}, renamed);
 
     // Releases of transformers differ in their live names too, so the rules that `other` needs come first.
     Spelling spelling = architecture.spelling;

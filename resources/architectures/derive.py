@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import modules
+import projections
 import spelling
 import transformers
 from survey import default_configs, generalised, models, tie_scales_output
@@ -44,8 +45,10 @@ def naming_of(model: Any, saved_by_4: dict[str, str]) -> Facts:
             return {"transpose": targets[0], "hidden_axis": shape[1:].index(model.config.get_text_config().hidden_size)}
         return targets if operation else targets[0]
 
+    misspellings = spelling.misspellings_of(model, fates, rules) if rules and agrees else {}
     return {
         "rules": {source: written(source, *rule) for source, rule in sorted(rules.items())},
+        "misspellings": {source: to[0] for source, (to, _) in sorted(misspellings.items())},
         "is_unconfirmed": bool(rules) and not agrees,
     }
 
@@ -93,6 +96,7 @@ def facts_of(model: Any, older: Facts) -> Facts:
         return sorted({pattern for pattern in patterns or () if any(re.search(pattern, name) for name in names)})
 
     naming = naming_of(model, saved_by_4)
+    head = modules.weight_name(model, "get_output_embeddings")
     facts = {
         **naming,
         **outline_of(model, saved_by_4),
@@ -100,7 +104,7 @@ def facts_of(model: Any, older: Facts) -> Facts:
         "prefix": model.base_model_prefix if model.base_model is not model else "",
         "embedding": embedding,
         "sizes": modules.sizes_of(model, embedding),
-        "head": modules.weight_name(model, "get_output_embeddings"),
+        "head": head,
         "classifier": modules.classifier_of(model),
         "ties": ties,
         "always_ties": bool(ties) and is_always_tied(model.config),
@@ -108,6 +112,7 @@ def facts_of(model: Any, older: Facts) -> Facts:
         "never_scales_in_5": older.get("tie_scales_output") and not tie_scales_output(model),
         "fp32": in_use(model._keep_in_fp32_modules_strict),
         "fp32_in_fp16": in_use(model._keep_in_fp32_modules),
+        "quantized_stack": projections.stack_to_quantize(model, embedding, head, naming),
         "conv1d": sorted({name.rpartition(".")[2] for name in conv1d}),
         "ignored": sorted(p for p in model._keys_to_ignore_on_load_unexpected or () if not re.search(r"\(\?[=!<]", p)),
     }
@@ -200,6 +205,8 @@ def main(survey: Path, only: list[str]) -> None:
     head = {
         "transformers": [transformers.__version__, older["version"]],
         "older_keys": {kind: found for kind, found in keys.items() if found},
+        "projections": projections.PROJECTIONS,
+        "routers": projections.ROUTERS,
         "tied_by_default": [kind for kind, (_, saved) in configs.items() if saved.get("tie_word_embeddings")],
     }
     lines = ",\n".join(json.dumps(group, separators=(",", ":")) for group in grouped(classes))

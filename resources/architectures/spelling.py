@@ -117,3 +117,17 @@ def compress(fates: dict[str, Fate], staying: set[str]) -> Rules:
                 source, goals = source[:-1], [goals[0][:-1]]
             rules[".".join(source)] = [".".join(goal) for goal in goals], operation
     return rules
+
+
+def misspellings_of(model: Any, fates: dict[str, Fate], rules: Rules) -> Rules:
+    """Version 5 saves some models that it did not load under names that are neither live nor published."""
+    conversions = Conversions(model)
+    slips: dict[str, Fate] = {}
+    for name in fates.keys() & model.state_dict().keys():
+        (saved, *_), operation = conversions.fate_of(name)
+        if not operation and saved not in fates and apply(rules, saved) != fates[name]:
+            slips[saved] = fates[name]
+    wanted = {**{name: ([name], "") for name in fates}, **slips}
+    # A rule that led to an outermost module would need an exception for each module of each possible part.
+    found = compress(wanted, {name.partition(".")[0] for name in fates})
+    return found if all(apply(found, name) == fate for name, fate in wanted.items()) else {}

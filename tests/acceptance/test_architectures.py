@@ -91,6 +91,56 @@ def test_the_parts_that_a_config_chooses_bring_their_own_names(text, vision, tmp
     assert not [name for name in load_export(out) if name.startswith("model.") or "gate_up_proj" in name]
 
 
+@pytest.mark.parametrize("is_tied", [False, True])
+@pytest.mark.parametrize(("text", "vision"), [("llama", "clip_vision_model"), ("qwen2", "siglip_vision_model")])
+def test_a_tower_that_save_pretrained_misspells_gets_its_published_names(text, vision, is_tied, tmp_path, out):
+    """transformers 5 leaves `vision_model` out of them, unless it loaded the model from a folder that had it."""
+    settings = llava(TEXT | {"model_type": text}, vision) | {"tie_word_embeddings": is_tied}
+    model = make("LlavaForConditionalGeneration", settings)
+    model.save_pretrained(tmp_path / "saved")
+    export(tmp_path / "saved", out, "--model-folder")
+    assert json.loads((out / "config.json").read_text())["architectures"] == ["LlavaForConditionalGeneration"]
+    assert "vision_tower.vision_model.post_layernorm.weight" in load_export(out)
+    assert_loads_as(model, out)
+    run("diff", tmp_path / "saved", out)
+
+
+@pytest.mark.parametrize("text", ["qwen2", "llama"])
+def test_a_language_model_that_save_pretrained_misspells_gets_its_published_names(text, tmp_path, out):
+    audio = {"d_model": 8, "encoder_layers": 1, "encoder_attention_heads": 2, "encoder_ffn_dim": 8}
+    model = make(
+        "Qwen2AudioForConditionalGeneration", {"text_config": TEXT | {"model_type": text}, "audio_config": audio}
+    )
+    model.save_pretrained(tmp_path / "saved")
+    export(tmp_path / "saved", out, "--model-folder")
+    assert "language_model.model.norm.weight" in load_export(out)
+    assert_loads_as(model, out)
+
+
+def test_published_names_are_not_published_again(tmp_path, out):
+    model = make("LlavaModel", llava(TEXT | {"model_type": "qwen2"}, "clip_vision_model"))
+    export(save_run(model, tmp_path / "run"), tmp_path / "once", "--model-folder")
+    export(tmp_path / "once", out, "--model-folder")
+    assert_same_bits(load_export(out), load_export(tmp_path / "once"))
+
+
+def test_a_model_with_a_head_is_never_taken_for_a_bare_one(tmp_path, out):
+    """Its outer modules have their published names, as the bare model's do, but its experts are still fused."""
+
+    def half_published(name):
+        return name.removeprefix("model.").replace("language_model", "language_model.model", 1)
+
+    def save_half_published(weights):
+        weights["language_model.lm_head.weight"] = weights.pop("lm_head.weight")
+        return {name if "lm_head" in name else half_published(name): tensor for name, tensor in weights.items()}
+
+    model = make("LlavaForConditionalGeneration", llava(MIXTURE | {"model_type": "qwen3_moe"}, "clip_vision_model"))
+    source = save_run(model, tmp_path / "run", save_half_published, architectures=[type(model).__name__])
+    export(source, out, "--model-folder")
+    assert json.loads((out / "config.json").read_text())["architectures"] == [type(model).__name__]
+    assert_loads_as(model, out)
+
+
 def test_diff_matches_tensors_across_both_spellings(tmp_path):
     model = make(*MODELS["mixtral"])
     live = save_run(model, tmp_path / "run")
