@@ -21,7 +21,7 @@ namespace {
 /// With no hidden name, so that neither the staging folder nor a home's dot-files are among them.
 bool isNameInExport(const std::string& name) {
     const fs::path path = name;
-    return isAtMostOneFolderDeep(name) && !path.filename().native().starts_with('.') &&
+    return isNameBelowFolder(name) && !path.filename().native().starts_with('.') &&
            (isPlainName(name) || path.parent_path() == kTemplatesFolder) && name != kReceiptFile;
 }
 

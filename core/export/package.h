@@ -10,7 +10,7 @@ namespace lens {
 
 /// An index, config or tokenizer file: new content, or a copy.
 struct SideFile {
-    std::string name;  // at most one folder deep
+    std::string name;
     std::string content;
     fs::path copyOf;
     int64_t bytes = 0;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "core/base/crc.h"
@@ -29,15 +30,33 @@ void sortForRetiring(std::vector<std::string>& names) {
     });
 }
 
+/// All that lie on the way to those names, each before those inside it.
+std::set<fs::path> subfoldersOf(const std::vector<std::string>& names) {
+    std::set<fs::path> subfolders;
+    for (const fs::path name : names) {
+        for (fs::path above = name.parent_path(); !above.empty(); above = above.parent_path())
+            subfolders.insert(above);
+    }
+    return subfolders;
+}
+
 void moveInto(const fs::path& from, const fs::path& folder, const std::string& name) {
-    if (!isPlainName(name)) makeFolder((folder / name).parent_path());
+    for (const fs::path& subfolder : subfoldersOf({name})) makeFolder(folder / subfolder);
+    // Only the names in subfolders come from a checkpoint.
+    if (!isPlainName(name) && nameExists(folder / name)) {
+        throw Error(
+            Code::BadDestination,
+            "{} exists already. The disk may take two names for one, as those do that ignore case; choose "
+            "another.",
+            (folder / name).string());
+    }
     movePath(from, folder / name);
 }
 
 void removeEmptiedSubfolders(const fs::path& folder, const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-        if (!isPlainName(name)) removeFolderIfEmpty((folder / name).parent_path());
-    }
+    const std::set<fs::path> subfolders = subfoldersOf(names);
+    for (auto inner = subfolders.rbegin(); inner != subfolders.rend(); ++inner)
+        removeFolderIfEmpty(folder / *inner);
 }
 
 }  // namespace
@@ -83,11 +102,14 @@ void Swap::moveAll(const Journal& journal, const std::vector<std::string>& retir
     flush(journal_.parent_path());
     flush(journal_.parent_path().parent_path());
     for (const std::string& name : retired) moveInto(folder_ / name, old_, name);
+    removeEmptiedSubfolders(folder_, retired);
     if (!retired.empty()) flush(folder_);
     for (const std::string& name : journal.installed) {
-        if (name == journal.installed.back() && journal.installed.size() > 1) flush(folder_);
+        if (name == journal.installed.back() && journal.installed.size() > 1) {
+            for (const fs::path& subfolder : subfoldersOf(journal.installed)) flush(folder_ / subfolder);
+            flush(folder_);
+        }
         moveInto(new_ / stagedName(name, journal.tag), folder_, name);
-        if (!isPlainName(name)) flush((folder_ / name).parent_path());
     }
     flush(folder_);
 }
@@ -100,7 +122,7 @@ Swap::Journal Swap::readJournal() const {
     if (hasTag) std::getline(fields, journal.tag, '\0');
     for (std::string name; std::getline(fields, name, hasTag ? '\0' : '/');)
         journal.installed.push_back(name);
-    if (journal.installed.empty() || !std::ranges::all_of(journal.installed, isAtMostOneFolderDeep)) {
+    if (journal.installed.empty() || !std::ranges::all_of(journal.installed, isNameBelowFolder)) {
         throw Error(
             Code::BadDestination,
             "{} is corrupt. Look for your earlier files in {}, then remove the folder that holds both.",
@@ -132,7 +154,7 @@ void Swap::undo(const Journal& journal) const {
     }
     removeEmptiedSubfolders(folder_, journal.installed);
 
-    std::vector<std::string> retired = listTwoLevels(old_);
+    std::vector<std::string> retired = listFilesBelow(old_);
     sortForRetiring(retired);
     for (auto name = retired.rbegin(); name != retired.rend(); ++name) moveInto(old_ / *name, folder_, *name);
     flush(folder_);

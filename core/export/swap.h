@@ -12,8 +12,8 @@ namespace lens {
 std::string stagedName(const std::string& name, const std::string& tag);
 
 /// Replaces one set of files in a folder with another, so that a loader sees the old set, the new one, or
-/// nothing. A journal lets the next run finish or undo what a kill interrupted. Names are at most one folder
-/// deep.
+/// nothing. A journal lets the next run finish or undo what a kill interrupted. Names may lead into
+/// subfolders.
 class Swap {
 public:
     struct Journal {

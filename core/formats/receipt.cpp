@@ -20,7 +20,7 @@ constexpr int kReceiptVersion = 1;
 Receipt::File listedFileIn(const Json& entry) {
     Receipt::File file{entry.at("name"), entry.at("bytes")};
     // Replacing removes what a receipt lists, so no name may lead out of the folder or into a hidden one.
-    if (file.name.starts_with('.') || !isAtMostOneFolderDeep(file.name)) {
+    if (file.name.starts_with('.') || !isNameBelowFolder(file.name)) {
         throw Malformed("'{}' is not a name in its folder", file.name);
     }
     const std::string crc = entry.at("crc32");

@@ -11,7 +11,7 @@ namespace lens {
 /// What an export says of itself, in the folder that it wrote. docs/proofs.md has the format.
 struct Receipt {
     struct File {
-        std::string name;  // at most one folder deep
+        std::string name;  // below the receipt's folder
         int64_t bytes = 0;
         uint32_t crc = 0;
 

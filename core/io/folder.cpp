@@ -32,7 +32,7 @@ std::vector<std::string> listFolder(const fs::path& folder) {
     return names;
 }
 
-std::vector<std::string> listTwoLevels(const fs::path& folder) {
+std::vector<std::string> listFilesBelow(const fs::path& folder) {
     std::vector<std::string> names;
     for (const std::string& name : listFolder(folder)) {
         struct stat status {};
@@ -41,7 +41,8 @@ std::vector<std::string> listTwoLevels(const fs::path& folder) {
             names.push_back(name);
             continue;
         }
-        for (const std::string& inner : listFolder(folder / name)) names.push_back(fs::path(name) / inner);
+        for (const std::string& inner : listFilesBelow(folder / name))
+            names.push_back(fs::path(name) / inner);
     }
     return names;
 }
@@ -68,10 +69,12 @@ bool isPlainName(std::string_view name) {
            name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
 }
 
-bool isAtMostOneFolderDeep(std::string_view name) {
-    const size_t slash = name.find('/');
-    return isPlainName(name.substr(0, slash)) &&
-           (slash == std::string_view::npos || isPlainName(name.substr(slash + 1)));
+bool isNameBelowFolder(std::string_view name) {
+    for (size_t slash = name.find('/'); slash != std::string_view::npos; slash = name.find('/')) {
+        if (!isPlainName(name.substr(0, slash))) return false;
+        name.remove_prefix(slash + 1);
+    }
+    return isPlainName(name);
 }
 
 fs::path tidyPath(const fs::path& path) {

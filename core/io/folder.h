@@ -12,8 +12,8 @@ namespace lens {
 /// The names in a folder, in natural order; none if there is no such folder.
 std::vector<std::string> listFolder(const fs::path& folder);
 
-/// The same, with "folder/name" for what each real subfolder holds, in place of that folder.
-std::vector<std::string> listTwoLevels(const fs::path& folder);
+/// The same, with "folder/name" for all that is below each real subfolder, in place of that folder.
+std::vector<std::string> listFilesBelow(const fs::path& folder);
 
 /// These two follow links.
 bool isFolder(const fs::path& path);
@@ -25,8 +25,8 @@ bool nameExists(const fs::path& path);
 /// Whether joining `name` to a folder gives a direct child of that folder.
 bool isPlainName(std::string_view name);
 
-/// A plain name, or two with a slash between them.
-bool isAtMostOneFolderDeep(std::string_view name);
+/// Plain names with slashes between them, and so a path that leads nowhere but down.
+bool isNameBelowFolder(std::string_view name);
 
 /// Absolute, without dots or a trailing slash. Links are resolved only where ".." would otherwise mislead.
 fs::path tidyPath(const fs::path& path);

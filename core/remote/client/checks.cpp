@@ -51,7 +51,7 @@ void checkStatistics(const Statistics& statistics) {
 
 void checkContents(const ExportContents& contents) {
     demand(!contents.files.empty(), "an export with files");
-    demand(isAtMostOneFolderDeep(contents.entryFile), "an entry file within the export");
+    demand(isNameBelowFolder(contents.entryFile), "an entry file within the export");
     checkSum(contents.files, &ExportContents::File::bytes);
 }
 

@@ -12,7 +12,7 @@ class ReplacingTest : public QObject {
     Q_OBJECT
 
     fs::path out() const { return *scratch_ / "out"; }
-    std::string filesLeft() const { return separatedBy(listTwoLevels(out()), " "); }
+    std::string filesLeft() const { return separatedBy(listFilesBelow(out()), " "); }
     ExportOptions modelFolder() const {
         return {.destination = out(), .modelFolder = true, .overwrite = true};
     }
