@@ -119,10 +119,11 @@ std::string pickleOf(const LightningState& state, const std::vector<ShardEntry>&
     }
     writer.op(Op::SetItem);
 
-    pickle::Copier copier(writer, [&](Value tensor) {
+    const auto writeTensor = [&](Value tensor) {
         const int64_t storage = carried.at(nameOfCarried(tensor));
         writer.tensor(entries[storage].item.dtype(), entries[storage].item.source->shape(), storage);
-    });
+    };
+    pickle::Copier copier(writer, {.writeTensor = writeTensor});
     const auto copyAll = [&](const std::vector<Value::Entry>& pairs) {
         for (const auto& [key, value] : pairs) {
             copier.copy(key);

@@ -91,8 +91,8 @@ void Copier::copy(Value value) {
     }
     ++depth_;
     if (depth_ > limits::kNesting) throw Malformed("it is past the depth limit of {}", limits::kNesting);
-    if (isStoredTensor(value)) {
-        writeTensor_(value);
+    if (hooks_.writeTensor && isStoredTensor(value)) {
+        hooks_.writeTensor(value);
         slots_[value.id()] = writer_.remember();
     } else {
         create(value);
@@ -108,8 +108,11 @@ void Copier::create(Value value) {
         for (const Value& item : value.items()) copy(item);
     };
     switch (value.kind()) {
-        case Kind::None:
-        case Kind::PersistentId: writer_.op(Op::None); break;
+        case Kind::None: writer_.op(Op::None); break;
+        case Kind::PersistentId:
+            if (!hooks_.writeStorage) throw Malformed("it has a tensor where a plain value belongs");
+            hooks_.writeStorage(value);
+            break;
         case Kind::Bool: writer_.op(value.isTrue() ? Op::NewTrue : Op::NewFalse); break;
         case Kind::Int: writer_.integer(*value.integer()); break;
         case Kind::BigInt: writer_.bigInteger(value.bytes()); break;
@@ -133,6 +136,8 @@ void Copier::create(Value value) {
             writer_.op(Op::Tuple).op(Op::Tuple1).op(Op::Reduce);
             break;
         case Kind::Object:
+            if (value.making() == Making::Other)
+                throw Malformed("its {} is not pickled as torch.save does it", value.className());
             copy(value.callee());
             copy(value.arguments());
             writer_.op(value.making() == Making::New ? Op::NewObj : Op::Reduce);

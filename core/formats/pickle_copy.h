@@ -34,12 +34,19 @@ private:
     int64_t visits_ = 0;
 };
 
-/// Writes values that a Survey accepted. What they share, they share in the copy too.
+/// Writes values again. What they share, they share in the copy too.
 class Copier {
 public:
-    Copier(Writer& writer, std::function<void(Value tensor)> writeTensor)
-        : writer_(writer), writeTensor_(std::move(writeTensor)) {}
+    /// Their data lies outside the pickle, so the caller writes them: whole tensors, of values that a Survey
+    /// accepted, or else each storage, of any value.
+    struct Hooks {
+        std::function<void(Value tensor)> writeTensor;
+        std::function<void(Value persistentId)> writeStorage;
+    };
 
+    Copier(Writer& writer, Hooks hooks) : writer_(writer), hooks_(std::move(hooks)) {}
+
+    /// Throws Malformed for what it cannot write as it was.
     void copy(Value value);
 
 private:
@@ -47,7 +54,7 @@ private:
     void fill(Value value);
 
     Writer& writer_;
-    std::function<void(Value)> writeTensor_;
+    Hooks hooks_;
     std::unordered_map<NodeId, uint32_t> slots_;
     int depth_ = 0;
 };

@@ -168,4 +168,28 @@ Json toExactJson(Value value) {
     return ExactWriter(value.pickleBytes()).convert(value, 0);
 }
 
+void writeJson(const Json& value, Writer& writer) {
+    if (value.is_object()) {
+        writer.op(Op::EmptyDict);
+        for (const auto& entry : value.items()) {
+            writeJson(entry.value(), writer.text(entry.key()));
+            writer.op(Op::SetItem);
+        }
+    } else if (value.is_array()) {
+        writer.op(Op::Mark);
+        for (const Json& item : value) writeJson(item, writer);
+        writer.op(Op::Tuple);
+    } else if (value.is_number_integer()) {
+        writer.integer(value.get<int64_t>());
+    } else if (const std::optional<double> number = numberIn(value)) {
+        writer.number(*number);
+    } else if (value.is_string()) {
+        writer.text(value.get_ref<const std::string&>());
+    } else if (value.is_boolean()) {
+        writer.op(value.get<bool>() ? Op::NewTrue : Op::NewFalse);
+    } else {
+        writer.op(Op::None);
+    }
+}
+
 }  // namespace lens::pickle

@@ -2,6 +2,7 @@
 
 #include "core/formats/json.h"
 #include "core/formats/pickle.h"
+#include "core/formats/pickle_writer.h"
 
 namespace lens::pickle {
 
@@ -13,5 +14,8 @@ Json toJson(Value value, size_t mostItems);
 /// The same value as JSON, to be acted on. Tuples, sets and `torch.Size` become arrays. Throws Malformed for
 /// whatever JSON cannot hold, and past the limits on size and depth.
 Json toExactJson(Value value);
+
+/// The reverse, with tuples for arrays.
+void writeJson(const Json& value, Writer& writer);
 
 }  // namespace lens::pickle

@@ -77,16 +77,19 @@ Writer& Writer::emptyOrderedDict() {
     return global("collections", "OrderedDict").op(Op::EmptyTuple).op(Op::Reduce);
 }
 
+Writer& Writer::storage(std::string_view module, std::string_view name, int64_t key, int64_t count) {
+    op(Op::Mark).text("storage").global(module, name).text(std::to_string(key)).text("cpu").integer(count);
+    return op(Op::Tuple).op(Op::BinPersId);
+}
+
 Writer& Writer::tensor(DType dtype, const Shape& shape, int64_t storageKey, Shape strides) {
     if (strides.empty()) strides = StoredTensor::contiguous(nullptr, dtype, shape).strides;
     const DTypeInfo& info = infoOf(dtype);
     const bool typed = !info.torchStorage.empty();
     global("torch._utils", typed ? "_rebuild_tensor_v2" : "_rebuild_tensor_v3").op(Op::Mark);
 
-    op(Op::Mark).text("storage");
-    global(typed ? "torch" : "torch.storage", typed ? info.torchStorage : "UntypedStorage");
-    text(std::to_string(storageKey)).text("cpu").integer(elementCount(shape) * (typed ? 1 : info.bytes));
-    op(Op::Tuple).op(Op::BinPersId);
+    storage(typed ? "torch" : "torch.storage", typed ? info.torchStorage : "UntypedStorage", storageKey,
+            elementCount(shape) * (typed ? 1 : info.bytes));
 
     integer(0).tuple(shape).tuple(strides);
     op(Op::NewFalse).emptyOrderedDict();  // requires_grad, backward hooks

@@ -26,6 +26,8 @@ public:
     Writer& tuple(const Shape& values);
     Writer& emptyOrderedDict();
 
+    /// The persistent id of `data/<key>`, on the CPU, whose type is that class.
+    Writer& storage(std::string_view module, std::string_view name, int64_t key, int64_t count);
     /// A tensor that fills the storage `data/<storageKey>`; with no strides, a contiguous one.
     Writer& tensor(DType dtype, const Shape& shape, int64_t storageKey, Shape strides = {});
 

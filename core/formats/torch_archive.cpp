@@ -92,6 +92,10 @@ const StoragePtr& TorchArchive::storageOf(std::string_view key) const {
     return found->storage;
 }
 
+const StoragePtr& TorchArchive::storageOf(Value persistentId) const {
+    return storageOf(StorageId{persistentId.arguments()}.key());
+}
+
 void TorchArchive::openZip(Range zip) {
     StoragePtr pickled;
     for (const StoragePtr& entry : readZipDirectory(file_, zip)) {

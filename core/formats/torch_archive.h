@@ -26,6 +26,9 @@ public:
 
     std::vector<StoragePtr> storages() const;
 
+    /// The one that a persistent id names.
+    const StoragePtr& storageOf(pickle::Value persistentId) const;
+
     static bool isTensor(pickle::Value value);
 
     /// Nothing if the value is no tensor. Throws UnsupportedTensor for sparse, quantized and such.

@@ -25,21 +25,22 @@ FileLayout layOutTorchFile(std::span<const TensorHeader> tensors) {
     return layOutTorchArchive(writer.finish(), storageBytes);
 }
 
-FileLayout layOutTorchArchive(std::string pickled, std::span<const int64_t> storageBytes) {
+FileLayout layOutTorchArchive(std::string pickled, std::span<const int64_t> storageBytes,
+                              std::string_view stem) {
     std::vector<std::string> records;
     ZipLayout zip;
-    const auto addRecord = [&](std::string name, std::string content) {
-        zip.add(std::move(name), std::ssize(content));
+    const auto addRecord = [&](std::string_view name, std::string content) {
+        zip.add(fmt::format("{}/{}", stem, name), std::ssize(content));
         records.push_back(std::move(content));
     };
-    addRecord("archive/data.pkl", std::move(pickled));
-    addRecord("archive/byteorder", "little");
-    addRecord("archive/version", "3\n");
+    addRecord("data.pkl", std::move(pickled));
+    addRecord("byteorder", "little");
+    addRecord("version", "3\n");
 
     FileLayout layout;
     for (size_t key = 0; key < storageBytes.size(); ++key) {
         layout.dataOffsets.push_back(
-            zip.add(fmt::format("archive/data/{}", key), storageBytes[key]).dataOffset);
+            zip.add(fmt::format("{}/data/{}", stem, key), storageBytes[key]).dataOffset);
     }
     layout.fileBytes = zip.fileBytes();
     layout.writeFraming = [zip = std::move(zip), records = std::move(records)](
@@ -55,6 +56,24 @@ FileLayout layOutTorchArchive(std::string pickled, std::span<const int64_t> stor
         write(zip.directoryOffset(), zip.directory(crcs));
     };
     return layout;
+}
+
+std::string torchArchiveOf(std::string pickled, const std::vector<std::string>& storages,
+                           std::string_view stem) {
+    std::vector<int64_t> sizes;
+    std::vector<uint32_t> crcs;
+    for (const std::string& storage : storages) {
+        sizes.push_back(std::ssize(storage));
+        crcs.push_back(crc32Of(storage));
+    }
+    const FileLayout layout = layOutTorchArchive(std::move(pickled), sizes, stem);
+    std::string file(layout.fileBytes, '\0');
+    const auto write = [&file](int64_t offset, std::string_view bytes) {
+        file.replace(offset, bytes.size(), bytes);
+    };
+    for (size_t key = 0; key < storages.size(); ++key) write(layout.dataOffsets[key], storages[key]);
+    layout.writeFraming(crcs, write);
+    return file;
 }
 
 }  // namespace lens

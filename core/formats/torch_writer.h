@@ -11,7 +11,13 @@ void addToStateDict(pickle::Writer& writer, const TensorHeader& header, int64_t 
 /// A `torch.save` zip of a state dict. The names of one header load as one Python object.
 FileLayout layOutTorchFile(std::span<const TensorHeader> tensors);
 
-/// The same container around any pickle whose storage `i` has `storageBytes[i]` bytes.
-FileLayout layOutTorchArchive(std::string pickled, std::span<const int64_t> storageBytes);
+/// The same container around any pickle whose storage `i` has `storageBytes[i]` bytes. torch records the
+/// file's `stem` in it.
+FileLayout layOutTorchArchive(std::string pickled, std::span<const int64_t> storageBytes,
+                              std::string_view stem = "archive");
+
+/// All the bytes of such a file.
+std::string torchArchiveOf(std::string pickled, const std::vector<std::string>& storages,
+                           std::string_view stem);
 
 }  // namespace lens

@@ -154,4 +154,8 @@ std::string readZipEntry(const Storage& entry, int64_t mostBytes) {
     return bytes;
 }
 
+void requireSoundEntry(const Storage& entry) {
+    if (entry.crc()) readZipEntry(entry, limits::kTextFileBytes);
+}
+
 }  // namespace lens

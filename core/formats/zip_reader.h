@@ -20,4 +20,7 @@ void verifyZipIsComplete(const InputFile& file);
 /// A small entry's bytes, checked against its CRC.
 std::string readZipEntry(const Storage& entry, int64_t mostBytes);
 
+/// For a number that is carried over, and so must not go unchecked. Throws if its CRC does not match.
+void requireSoundEntry(const Storage& entry);
+
 }  // namespace lens
