@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <unordered_map>
 
 #include "core/base/limits.h"
@@ -47,6 +48,27 @@ std::unique_ptr<const pickle::Document> takePickle(const InputFile& file, int64_
             throwCorrupt(file, error.what());
         }
     }
+}
+
+/// A learning rate is one wherever a schedule calls numpy. Protocol 2 spells its bytes as a text in Latin-1.
+std::optional<double> numpyScalarIn(Value value) {
+    if (!value.className().ends_with("core.multiarray.scalar")) return std::nullopt;
+    const Value dtype = value.arguments().at(0);
+    const Value data = value.arguments().at(1);
+    std::string bytes(data.bytes());
+    const std::string_view text = data.arguments().at(0).text().value_or("");
+    for (size_t i = 0; i < text.size(); ++i) {
+        const bool isTwoBytes = (text[i] & 0x80) != 0 && i + 1 < text.size();
+        bytes += isTwoBytes ? static_cast<char>(text[i] << 6 | (text[i + 1] & 0x3f)) : text[i];
+        i += isTwoBytes ? 1 : 0;
+    }
+    if (dtype.state().at(1).text() != "<") return std::nullopt;
+    const std::optional<std::string_view> kind = dtype.arguments().at(0).text();
+    if (kind == "f8" && bytes.size() == sizeof(double))
+        return std::bit_cast<double>(loadLittle<uint64_t>(bytes));
+    if (kind == "f4" && bytes.size() == sizeof(float))
+        return std::bit_cast<float>(loadLittle<uint32_t>(bytes));
+    return std::nullopt;
 }
 
 [[noreturn]] void throwBigEndian(const InputFile& file) {
@@ -254,7 +276,7 @@ Shape TorchArchive::shape(Value value) const {
 
 std::optional<double> TorchArchive::scalar(Value value) const {
     const auto stored = tensor(value);
-    if (!stored) return value.number();
+    if (!stored) return value.number() ? value.number() : numpyScalarIn(value);
     if (elementCount(stored->shape) != 1) return std::nullopt;
     alignas(16) std::array<std::byte, 16> raw{};
     const int64_t width = sizeOf(stored->dtype);

@@ -40,7 +40,7 @@ public:
     /// A `torch.Size`, or a sequence of integers.
     Shape shape(pickle::Value value) const;
 
-    /// A number, or the value of a one-element tensor.
+    /// A number, one of numpy's floats, or the value of a one-element tensor.
     std::optional<double> scalar(pickle::Value value) const;
 
 private:
