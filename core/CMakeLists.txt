@@ -57,7 +57,7 @@ foreach(source IN LISTS sources)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 set_source_files_properties(remote/wire/build.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # any edit rebuilds it
-set_source_files_properties(numeric/cast.cpp numeric/kernels.cpp numeric/plain_arithmetic.cpp numeric/transpose.cpp PROPERTIES
+set_source_files_properties(numeric/cast.cpp numeric/fp8.cpp numeric/kernels.cpp numeric/plain_arithmetic.cpp numeric/transpose.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=off")
 
 if(SHARDLENS_STATIC_CLI)

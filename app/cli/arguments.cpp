@@ -202,8 +202,9 @@ private:
         addPath(command, "OUT", "", kOutHelp, options.destination)->required();
 
         command.option_defaults()->group("What to write");
-        addText(command, "--dtype", "fp32|fp16|bf16", "fp32 by default; only floating-point tensors are cast",
-                [&options](const std::string& text) { options.dtype = parseOutputDType(text); });
+        addText(command, "--dtype", "fp32|fp16|bf16|fp8|fp8-block",
+                "fp32 by default; only floats are cast. fp8 is for serving, and needs --model-folder",
+                [&options](const std::string& text) { options.setPrecision(parsePrecision(text)); });
         addFormat(command);
         addShardSize(command, "--max-shard-size");
         addChoice<TiePolicy>(command, "--ties",

@@ -20,6 +20,8 @@ std::string flagsFor(Remedy remedy) {
         case Remedy::ExportModuleCopy: return "--state module exports the 16-bit copy.";
         case Remedy::ExcludeFrozen: return "--exclude-frozen leaves frozen parameters out.";
         case Remedy::ExcludeTensor: return "Leave it out with --exclude.";
+        case Remedy::ChooseModelFolder: return "Add --model-folder.";
+        case Remedy::SeeRounding: break;
         case Remedy::ChooseBinFormat: return "Use --format bin.";
         case Remedy::ChooseSmallerShards: return "Choose a smaller --max-shard-size.";
         case Remedy::Overwrite: return "--overwrite replaces an earlier export.";

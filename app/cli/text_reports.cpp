@@ -66,7 +66,7 @@ void printFile(Console& console, const ExportContents::File& file) {
 }
 
 std::string describeOutput(const ExportContents& contents) {
-    return fmt::format("{} as {}, {}, to {}", plural(contents.tensorCount, "tensor"), nameOf(contents.dtype),
+    return fmt::format("{} as {}, {}, to {}", plural(contents.tensorCount, "tensor"), nameOf(contents.precision),
                        formatBytes(contents.totalBytes()), contents.folder.string());
 }
 

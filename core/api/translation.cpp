@@ -34,6 +34,7 @@ std::string optionFor(lens::Remedy remedy) {
         case ChooseRules:
             return "OpenOptions::tensorParallelRules names a file that says how to join slices.";
         case ExcludeFrozen: return "ExportOptions::excludeFrozen leaves frozen parameters out.";
+        case ChooseModelFolder: return "Set ExportOptions::modelFolder.";
         case ChooseBinFormat: return "Choose ExportOptions::Format::Bin.";
         case ChooseSmallerShards: return "Choose a smaller ExportOptions::maxShardBytes.";
         case Overwrite: return "ExportOptions::overwrite replaces an earlier export.";

@@ -110,6 +110,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {ConfigUpdated, "config-updated", kNote, "config.json now has the class or a size of the trained model"},
     {NotResumed, "not-resumed", kNote, "Kept shards did not fit, so the export started over"},
     {OtherConfig, "other-config", kWarning, "Averaged steps differ in their config.json"},
+    {Rounded, "rounded", kNote, "Linear layers become fp8, which cannot be undone", Remedy::SeeRounding},
 
     {BadUsage, "bad-usage", kBlocks, "The request is malformed, whatever the checkpoint holds"},
     {NotFound, "not-found", kBlocks, "A path or a tensor does not exist"},
@@ -134,6 +135,8 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
      Remedy::ChooseModel},
     {ConfigMismatch, "config-mismatch", kBlocks, "The tensors are not the model that config.json describes"},
     {NoModelFolder, "no-model-folder", kBlocks, "transformers could not load the folder that was asked for"},
+    {CannotQuantize, "cannot-quantize", kBlocks,
+     "The layers are unknown, quantized already, or no whole blocks"},
     {FormatCannotHold, "format-cannot-hold", kBlocks, "The output format cannot hold a tensor or its name"},
     {BadDestination, "bad-destination", kBlocks,
      "The destination is an input, or in a state that is not safe to change"},

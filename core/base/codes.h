@@ -24,6 +24,8 @@ enum class Remedy {
     ExportModuleCopy,
     ExcludeFrozen,
     ExcludeTensor,
+    ChooseModelFolder,
+    SeeRounding,
     ChooseBinFormat,
     ChooseSmallerShards,
     Overwrite,
@@ -124,6 +126,7 @@ enum class Code {
     ConfigUpdated,
     NotResumed,
     OtherConfig,
+    Rounded,
 
     // What stops a job
     BadUsage,
@@ -146,6 +149,7 @@ enum class Code {
     UnclearModel,
     ConfigMismatch,
     NoModelFolder,
+    CannotQuantize,
     FormatCannotHold,
     BadDestination,
     WouldReplace,

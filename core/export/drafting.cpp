@@ -18,6 +18,7 @@
 #include "core/transform/model_ties.h"
 #include "core/transform/names.h"
 #include "core/transform/publish.h"
+#include "core/transform/quantize.h"
 
 namespace lens {
 namespace {
@@ -90,6 +91,8 @@ private:
 
     /// Each step is drafted by itself first, so that it is merged models that are averaged.
     void takeMean() {
+        if (options_.precision().isFp8() && model_.architecture)
+            apply(keepProjectionsPrecise(model_.architecture));
         std::vector<StepItems> steps;
         for (ExportInputs& step : inputs_.earlier) {
             Draft draft = Drafter(step, options_, planning_, job_).run();

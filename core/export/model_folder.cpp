@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "core/base/error.h"
 #include "core/base/patterns.h"
 #include "core/base/text.h"
 #include "core/export/side_files.h"
 #include "core/formats/model_config.h"
 #include "core/formats/older_config.h"
 #include "core/io/folder.h"
+#include "core/transform/quantize.h"
 
 namespace lens {
 namespace {
@@ -31,9 +33,21 @@ void reconcileQuantization(const ExportInputs& inputs, bool isQuantized, Json& c
 }
 
 bool saysHowItIsQuantized(const Json& config, const std::vector<SideFile>& files) {
-    return config.contains("quantization_config") ||
-           member(config, "text_config").contains("quantization_config") ||
+    return !member(config, "quantization_config").empty() ||
+           !memberAt(config, "text_config.quantization_config").empty() ||
            std::ranges::any_of(files, isQuantizationConfig, &SideFile::name);
+}
+
+void declareFp8(const TargetModel& model, const StateDict& items, Scaling scaling, Json& config) {
+    if (saysHowItIsQuantized(config, {})) {
+        throw Error(
+            Code::CannotQuantize,
+            "{} has a quantization_config, so the weights may be quantized already, and fp8 is made only "
+            "from plain ones. If they are plain, remove that entry.",
+            model.configFile.string())
+            .inFile(model.configFile);
+    }
+    config["quantization_config"] = quantizationConfigFor(*model.architecture, items, scaling);
 }
 
 bool isTokenizerOrProcessor(const SideFile& file) {
@@ -65,7 +79,8 @@ std::string purposeOf(const TargetModel& model, const ExportOptions& options) {
     const std::string_view merged = wordsOnMerging(options);
     if (!model.architecture)
         return fmt::format("A model folder under the trained names{}, for transformers", merged);
-    return fmt::format("A {} folder{}, for transformers", model.architecture->name, merged);
+    const std::string_view readers = options.precision().isFp8() ? "serving in fp8" : "transformers";
+    return fmt::format("A {} folder{}, for {}", model.architecture->name, merged, readers);
 }
 
 }  // namespace
@@ -85,6 +100,7 @@ Extras ModelFolder::extrasFor(const ExportInputs& inputs, const ExportOptions& o
     const bool isQuantized =
         std::ranges::any_of(items, [](const Item& item) { return item.origin->quantized; });
     reconcileQuantization(inputs, isQuantized, config);
+    if (options.precision().isFp8()) declareFp8(inputs.model, items, options.scaling, config);
 
     Extras extras{.purpose = purposeOf(inputs.model, options)};
     extras.files = findSideFiles({.folders = folders,

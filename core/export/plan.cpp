@@ -12,12 +12,29 @@
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/transform/names.h"
+#include "core/transform/quantize.h"
 
 namespace lens {
 namespace {
 
+void refuseContradictionsOfFp8(const ExportOptions& options) {
+    const std::string_view name = nameOf(options.precision());
+    if (options.lora == LoraMode::Adapter)
+        throw Error(Code::BadUsage,
+                    "{} is for a whole model, and not for an adapter. Merge it, or choose bf16.", name);
+    if (!options.modelFolder) {
+        throw Error(Code::BadUsage,
+                    "{} needs a model folder, as only its config tells a server how to read the codes.", name)
+            .withRemedy(Remedy::ChooseModelFolder);
+    }
+    if (options.naming == Naming::Live || (!options.format.empty() && options.format != "safetensors"))
+        throw Error(Code::BadUsage, "Servers read {} only from safetensors, under the published names.",
+                    name);
+}
+
 void refuseContradictions(const ExportOptions& options) {
-    parseOutputDType(nameOf(options.dtype));  // for its refusal
+    requireOffered(options.precision());
+    if (options.precision().isFp8()) refuseContradictionsOfFp8(options);
     if (options.maxShardBytes < 1) throw Error(Code::BadUsage, "A shard size must be at least one byte.");
     const bool isMoment = options.state == State::ExpAvg || options.state == State::ExpAvgSq;
     if (isMoment && (options.modelFolder || options.lora != LoraMode::None)) {
@@ -57,6 +74,13 @@ Proof proveModelFolder(const ExportInputs& inputs, const ExportOptions& options,
     }
     append(draft.findings, fit.remarks);
     return fit.proof;
+}
+
+std::vector<const Item*> pointersTo(const StateDict& items) {
+    std::vector<const Item*> pointers;
+    pointers.reserve(items.size());
+    for (const Item& item : items) pointers.push_back(&item);
+    return pointers;
 }
 
 void refuseLostData(const StateDict& items, const Checkpoint& checkpoint) {
@@ -116,7 +140,7 @@ std::vector<ExportedTie> tiesUnderFinalNames(const std::vector<Tie>& ties, const
 ExportContents ExportPlan::contents() const {
     ExportContents contents{.folder = target.folder,
                             .entryFile = entryFile,
-                            .dtype = options.dtype,
+                            .precision = options.precision(),
                             .loadingCode = loadingCode,
                             .purpose = purpose};
     for (const Shard& shard : shards) {
@@ -157,6 +181,8 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
         draft.findings.push_back(Finding(Code::BadDestination, message).asWarning());
     }
     refuseLostData(draft.items, *inputs.checkpoint);
+    if (options.precision().isFp8())
+        requireQuantizable(inputs.model, pointersTo(draft.items), options.scaling);
     std::optional<Proof> fit;
     if (options.modelFolder && options.lora != LoraMode::Adapter)
         fit = proveModelFolder(inputs, options, draft);
@@ -165,6 +191,7 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     Extras extras = package.extrasFor(inputs, options, draft.items);
     append(draft.findings, extras.findings);
     if (!format.info.canTie) draft.apply(dropTiedNames(options.ties));
+    if (options.precision().isFp8()) draft.apply(quantizeToFp8(inputs.model.architecture, options.scaling));
 
     Evidence evidence = gatherEvidence(draft.items, options.state, inputs.checkpoints());
     evidence.fit = std::move(fit);

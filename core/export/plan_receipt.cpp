@@ -41,7 +41,7 @@ Json identityOf(const Checkpoint& checkpoint, const Evidence& evidence) {
 Json optionsOf(const ExportPlan& plan) {
     const ExportOptions& options = plan.options;
     Json all{
-        {"dtype", nameOf(options.dtype)},
+        {"dtype", nameOf(options.precision())},
         {"format", plan.target.format->info.name},
         {"max_shard_size", options.maxShardBytes == kNoShardLimit ? Json() : Json(options.maxShardBytes)},
         {"ties", nameOf(options.ties)},

@@ -5,20 +5,51 @@
 #include "core/export/destination.h"
 #include "core/export/staging.h"
 #include "core/formats/receipt.h"
+#include "core/model/fp8_weights.h"
+#include "core/transform/quantize.h"
 
 namespace lens {
 namespace {
 
-int64_t bytesOfPlanAs(const ExportPlan& plan, DType dtype) {
-    int64_t gained = 0;
+bool canBeFp8(const ExportPlan& plan, const std::vector<const Item*>& items, Scaling scaling) {
+    if (!plan.options.modelFolder || plan.options.lora == LoraMode::Adapter) return false;
+    try {
+        requireQuantizable(plan.inputs.model, items, scaling);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+std::map<Precision, int64_t> bytesByPrecision(const ExportPlan& plan, int64_t plannedBytes) {
+    std::vector<const Item*> items;
+    int64_t fixedBytes = plannedBytes;
     for (const Shard& shard : plan.shards) {
         for (const ShardEntry& entry : shard.entries) {
-            const Item& item = entry.item;
-            if (item.dtype() == plan.options.dtype && !item.origin->quantized)
-                gained += item.source->count() * (sizeOf(dtype) - sizeOf(item.dtype()));
+            if (!entry.item.isScales) items.push_back(&entry.item);
+            fixedBytes -= entry.bytes();
         }
     }
-    return plan.contents().totalBytes() + gained;
+
+    std::map<Precision, int64_t> sizes;
+    for (const Precision precision : kPrecisions) {
+        if (precision.isFp8() && !canBeFp8(plan, items, precision.scaling)) continue;
+        int64_t& bytes = sizes[precision] = fixedBytes;
+        for (const Item* item : items) {
+            const bool isCodes = plan.options.precision().isFp8() && item->dtype() == DType::F8E4M3;
+            const bool follows = isCodes || (item->dtype() == plan.options.dtype && !item->origin->quantized);
+            bytes += precision.isFp8() && becomesFp8(*plan.inputs.model.architecture, *item)
+                         ? bytesInFp8(item->source->shape(), precision.scaling)
+                         : item->source->count() * sizeOf(follows ? precision.dtype : item->dtype());
+        }
+    }
+    return sizes;
+}
+
+/// Scales only go with the tensor that they are named after.
+bool isRenamed(const ExportPlan& plan, const Item& item) {
+    const bool isTheRuns = plan.inputs.checkpoint->tensors.find(item.origin->name) == item.origin;
+    return isTheRuns && item.origin->name != item.name && !item.isScales;
 }
 
 void describeReplaced(const fs::path& folder, ExportPreview& preview) {
@@ -63,19 +94,17 @@ ExportPreview previewOfContents(const ExportPlan& plan) {
     preview.names.reserve(preview.contents.tensorCount);
     for (int file = 0; file < std::ssize(plan.shards); ++file) {
         for (const auto& [item, aliases] : plan.shards[file].entries) {
-            const bool isTheRuns = plan.inputs.checkpoint->tensors.find(item.origin->name) == item.origin;
-            preview.names.push_back(
-                {.name = item.name,
-                 .shape = item.source->shape(),
-                 .dtype = item.dtype(),
-                 .file = file,
-                 .savedName = isTheRuns && item.origin->name != item.name ? item.origin->name : ""});
+            preview.names.push_back({.name = item.name,
+                                     .shape = item.source->shape(),
+                                     .dtype = item.dtype(),
+                                     .file = file,
+                                     .savedName = isRenamed(plan, item) ? item.origin->name : ""});
             for (const std::string& alias : aliases) {
                 preview.names.push_back({alias, item.source->shape(), item.dtype(), file, /*isAlias=*/true});
             }
         }
     }
-    for (const DType dtype : kOutputDTypes) preview.bytesAs[dtype] = bytesOfPlanAs(plan, dtype);
+    preview.bytesAs = bytesByPrecision(plan, preview.contents.totalBytes());
     return preview;
 }
 

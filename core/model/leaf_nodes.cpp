@@ -56,10 +56,14 @@ private:
 
 class Computed final : public Source {
 public:
-    Computed(DType dtype, Shape shape, std::vector<SourcePtr> inputs, Compute compute)
+    Computed(DType dtype, Shape shape, std::vector<SourcePtr> inputs, Compute compute,
+             int64_t bytesWorthGathering)
         : Source(dtype, std::move(shape), std::ranges::any_of(inputs, &Source::mayBeLost)),
           inputs_(std::move(inputs)),
-          compute_(std::move(compute)) {}
+          compute_(std::move(compute)),
+          bytesWorthGathering_(bytesWorthGathering) {}
+
+    int64_t bytesWorthGathering() const override { return bytesWorthGathering_; }
 
 private:
     void doGather(Range range, std::byte* out, ReadBatch& /*batch*/) const override { compute_(range, out); }
@@ -78,6 +82,7 @@ private:
 
     std::vector<SourcePtr> inputs_;
     Compute compute_;
+    int64_t bytesWorthGathering_;
 };
 
 }  // namespace
@@ -90,8 +95,10 @@ SourcePtr missing(LossPtr loss, DType dtype, Shape shape) {
     return std::make_shared<Missing>(std::move(loss), dtype, std::move(shape));
 }
 
-SourcePtr computed(DType dtype, Shape shape, std::vector<SourcePtr> inputs, Compute compute) {
-    return std::make_shared<Computed>(dtype, std::move(shape), std::move(inputs), std::move(compute));
+SourcePtr computed(DType dtype, Shape shape, std::vector<SourcePtr> inputs, Compute compute,
+                   int64_t bytesWorthGathering) {
+    return std::make_shared<Computed>(dtype, std::move(shape), std::move(inputs), std::move(compute),
+                                      bytesWorthGathering);
 }
 
 }  // namespace lens

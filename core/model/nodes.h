@@ -61,6 +61,7 @@ SourcePtr boxed(DType dtype, Shape shape, std::shared_ptr<const BoxList> list,
 
 /// Elements that `compute` derives from the inputs. It may be called from several threads at once.
 using Compute = std::function<void(Range range, std::byte* out)>;
-SourcePtr computed(DType dtype, Shape shape, std::vector<SourcePtr> inputs, Compute compute);
+SourcePtr computed(DType dtype, Shape shape, std::vector<SourcePtr> inputs, Compute compute,
+                   int64_t bytesWorthGathering = 0);
 
 }  // namespace lens

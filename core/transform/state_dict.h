@@ -21,6 +21,7 @@ struct Item {
     std::vector<const Tensor*> addends;
     bool isRestoredByLoader = false;  // an alias that the exported config ties back
     bool isEqualCopy = false;         // saved on its own, but found to be the tensor that it is tied to
+    bool isScales = false;            // of the item before it, which became fp8
 
     DType dtype() const { return cast.value_or(source->dtype()); }
 };

@@ -32,16 +32,6 @@ std::string_view nameOf(Naming naming) {
     return naming == Naming::Live ? "live" : "published";
 }
 
-DType parseOutputDType(std::string_view text) {
-    const std::string name = lowerCase(trim(text));
-    for (const DType dtype : kOutputDTypes) {
-        if (name == nameOf(dtype) || name == infoOf(dtype).torchName) return dtype;
-    }
-    throw Error(Code::BadUsage,
-                "Unsupported output dtype '{}'. Choose fp32, fp16 or bf16 (or float32, float16, bfloat16).",
-                text);
-}
-
 int64_t parseShardSize(std::string_view text) {
     static const RE2 kSize(R"((\d{0,18})(?:\.(\d{1,9}))?\s*(?:([kmgt])(i?)b|b?))");
     const std::string size = lowerCase(trim(text));

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/base/dtype.h"
 #include "core/base/finding.h"
+#include "core/values/precision.h"
 #include "core/values/run.h"
 #include "core/values/tensor_info.h"
 
@@ -39,8 +39,6 @@ struct NameRules {
 /// A glob that matches only that name.
 std::string globForName(const std::string& name);
 
-inline constexpr std::array kOutputDTypes{DType::F32, DType::F16, DType::BF16};
-
 constexpr std::string_view kLightningFormat = "lightning";
 
 constexpr int64_t kDefaultShardBytes = 5'000'000'000;
@@ -50,6 +48,7 @@ constexpr int64_t kNoShardLimit = std::numeric_limits<int64_t>::max();
 struct ExportOptions {
     fs::path destination;  // a folder, or one file if it has a weights file's extension
     DType dtype = DType::F32;
+    Scaling scaling = Scaling::None;  // any other makes a model folder's linear layers fp8, and needs bf16
     std::string format;  // a name from the table of formats; by default a single file's, else the first
     int64_t maxShardBytes = kDefaultShardBytes;
     TiePolicy ties = TiePolicy::Auto;
@@ -77,6 +76,11 @@ struct ExportOptions {
     bool resume = false;
     std::optional<Task> task;
 
+    Precision precision() const { return {dtype, scaling}; }
+    void setPrecision(Precision precision) {
+        dtype = precision.dtype;
+        scaling = precision.scaling;
+    }
     Naming namingInEffect() const { return naming.value_or(modelFolder ? Naming::Published : Naming::Live); }
     /// Whether the result is for a library to load as a model or an adapter, and not a bare state dict.
     bool makesModel() const { return modelFolder || lora != LoraMode::None || naming == Naming::Published; }
@@ -90,8 +94,7 @@ std::string_view nameOf(TiePolicy policy);
 std::string_view nameOf(LoraMode mode);
 std::string_view nameOf(Naming naming);
 
-/// These throw an error that lists what is accepted.
-DType parseOutputDType(std::string_view text);
+/// Throws an error that lists what is accepted.
 int64_t parseShardSize(std::string_view text);
 
 }  // namespace lens

@@ -8,6 +8,8 @@
 #include "core/base/dtype.h"
 #include "core/base/finding.h"
 #include "core/base/shape.h"
+#include "core/base/text.h"
+#include "core/values/precision.h"
 #include "core/values/proof.h"
 
 namespace lens {
@@ -30,10 +32,15 @@ struct ExportContents {
     fs::path folder;
     std::string entryFile;  // what a loader opens first: the index, or the only shard
     std::vector<File> files;
-    DType dtype = DType::F32;
+    Precision precision;
     int64_t tensorCount = 0;
     std::string loadingCode;  // Python
     std::string purpose;      // one line: what it is, and for whom
+
+    /// "146 tensors as bf16".
+    std::string summary() const {
+        return plural(tensorCount, "tensor") + " as " + std::string(nameOf(precision));
+    }
 
     int64_t totalBytes() const {
         int64_t bytes = 0;
@@ -54,9 +61,9 @@ struct ExportPreview {
     };
 
     ExportContents contents;
-    std::vector<Name> names;           // file by file
-    Findings findings;                 // all that the user should know first
-    std::map<DType, int64_t> bytesAs;  // about what it would take with each of the output dtypes
+    std::vector<Name> names;               // file by file
+    Findings findings;                     // all that the user should know first
+    std::map<Precision, int64_t> bytesAs;  // about what it would take in each that it can have
     std::vector<std::string> replaced;
     int64_t replacedBytes = 0;
     std::string replacedExport;       // "an export of step 2,000 in fp32", if a receipt tells

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-pytest.register_assert_rewrite("judge", "lora_runs", "models", "program")
+pytest.register_assert_rewrite("fp8", "judge", "lora_runs", "models", "program")
 
 
 @pytest.fixture(autouse=True)

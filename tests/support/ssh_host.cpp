@@ -13,7 +13,7 @@
 namespace lens::testing {
 namespace {
 
-constexpr const char* kRecords = ".cache/shardlens/exports/v1";
+constexpr const char* kRecords = ".cache/shardlens/exports/v2";
 
 int freePort() {
     const Descriptor probe(::socket(AF_INET, SOCK_STREAM, 0));

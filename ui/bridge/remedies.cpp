@@ -30,6 +30,10 @@ QString controlFor(Remedy remedy) {
         case Remedy::ExcludeFrozen:
             return QObject::tr("When you export, tick “Leave out frozen parameters” under More options.");
         case Remedy::ExcludeTensor: return QObject::tr("Leave it out under More options ▸ Exclude.");
+        case Remedy::ChooseModelFolder:
+            return QObject::tr("Give a folder as the destination, and tick Model folder.");
+        case Remedy::SeeRounding:
+            return QObject::tr("To see what it costs, colour the Overview by “Rounding error”.");
         case Remedy::ChooseBinFormat: return QObject::tr("Choose the format pytorch_model.bin.");
         case Remedy::ChooseSmallerShards: return QObject::tr("Choose a smaller shard size.");
         case Remedy::Overwrite: return QObject::tr("Export again, and you will be asked whether to replace.");

@@ -82,7 +82,7 @@ Options optionsOfOpening(const Origin& origin) {
 Options optionsOfExport(const ExportCall& call) {
     const ExportOptions& options = call.options;
     Options all;
-    all.addText("dtype", nameOf(options.dtype));
+    all.addText("dtype", nameOf(options.precision()));
     all.addText("format", options.format);
     if (options.maxShardBytes != kDefaultShardBytes)
         all.addText("max-shard-size", shardSizeArgument(options.maxShardBytes));

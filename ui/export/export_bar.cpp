@@ -114,11 +114,10 @@ void ExportBar::showReport(const ExportReport& report) {
         lines << messageWithControls(finding) + ' ' + toQt(listNames(finding.tensors));
     if (!contents.loadingCode.empty()) lines << toQt(contents.loadingCode);
 
-    const QString headline =
-        tr("Exported %1 as %2: %3 in %4%5")
-            .arg(toQt(plural(contents.tensorCount, "tensor")), toQt(nameOf(contents.dtype)),
-                 toQt(formatBytes(contents.totalBytes())), toQt(formatDuration(report.result.seconds)),
-                 areVerified(report.result.proofs) ? tr(", verified") : QString());
+    const QString headline = tr("Exported %1: %2 in %3%4")
+                                 .arg(toQt(contents.summary()), toQt(formatBytes(contents.totalBytes())),
+                                      toQt(formatDuration(report.result.seconds)),
+                                      areVerified(report.result.proofs) ? tr(", verified") : QString());
     const bool hasWarnings =
         countOf(findings, Severity::Warning) > 0 || anyFailed(report.result.proofs) || !discoveries_.empty();
     progress_->finish();

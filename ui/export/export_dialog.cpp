@@ -180,11 +180,11 @@ void ExportDialog::confirm() {
     if (preview.replaced.empty()) return start();
     const QString earlier = preview.replacedExport.empty() ? tr("files") : toQt(preview.replacedExport);
     const QString text =
-        tr("%1 already holds %2.\n\nYou would lose %3: %4.\nIn their place you get %5 as %6, %7.\n\n"
+        tr("%1 already holds %2.\n\nYou would lose %3: %4.\nIn their place you get %5, %6.\n\n"
            "They are removed only once the new export is complete.")
             .arg(fromPath(preview.contents.folder), earlier, toQt(formatBytes(preview.replacedBytes)),
-                 toQt(listNames(preview.replaced)), toQt(plural(preview.contents.tensorCount, "tensor")),
-                 toQt(nameOf(preview.contents.dtype)), toQt(formatBytes(preview.contents.totalBytes())));
+                 toQt(listNames(preview.replaced)), toQt(preview.contents.summary()),
+                 toQt(formatBytes(preview.contents.totalBytes())));
     askToReplaceExport(this, text, [this, start] {
         options_.overwrite = true;
         start();

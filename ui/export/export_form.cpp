@@ -129,7 +129,10 @@ void ExportForm::connectControls() {
         connect(box, &QComboBox::currentIndexChanged, this, &ExportForm::fitDestinationToFormat);
     // Most of Adam's moments are too small for fp16, whatever suits the weights.
     connect(state_, &QComboBox::currentIndexChanged, this, [this] {
-        if (choiceIn<State>(state_) > State::Module) choose(dtype_, DType::F32);
+        if (choiceIn<State>(state_) > State::Module) choosePrecision(DType::F32);
+    });
+    connect(dtype_, &QComboBox::currentIndexChanged, this, [this] {
+        if (precision().isFp8()) modelFolder_->setChecked(true);
     });
     for (const QLineEdit* edit : findChildren<QLineEdit*>())
         connect(edit, &QLineEdit::textChanged, this, &ExportForm::showWhatApplies);
@@ -145,7 +148,7 @@ void ExportForm::addMainRows() {
     addChoice(lora_, tr("Every tensor, as trained"), LoraMode::None);
     loraAlpha_->setPlaceholderText(tr("The lora_alpha of the run's LoraConfig"));
 
-    for (const DType dtype : kOutputDTypes) addChoice(dtype_, {}, dtype);
+    for (const Precision precision : kPrecisions) dtype_->addItem(toQt(nameOf(precision)));
     showSizes({});
     for (const FormatInfo& format : formats_) format_->addItem(toQt(format.title));
     shardSize_->setEditable(true);
@@ -171,7 +174,7 @@ void ExportForm::addMainRows() {
 
 void ExportForm::preselect(const ExportOptions& usual) {
     const ExportHabits& habits = request_.habits;
-    choose(dtype_, findDType(&DTypeInfo::name, habits.dtype.toStdString()).value_or(usual.dtype));
+    choosePrecision(findDType(&DTypeInfo::name, habits.dtype.toStdString()).value_or(usual.dtype));
     choose(lora_, usual.lora);
     modelFolder_->setChecked(usual.modelFolder);
     const std::string formatName = usual.format.empty() ? habits.format.toStdString() : usual.format;
@@ -184,24 +187,34 @@ void ExportForm::preselect(const ExportOptions& usual) {
 }
 
 ExportHabits ExportForm::habits() const {
-    const auto dtype = choiceIn<DType>(dtype_);
+    const DType dtype = precision().dtype;
+    const bool suitsAnyCheckpoint = choiceIn<State>(state_) <= State::Module && !precision().isFp8();
     const bool isAsTrained = dtype == usualOptions(request_.checkpoint->info(), !selection_.empty()).dtype;
     const QString ofWeights = isAsTrained ? QString() : toQt(nameOf(dtype));
     const FormatInfo& format = formats_[format_->currentIndex()];
-    return {choiceIn<State>(state_) > State::Module ? request_.habits.dtype : ofWeights,
+    return {suitsAnyCheckpoint ? ofWeights : request_.habits.dtype,
             format.name == kLightningFormat ? request_.habits.format : toQt(format.name),
             shardSize_->isEnabled() ? shardSize_->currentText() : request_.habits.shardSize,
             verify_->isChecked(), resume_->isChecked()};
 }
 
-void ExportForm::showSizes(const std::map<DType, int64_t>& bytesAs) {
+void ExportForm::choosePrecision(DType dtype) {
+    const auto* offered = std::ranges::find(kPrecisions, Precision{dtype});
+    dtype_->setCurrentIndex(offered != kPrecisions.end() ? static_cast<int>(offered - kPrecisions.begin())
+                                                         : 0);
+}
+
+void ExportForm::showSizes(const std::map<Precision, int64_t>& bytesAs) {
     const RunFacts& facts = request_.checkpoint->info().facts;
     for (int item = 0; item < dtype_->count(); ++item) {
-        const DType dtype = kOutputDTypes[item];
-        QString text = toQt(nameOf(dtype));
-        if (facts.isTrainingState && dtype == facts.precision)
+        const Precision precision = kPrecisions[item];
+        QString text = toQt(nameOf(precision));
+        if (precision.isFp8()) {
+            text += precision == kFp8 ? tr(", for serving, by channel") : tr(", for serving, by 128 × 128");
+        } else if (facts.isTrainingState && precision.dtype == facts.precision) {
             text += facts.knowsTraining() ? tr(", as trained") : tr(", as saved");
-        if (bytesAs.contains(dtype)) text += " · " + toQt(formatBytes(bytesAs.at(dtype)));
+        }
+        if (bytesAs.contains(precision)) text += " · " + toQt(formatBytes(bytesAs.at(precision)));
         dtype_->setItemText(item, text);
     }
 }
@@ -217,7 +230,7 @@ std::optional<FormatInfo> ExportForm::formatByName() const {
 }
 
 FormatInfo ExportForm::chosenFormat() const {
-    return formatByName().value_or(formats_[format_->currentIndex()]);
+    return formatByName().value_or(formats_[precision().isFp8() ? 0 : format_->currentIndex()]);
 }
 
 LoraMode ExportForm::loraMode() const {
@@ -286,6 +299,7 @@ void ExportForm::showWhatApplies() {
     offerUnless(naming_, {isForLightning,
                           isOfMoments,
                           isUnmerged,
+                          {precision().isFp8(), tr("As published, as servers read fp8")},
                           {!isOn(modelFolder_) && !choices_.hasModelConfig,
                            tr("As trained; others need a model folder")}});
     const bool publishes = naming_->isEnabled() && choiceIn<Naming>(naming_) == Naming::Published;
@@ -293,7 +307,8 @@ void ExportForm::showWhatApplies() {
     model_->setMakesModel(makesModel);
     offerUnless(base_, {{!makesModel, tr("Only for a model folder or LoRA")}});
     base_->edit().setPlaceholderText(hintForBase());
-    offerUnless(format_, {{isNamedAsFile, tr("%1, by the destination's name").arg(toQt(format.title))}});
+    offerUnless(format_, {{isNamedAsFile, tr("%1, by the destination's name").arg(toQt(format.title))},
+                          {precision().isFp8(), tr("safetensors, as servers read fp8")}});
     offerUnless(shardSize_, {isOneFile, {loraMode() == LoraMode::Adapter, tr("An adapter is one file")}});
     offerUnless(state_, {{state_->count() == 1, tr("Only the weights were saved")}});
     offerUnless(ties_, {{!choices_.hasTies, tr("Nothing is tied")},
@@ -301,8 +316,7 @@ void ExportForm::showWhatApplies() {
     offerUnless(include_, {{!selection_.empty(), tr("The selection decides")}});
     offerUnless(excludeFrozen_, {{!choices_.hasFrozen, tr("No frozen parameters to leave out")},
                                  {isLoraExport, tr("LoRA decides which frozen parameters are written")}});
-    offerUnless(allowOverflow_,
-                {{choiceIn<DType>(dtype_) != DType::F16, tr("Only fp16 has overflow to allow")}});
+    offerUnless(allowOverflow_, {{precision().dtype != DType::F16, tr("Only fp16 has overflow to allow")}});
     const std::string ofSteps = averages() ? suffixOfMean(request_.ticked.steps) : "";
     destination_->followSuffix(ofSteps +
                                suffixFor(chosenOptions(), request_.checkpoint->info(), !selection_.empty()));
@@ -356,7 +370,8 @@ ExportOptions ExportForm::options() const {
 }
 
 ExportOptions ExportForm::chosenOptions() const {
-    ExportOptions options{.destination = anchored(destination_->path()), .dtype = choiceIn<DType>(dtype_)};
+    ExportOptions options{.destination = anchored(destination_->path())};
+    options.setPrecision(precision());
     if (format_->isEnabled()) options.format = chosenFormat().name;
     if (ties_->isEnabled()) options.ties = choiceIn<TiePolicy>(ties_);
     options.state = choiceIn<State>(state_);

@@ -30,7 +30,7 @@ public:
     bool exportsEach() const { return !request_.ticked.steps.empty() && !averages(); }
     bool averages() const { return steps_->currentIndex() == 1; }
     /// Beside each dtype; none removes them.
-    void showSizes(const std::map<DType, int64_t>& bytesAs);
+    void showSizes(const std::map<Precision, int64_t>& bytesAs);
 
     /// A remedy that is one of the controls.
     struct Shortcut {
@@ -60,6 +60,8 @@ private:
     std::optional<FormatInfo> formatByName() const;
     FormatInfo chosenFormat() const;
     LoraMode loraMode() const;
+    Precision precision() const { return kPrecisions[dtype_->currentIndex()]; }
+    void choosePrecision(DType dtype);
 
     const ExportRequest& request_;
     const std::vector<std::string>& selection_;

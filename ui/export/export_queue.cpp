@@ -119,7 +119,7 @@ void ExportQueue::takeReport(const ExportReport& report, const Findings& before)
 
     QStringList lines{tr("Exported %1 as %2%3.")
                           .arg(toQt(formatBytes(report.contents.totalBytes())),
-                               toQt(nameOf(report.contents.dtype)),
+                               toQt(nameOf(report.contents.precision)),
                                areVerified(report.result.proofs) ? tr(", verified") : QString())};
     for (const Finding& warning : warnings) lines << messageWithControls(warning);
     lines << toQt(describeProofs(report.result.proofs));

@@ -79,7 +79,8 @@ std::string suffixFor(const ExportOptions& options, const CheckpointInfo& checkp
     addIf(options.lora == LoraMode::Merge, "merged");
     addIf(options.names.leavesSomeOut(), isSelection ? "selection" : "part");
     addIf(options.state != State::Weights, options.state == State::Module ? "16bit" : nameOf(options.state));
-    addIf(options.dtype != usualOptions(checkpoint, isSelection).dtype, nameOf(options.dtype));
+    addIf(options.precision() != usualOptions(checkpoint, isSelection).precision(),
+          nameOf(options.precision()));
     return suffix;
 }
 

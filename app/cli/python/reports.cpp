@@ -25,6 +25,8 @@ std::string keywordsFor(Remedy remedy) {
             return R"(state="module", in export() or state_dict(), takes the 16-bit copy.)";
         case Remedy::ExcludeFrozen: return "export(exclude_frozen=True) leaves frozen parameters out.";
         case Remedy::ExcludeTensor: return "Leave it out with export(exclude=...).";
+        case Remedy::ChooseModelFolder: return "Add model_folder=True.";
+        case Remedy::SeeRounding: break;
         case Remedy::ChooseBinFormat: return R"(Use export(format="bin").)";
         case Remedy::ChooseSmallerShards: return "Choose a smaller max_shard_size.";
         case Remedy::Overwrite: return "overwrite=True replaces an earlier export.";

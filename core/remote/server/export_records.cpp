@@ -11,7 +11,7 @@
 namespace lens::remote {
 namespace {
 
-constexpr int kRecordsVersion = 1;
+constexpr int kRecordsVersion = 2;
 
 bool isAlive(const fs::path& lockFile) {
     LockFile lock(lockFile);

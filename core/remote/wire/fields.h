@@ -32,6 +32,7 @@ constexpr std::optional<Enum> kLast;
 template <> inline constexpr std::optional kLast<Severity> = Severity::Error;
 template <> inline constexpr std::optional kLast<Remedy> = Remedy::Reconnect;
 template <> inline constexpr std::optional kLast<DType> = DType::C128;
+template <> inline constexpr std::optional kLast<Scaling> = Scaling::PerBlock;
 template <> inline constexpr std::optional kLast<State> = State::ExpAvgSq;
 template <> inline constexpr std::optional kLast<TensorKind> = TensorKind::Buffer;
 template <> inline constexpr std::optional kLast<ReadOptions::Purpose> = ReadOptions::Purpose::WholeModel;
@@ -87,6 +88,7 @@ LENS_FIELDS(CheckpointInfo, id, openedWith, location, facts, totals, choices, gr
             findings)
 
 // Its tensors
+LENS_FIELDS(Precision, dtype, scaling)
 LENS_FIELDS(Pick, first, count, step)
 LENS_FIELDS(TensorKey, name, state, copy, picks)
 LENS_FIELDS(TensorRef, checkpoint, key, spelledLike)
@@ -151,11 +153,11 @@ LENS_FIELDS(HistoryNews, tensors, steps, findings, confirmations)
 // An export
 LENS_FIELDS(Task, index, count)
 LENS_FIELDS(NameRules, excludeFrozen, include, exclude, stripPrefixes)
-LENS_FIELDS(ExportOptions, destination, dtype, format, maxShardBytes, ties, state, names, model, naming,
-            modelFolder, lora, loraAlpha, base, averagedWith, overflow, verify, allowDamage, overwrite,
-            isOneOfSteps, isDropIn, isForElsewhere, mayBeThereAlready, sync, resume, task)
+LENS_FIELDS(ExportOptions, destination, dtype, scaling, format, maxShardBytes, ties, state, names, model,
+            naming, modelFolder, lora, loraAlpha, base, averagedWith, overflow, verify, allowDamage,
+            overwrite, isOneOfSteps, isDropIn, isForElsewhere, mayBeThereAlready, sync, resume, task)
 LENS_FIELDS(ExportContents::File, name, bytes)
-LENS_FIELDS(ExportContents, folder, entryFile, files, dtype, tensorCount, loadingCode, purpose)
+LENS_FIELDS(ExportContents, folder, entryFile, files, precision, tensorCount, loadingCode, purpose)
 LENS_FIELDS(ExportPreview::Name, name, shape, dtype, file, isAlias, savedName)
 LENS_FIELDS(ExportPreview, contents, names, findings, bytesAs, replaced, replacedBytes, replacedExport,
             obstacle)

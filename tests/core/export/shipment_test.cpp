@@ -67,7 +67,13 @@ class ShipmentTest : public QObject {
 private slots:
     void everyPackageArrivesAsItWouldBeWritten() {
         const std::vector<std::pair<fs::path, ExportOptions>> cases{
-            {llama_, {"out", DType::BF16, "safetensors", 20'000}},
+            {llama_,
+             {.destination = "out", .dtype = DType::BF16, .format = "safetensors", .maxShardBytes = 20'000}},
+            {llama_,
+             {.destination = "out",
+              .dtype = DType::BF16,
+              .scaling = Scaling::PerChannel,
+              .modelFolder = true}},
             {llama_, {.destination = "out", .format = "bin", .verify = true}},
             {llama_, {.destination = "out/one.safetensors"}},
             {llama_, {.destination = "out", .format = "bin", .isDropIn = true}},
