@@ -61,6 +61,9 @@ public:
     virtual std::vector<ShardBar> shardMap(CheckpointId id, const Findings& findings, Job& job) = 0;
 
     virtual Overview overview(CheckpointId id, Overview::Effort effort, Job& job) = 0;
+    /// Throws, with the reason, for an fp8 that the checkpoint cannot have.
+    virtual RoundingErrors roundingErrors(CheckpointId id, Precision precision, Overview::Effort effort,
+                                          Job& job) = 0;
     /// With `mayBeSampled`, a large tensor is only sampled.
     virtual Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) = 0;
     virtual Picture picture(const Subject& subject, const PictureRequest& request, Job& job) = 0;

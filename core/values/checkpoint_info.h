@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/values/precision.h"
 #include "core/values/run.h"
 #include "core/values/tensor_info.h"
 
@@ -8,10 +9,17 @@ namespace lens {
 /// How questions name a checkpoint that the service has open.
 enum class CheckpointId : long long {};  // as Qt's signals cannot take an enum of long
 
+/// A tensor's weights as an export would write them, or how that differs from them.
+struct Rounding {
+    Precision precision;
+    bool isDifference = false;
+};
+
 struct TensorRef {
     CheckpointId checkpoint{};
     TensorKey key;
     std::optional<CheckpointId> spelledLike;  // for the second side of a diff, which has the first's names
+    std::optional<Rounding> rounding;
 };
 
 /// Tied names count once.

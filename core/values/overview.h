@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/base/finding.h"
+#include "core/values/precision.h"
 #include "core/values/statistics.h"
 
 namespace lens {
@@ -39,6 +40,14 @@ struct Overview {
     std::vector<TensorMeasures> tensors;  // in the order of the checkpoint's list
     bool isExact = false;
     Findings findings;  // about the values
+};
+
+/// What an export in some precision would do to each tensor.
+struct RoundingErrors {
+    Precision precision;
+    bool isExact = false;  // or else from samples
+    /// The norm of the change over that of the weights; nothing for what is lost, or is never cast.
+    std::vector<std::optional<double>> tensors;
 };
 
 }  // namespace lens

@@ -10,9 +10,11 @@ struct TensorHandle {
     TensorKey key;
     TensorForm form;
     OpenCheckpointPtr spelledLike;  // if the key is that checkpoint's name for the tensor
+    std::optional<Rounding> rounding;
 
     TensorRef ref() const {
-        return {checkpoint->id(), key, spelledLike ? std::optional(spelledLike->id()) : std::nullopt};
+        return {checkpoint->id(), key, spelledLike ? std::optional(spelledLike->id()) : std::nullopt,
+                rounding};
     }
 };
 

@@ -21,10 +21,12 @@ Findings findingsSoFar(const Document& document, const Overview* overview, const
 void Examination::begin(DocumentPtr document) {
     reader_.abandon();
     checker_.abandon();
+    rounder_.abandon();
     document_ = std::move(document);
     overview_.reset();
     checked_.reset();
     changes_.reset();
+    rounding_.reset();
     drifts_.clear();
     readings_ =
         std::make_shared<Readings>(Readings{.document = document_, .findings = document_->info().findings});
@@ -62,6 +64,25 @@ void Examination::check() {
     emit checkBegan();
 }
 
+void Examination::measureRounding(Precision precision, Overview::Effort effort) {
+    if (rounding_ && rounding_->precision != precision) {
+        rounding_.reset();
+        publish();
+    }
+    if (rounding_ && rounding_->isExact) return;
+    const auto ask = [document = document_, precision, effort](Job& job) {
+        return std::make_shared<const RoundingErrors>(
+            document->service().roundingErrors(document->id(), precision, effort, job));
+    };
+    rounder_.run(ask, [this, precision, effort](std::shared_ptr<const RoundingErrors> errors) {
+        rounding_ = std::move(errors);
+        publish();
+        if (effort == Overview::Effort::Quick && document_->info().totals.weightBytes <= kCheapBytes)
+            measureRounding(precision, Overview::Effort::Exact);
+    });
+    emit roundingBegan();
+}
+
 void Examination::setDrifts(Findings drifts) {
     drifts_ = std::move(drifts);
     publish();
@@ -75,7 +96,7 @@ void Examination::setChanges(std::shared_ptr<const Changes> changes) {
 
 void Examination::publish() {
     using enum Readings::Depth;
-    Readings next{.document = document_, .overview = overview_, .changes = changes_};
+    Readings next{.document = document_, .overview = overview_, .changes = changes_, .rounding = rounding_};
     if (overview_) next.depth = overview_->isExact ? Read : Sampled;
     if (checked_) next.depth = Checked;
     const auto complete = [next, checked = checked_, drifts = drifts_](Job& /*job*/) {

@@ -17,6 +17,8 @@ public:
     void begin(DocumentPtr document);
     void readAllWeights();
     void check();
+    /// From samples, and then of all weights if that is cheap; or of all at once.
+    void measureRounding(Precision precision, Overview::Effort effort);
     /// What a page came across; a full check finds it too.
     void setDrifts(Findings drifts);
     void setChanges(std::shared_ptr<const Changes> changes);
@@ -26,11 +28,13 @@ public:
     JobRunner& sampler() { return sampler_; }
     JobRunner& reader() { return reader_; }
     JobRunner& checker() { return checker_; }
+    JobRunner& rounder() { return rounder_; }
 
 signals:
     void changed();
     void readingBegan();
     void checkBegan();
+    void roundingBegan();
 
 private:
     void askForOverview(JobRunner& runner, Overview::Effort effort);
@@ -40,11 +44,13 @@ private:
     std::shared_ptr<const Overview> overview_;
     std::shared_ptr<const Findings> checked_;
     std::shared_ptr<const Changes> changes_;
+    std::shared_ptr<const RoundingErrors> rounding_;
     Findings drifts_;
     ReadingsPtr readings_;
     JobRunner sampler_;
     JobRunner reader_;
     JobRunner checker_;
+    JobRunner rounder_;
     JobRunner publisher_;
 };
 

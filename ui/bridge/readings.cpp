@@ -23,14 +23,16 @@ std::optional<double> withNanLargest(std::optional<double> value) {
 
 QString titleOf(Measure measure) {
     const QStringList titles{
-        QObject::tr("Deviation"),   QObject::tr("Largest value"),      QObject::tr("Zeros"),
-        QObject::tr("NaN and Inf"), QObject::tr("Adam's update size"), QObject::tr("Change")};
+        QObject::tr("Deviation"),     QObject::tr("Largest value"),      QObject::tr("Zeros"),
+        QObject::tr("NaN and Inf"),   QObject::tr("Adam's update size"), QObject::tr("Change"),
+        QObject::tr("Rounding error")};
     return titles[static_cast<int>(measure)];
 }
 
 QString shortTitleOf(Measure measure) {
     if (measure == Measure::Largest) return QObject::tr("Largest");
     if (measure == Measure::NonFinite) return QObject::tr("NaN, Inf");
+    if (measure == Measure::Rounding) return QObject::tr("Rounding");
     return measure == Measure::UpdateSize ? QObject::tr("Update") : titleOf(measure);
 }
 
@@ -41,17 +43,19 @@ QString explanationOf(Measure measure) {
         QObject::tr("The share of weights that are exactly zero"),
         QObject::tr("The share of weights that are NaN or Inf"),
         QObject::tr("Adam's next step in learning rates, from samples"),
-        QObject::tr("The norm of the change, over that of the side it is measured against")};
+        QObject::tr("The norm of the change, over that of the side it is measured against"),
+        QObject::tr("The norm of what an export's dtype changes, over that of the weights")};
     return texts[static_cast<int>(measure)];
 }
 
 QString formatMeasure(Measure measure, double value) {
-    const bool isShare = measure == Measure::Zeros || measure == Measure::NonFinite;
+    const bool isShare =
+        measure == Measure::Zeros || measure == Measure::NonFinite || measure == Measure::Rounding;
     return isShare && value != 0 ? formatValue(100 * value, 3) + " %" : formatValue(value, 3);
 }
 
 std::optional<double> valueIn(const TensorMeasures& measures, Measure measure) {
-    if (measure == Measure::Change) return std::nullopt;
+    if (measure == Measure::Change || measure == Measure::Rounding) return std::nullopt;
     if (measure == Measure::UpdateSize) return withNanLargest(measures.updateSize);
 
     const Statistics& statistics = measures.statistics;
@@ -68,6 +72,8 @@ std::optional<double> valueIn(const TensorMeasures& measures, Measure measure) {
 
 std::optional<double> Readings::valueOf(int tensor, Measure measure) const {
     if (measure == Measure::Change) return changes ? withNanLargest((*changes)[tensor]) : std::nullopt;
+    if (measure == Measure::Rounding)
+        return rounding ? withNanLargest(rounding->tensors[tensor]) : std::nullopt;
     return overview ? valueIn(overview->tensors[tensor], measure) : std::nullopt;
 }
 

@@ -7,9 +7,10 @@
 
 namespace lens::ui {
 
-enum class Measure { Deviation, Largest, Zeros, NonFinite, UpdateSize, Change };
+enum class Measure { Deviation, Largest, Zeros, NonFinite, UpdateSize, Change, Rounding };
 inline constexpr std::array kMeasures{Measure::Deviation, Measure::Largest,    Measure::Zeros,
-                                      Measure::NonFinite, Measure::UpdateSize, Measure::Change};
+                                      Measure::NonFinite, Measure::UpdateSize, Measure::Change,
+                                      Measure::Rounding};
 
 /// "Largest value"; and for a column, "Largest".
 QString titleOf(Measure measure);
@@ -17,7 +18,7 @@ QString shortTitleOf(Measure measure);
 QString explanationOf(Measure measure);
 QString formatMeasure(Measure measure, double value);
 
-/// Nothing for `Change`, and for what was not measured.
+/// Nothing for `Change` and `Rounding`, and for what was not measured.
 std::optional<double> valueIn(const TensorMeasures& measures, Measure measure);
 
 /// For each of a document's tensors, its relative change against a comparison, if it has one.
@@ -42,6 +43,7 @@ struct Readings {
     Findings findings;
     std::shared_ptr<const Overview> overview;
     std::shared_ptr<const Changes> changes;
+    std::shared_ptr<const RoundingErrors> rounding;
     std::vector<int> troubles;  // for each tensor, its place among the findings or -1
 };
 

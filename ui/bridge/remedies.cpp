@@ -57,4 +57,9 @@ QString messageWithControls(const Finding& finding, const std::vector<Remedy>& o
     }));
 }
 
+QString headlineOfUnshown(const Finding& fault) {
+    return fault.code == Code::CannotQuantize ? QObject::tr("Cannot be quantized")
+                                              : QObject::tr("Cannot be read");
+}
+
 }  // namespace lens::ui

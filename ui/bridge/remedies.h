@@ -10,4 +10,7 @@ namespace lens::ui {
 /// buttons.
 QString messageWithControls(const Finding& finding, const std::vector<Remedy>& onButtons = {});
 
+/// What stands in place of a tensor's picture or figures.
+QString headlineOfUnshown(const Finding& fault);
+
 }  // namespace lens::ui

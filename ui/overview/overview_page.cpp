@@ -12,6 +12,7 @@ namespace lens::ui {
 OverviewPage::OverviewPage(Examination& examination)
     : examination_(examination),
       progress_(new ProgressStrip(examination.reader(), tr("Stop"))),
+      roundingProgress_(new ProgressStrip(examination.rounder(), tr("Stop"))),
       parameters_(new Breakdown(formatCount)),
       bytes_(new Breakdown(formatBytes)) {
     identify(measure_, "measure", tr("Colour by"));
@@ -27,6 +28,7 @@ OverviewPage::OverviewPage(Examination& examination)
         measure_->setItemData(measure_->count() - 1, explanationOf(one), Qt::ToolTipRole);
     }
     layOutPage();
+    connectRounding();
 
     connect(&examination, &Examination::changed, this, &OverviewPage::showReadings);
     connect(&examination, &Examination::readingBegan, this, [this] {
@@ -42,10 +44,14 @@ OverviewPage::OverviewPage(Examination& examination)
         });
     }
     connect(measure_, &QComboBox::currentIndexChanged, this, [this] {
+        askForRounding(Overview::Effort::Quick);
         showMeasure();
         emit measureChosen(measure());
     });
-    connect(readAll_, &QPushButton::clicked, &examination, &Examination::readAllWeights);
+    connect(readAll_, &QPushButton::clicked, this, [this] {
+        if (measure() == Measure::Rounding) return askForRounding(Overview::Effort::Exact);
+        examination_.readAllWeights();
+    });
     connect(compare_, &QPushButton::clicked, this, &OverviewPage::comparisonWanted);
     connect(grid_, &Canvas::tensorChosen, this, &OverviewPage::choose);
     connect(grid_, &Canvas::tensorActivated, this, &OverviewPage::tensorActivated);
@@ -60,6 +66,34 @@ OverviewPage::OverviewPage(Examination& examination)
     });
 }
 
+void OverviewPage::connectRounding() {
+    identify(precision_, "roundedTo", tr("The dtype to round to"));
+    for (const Precision precision : kPrecisions)
+        precision_->addItem(tr("in %1").arg(toQt(nameOf(precision))));
+    precision_->setCurrentText(tr("in %1").arg(toQt(nameOf(DType::BF16))));
+    refusal_->setObjectName("noRounding");
+    refusal_->hide();
+    precision_->hide();
+    roundingProgress_->hide();
+    connect(precision_, &QComboBox::currentIndexChanged, this,
+            [this] { askForRounding(Overview::Effort::Quick); });
+    connect(&examination_, &Examination::roundingBegan, this, [this] {
+        roundingFault_.clear();
+        roundingProgress_->begin(tr("Rounding the weights"));
+        showBasis();
+    });
+    connect(&examination_.rounder(), &JobRunner::cancelled, this, &OverviewPage::showBasis);
+    connect(&examination_.rounder(), &JobRunner::failed, this, [this](const Finding& fault) {
+        roundingFault_ = toQt(fault.message);
+        showMeasure();
+    });
+}
+
+void OverviewPage::askForRounding(Overview::Effort effort) {
+    if (document_ && measure() == Measure::Rounding)
+        examination_.measureRounding(kPrecisions[precision_->currentIndex()], effort);
+}
+
 void OverviewPage::layOutPage() {
     auto* label = new QLabel(tr("&Colour by"));
     label->setBuddy(measure_);
@@ -67,6 +101,7 @@ void OverviewPage::layOutPage() {
     auto* controls = new QHBoxLayout;
     controls->addWidget(label);
     controls->addWidget(measure_);
+    controls->addWidget(precision_);
     controls->addSpacing(6);
     controls->addWidget(legend_);
     controls->addWidget(compare_);
@@ -85,10 +120,12 @@ void OverviewPage::layOutPage() {
 
     auto* layout = new QVBoxLayout(this);
     layout->addLayout(controls);
+    layout->addWidget(refusal_);
     layout->addLayout(middle, 1);
     layout->addWidget(underGrid_);
     layout->addWidget(findings_);
     layout->addWidget(progress_);
+    layout->addWidget(roundingProgress_);
 }
 
 void OverviewPage::select(const TensorInfo* tensor) {
@@ -113,6 +150,7 @@ void OverviewPage::showReadings() {
         grid_->showGrid({});
         select(nullptr);
         arrange();
+        askForRounding(Overview::Effort::Quick);
     }
     findings_->showFindings(examination_.readings()->findings,
                             [this](const std::string& name) { return document_->find(name) != nullptr; });
@@ -137,6 +175,7 @@ void OverviewPage::showMeasure() {
     grid_->showReadings(examination_.readings(), scale);
     legend_->showScale(scale);
     legend_->setHidden(scale.isEmpty());
+    precision_->setVisible(measure() == Measure::Rounding);
     showBasis();
     showUnderGrid({});
 }
@@ -148,11 +187,14 @@ void OverviewPage::showBasis() {
     const bool isReading = examination_.reader().isBusy();
     const bool lacksComparison = measure() == Measure::Change && !readings.changes;
     if (!isReading) progress_->hide();
+    if (!examination_.rounder().isBusy()) roundingProgress_->hide();
     readAll_->setText(tr("Read all %1").arg(toQt(formatBytes(document_->info().totals.weightBytes))));
     readAll_->setVisible(!isExact && !isReading && (readings.overview || !fault_.isEmpty()));
     compare_->setText(stepBefore(document_->info().location).empty() ? tr("Compare with…")
                                                                      : tr("Compare with the step before"));
     compare_->setVisible(lacksComparison);
+    if (measure() == Measure::Rounding) return showBasisOfRounding();
+    refusal_->hide();
 
     QString basis = isExact ? tr("Exact") : tr("From samples");
     if (measure() == Measure::UpdateSize)
@@ -160,8 +202,25 @@ void OverviewPage::showBasis() {
             legend_->isHidden() ? tr("Adam's state was not saved") : tr("In learning rates, from samples");
     if (!readings.overview) basis = tr("Sampling…");
     if (measure() == Measure::Change) basis = lacksComparison ? tr("Nothing is compared yet") : comparedWith_;
-    basis_->setText(fault_.isEmpty() ? basis : tr("Cannot be read: %1").arg(fault_));
-    basis_->setToolTip(asTooltip(basis_->text()));
+    showBasisText(fault_.isEmpty() ? basis : tr("Cannot be read: %1").arg(fault_));
+}
+
+void OverviewPage::showBasisOfRounding() {
+    const RoundingErrors* errors = examination_.readings()->rounding.get();
+    const bool isBusy = examination_.rounder().isBusy();
+    const bool isExact = errors != nullptr && errors->isExact;
+    readAll_->setVisible(!isExact && !isBusy && roundingFault_.isEmpty());
+    refusal_->setHidden(roundingFault_.isEmpty());
+    if (!roundingFault_.isEmpty())
+        refusal_->present(Notice::Tone::Note, tr("Cannot be exported %1").arg(precision_->currentText()),
+                          roundingFault_);
+    if (errors == nullptr) return showBasisText(isBusy ? tr("Sampling…") : QString());
+    showBasisText(isExact ? tr("Exact") : tr("From samples"));
+}
+
+void OverviewPage::showBasisText(const QString& text) {
+    basis_->setText(text);
+    basis_->setToolTip(asTooltip(text));
 }
 
 void OverviewPage::showUnderGrid(const QString& hover) {

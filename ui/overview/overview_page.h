@@ -6,6 +6,7 @@
 #include "ui/overview/breakdown.h"
 #include "ui/overview/finding_lines.h"
 #include "ui/overview/grid_view.h"
+#include "ui/widgets/notice.h"
 #include "ui/widgets/progress_strip.h"
 
 namespace lens::ui {
@@ -32,10 +33,14 @@ signals:
 
 private:
     void layOutPage();
+    void connectRounding();
     void showReadings();
     void arrange();
     void showMeasure();
+    void askForRounding(Overview::Effort effort);
     void showBasis();
+    void showBasisOfRounding();
+    void showBasisText(const QString& text);
     void showUnderGrid(const QString& hover);
     void choose(int tensor);
     Measure measure() const { return kMeasures[measure_->currentIndex()]; }
@@ -45,12 +50,16 @@ private:
     int selected_ = -1;
     QString comparedWith_;
     QString fault_;
+    QString roundingFault_;
     QComboBox* measure_ = new QComboBox;
+    QComboBox* precision_ = new QComboBox;
     ScaleLegend* legend_ = new ScaleLegend;
     ElidedLabel* basis_ = new ElidedLabel(LabelStyle::Muted);
     QPushButton* readAll_ = new QPushButton;
     QPushButton* compare_ = new QPushButton;
     ProgressStrip* progress_;
+    ProgressStrip* roundingProgress_;
+    Notice* refusal_ = new Notice;
     GridView* grid_ = new GridView;
     ElidedLabel* underGrid_ = new ElidedLabel(LabelStyle::Muted);
     Breakdown* parameters_;

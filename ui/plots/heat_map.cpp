@@ -68,7 +68,7 @@ HeatMap::HeatMap(Setting setting) {
     connect(yAxis, qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this,
             [this] { keepInside(*yAxis, matrix_.rows); });
     connect(&reader_, &JobRunner::failed, this, [this](const Finding& fault) {
-        setMessage(tr("Cannot be read"));
+        setMessage(headlineOfUnshown(fault));
         emit hovered(messageWithControls(fault));
     });
     HeatMap::recolor();

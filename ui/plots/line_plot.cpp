@@ -1,5 +1,6 @@
 #include "ui/plots/line_plot.h"
 
+#include "ui/bridge/remedies.h"
 #include "ui/bridge/strings.h"
 #include "ui/widgets/theme.h"
 
@@ -19,7 +20,7 @@ LinePlot::LinePlot() {
     yAxis->setNumberFormat("g");
     nonFinite_->setLineStyle(QCPGraph::lsNone);
     connect(&reader_, &JobRunner::failed, this, [this](const Finding& fault) {
-        setMessage(tr("Cannot be read"));
+        setMessage(headlineOfUnshown(fault));
         emit hovered(toQt(fault.message));
     });
     LinePlot::recolor();

@@ -58,6 +58,10 @@ Plot::Origin Plot::Origin::of(const ShownTensor& shown) {
     };
     const auto nameOfKey = [](const TensorHandle& handle) {
         const TensorKey& key = handle.key;
+        if (const std::optional<Rounding>& rounding = handle.rounding) {
+            const QString words = rounding->isDifference ? tr("%1 (rounding error in %2)") : tr("%1 (in %2)");
+            return words.arg(toQt(key.name), toQt(nameOf(rounding->precision)));
+        }
         return key.state == State::Weights ? toQt(key.name)
                                            : toQt(key.name) + " (" + toQt(nameOf(key.state)) + ')';
     };

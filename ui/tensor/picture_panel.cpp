@@ -31,7 +31,7 @@ PicturePanel::PicturePanel() {
         showUnderPicture({});
     });
     connect(&measurer_, &JobRunner::failed, this, [this](const Finding& fault) {
-        statistics_->showStatus(tr("Cannot be read"));
+        statistics_->showStatus(headlineOfUnshown(fault));
         underPicture_->setText(messageWithControls(fault));
     });
     showTensor({});

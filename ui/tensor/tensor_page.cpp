@@ -38,11 +38,28 @@ TensorPage::TensorPage() {
 
     auto* layout = new QVBoxLayout(this);
     layout->addWidget(name_);
-    layout->addWidget(facts_);
+    layout->addLayout(buildHeading());
     layout->addWidget(trouble_);
     layout->addLayout(buildControls());
     layout->addWidget(panels_, 1);
     showTensor(nullptr);
+}
+
+QLayout* TensorPage::buildHeading() {
+    identify(rounding_, "rounding", tr("As saved, or as an export would round it"));
+    rounding_->addItem(tr("As saved"));
+    for (const Precision precision : kPrecisions)
+        rounding_->addItem(tr("As exported in %1").arg(toQt(nameOf(precision))));
+    difference_->setObjectName("roundingDifference");
+    difference_->setToolTip(tr("What the rounding adds to each weight"));
+    connect(rounding_, &QComboBox::currentIndexChanged, this, &TensorPage::showState);
+    connect(difference_, &QCheckBox::toggled, this, &TensorPage::showState);
+
+    auto* heading = new QHBoxLayout;
+    heading->addWidget(facts_, 1);
+    heading->addWidget(rounding_);
+    heading->addWidget(difference_);
+    return heading;
 }
 
 QLayout* TensorPage::buildControls() {
@@ -92,7 +109,6 @@ void TensorPage::showReadings(ReadingsPtr readings) {
 void TensorPage::showTensor(const TensorInfo* tensor) {
     tensor_ = tensor;
     name_->setText(tensor != nullptr ? toQt(tensor->name) : tr("Choose a tensor in the tree"));
-    copyPython_->setEnabled(tensor != nullptr);
     const QSignalBlocker quiet(state_);
     state_->clear();
     for (const State state : kStates) {
@@ -107,12 +123,20 @@ void TensorPage::showTensor(const TensorInfo* tensor) {
 std::optional<TensorHandle> TensorPage::shownTensor() const {
     if (tensor_ == nullptr) return std::nullopt;
     const auto state = static_cast<State>(state_->currentData().toInt());
-    return TensorHandle{readings_->document->checkpoint(), {tensor_->name, state}, tensor_->formOf(state)};
+    TensorHandle shown{readings_->document->checkpoint(), {tensor_->name, state}, tensor_->formOf(state)};
+    if (rounding_->isEnabled() && rounding_->currentIndex() > 0)
+        shown.rounding = {kPrecisions[rounding_->currentIndex() - 1], difference_->isChecked()};
+    return shown;
 }
 
 void TensorPage::showState() {
+    const bool showsWeights = tensor_ != nullptr && state_->currentIndex() == 0;
+    rounding_->setEnabled(showsWeights && isCastable(tensor_->dtype(), tensor_->isQuantized));
+    const std::optional<TensorHandle> shown = shownTensor();
+    difference_->setEnabled(shown && shown->rounding);
+    copyPython_->setEnabled(shown && !shown->rounding);
     facts_->clear();
-    if (const std::optional<TensorHandle> shown = shownTensor()) {
+    if (shown) {
         std::vector<std::string> facts{formatShape(shown->form.shape), std::string(nameOf(shown->form.dtype)),
                                        plural(shown->form.count(), "element")};
         for (const std::string& mark : tensor_->marksInFull()) facts.push_back(mark);

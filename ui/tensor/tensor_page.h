@@ -30,6 +30,7 @@ protected:
     void showEvent(QShowEvent* event) override;
 
 private:
+    QLayout* buildHeading();
     QLayout* buildControls();
     void showState();
     void showView();
@@ -45,6 +46,8 @@ private:
     ElidedLabel* facts_ = new ElidedLabel(LabelStyle::Muted);
     Notice* trouble_ = new Notice;
     QComboBox* state_ = new QComboBox;
+    QComboBox* rounding_ = new QComboBox;
+    QCheckBox* difference_ = new QCheckBox(tr("Difference"));
     QTabBar* views_ = new QTabBar;
     QPushButton* copyPython_ = new QPushButton(tr("Copy as Python"));
     QPushButton* save_ = new QPushButton(tr("Save PNG"));

@@ -150,6 +150,10 @@ void checkOverview(const Counts& counts, const Overview& overview) {
     }
 }
 
+void checkRoundingErrors(const Counts& counts, const RoundingErrors& errors) {
+    demand(std::ssize(errors.tensors) == counts.tensors, "a rounding error of each tensor");
+}
+
 void checkMeasurement(const Measurement& measurement) {
     checkStatistics(measurement.statistics);
     checkSum(measurement.histogram.bins, std::identity());

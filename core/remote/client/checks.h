@@ -26,6 +26,7 @@ void checkShares(const Counts& counts, const std::vector<FileShare>& shares);
 void checkSlices(const Counts& counts, const std::vector<Slice>& slices);
 void checkBars(const Counts& counts, const std::vector<ShardBar>& bars);
 void checkOverview(const Counts& counts, const Overview& overview);
+void checkRoundingErrors(const Counts& counts, const RoundingErrors& errors);
 void checkMeasurement(const Measurement& measurement);
 void checkPicture(const PictureRequest& request, const Picture& picture);
 void checkPairs(const std::vector<SharedPair>& pairs);

@@ -93,6 +93,12 @@ Overview RemoteSite::overview(CheckpointId id, Overview::Effort effort, Job& job
     return connection_.ask(kOverview, {std::bind_front(checkOverview, opened(id).counts)}, job, id, effort);
 }
 
+RoundingErrors RemoteSite::roundingErrors(CheckpointId id, Precision precision, Overview::Effort effort,
+                                          Job& job) {
+    return connection_.ask(kRoundingErrors, {std::bind_front(checkRoundingErrors, opened(id).counts)}, job,
+                           id, precision, effort);
+}
+
 Measurement RemoteSite::measure(const TensorRef& tensor, bool mayBeSampled, Job& job) {
     return connection_.ask(kMeasure, {checkMeasurement}, job, tensor, mayBeSampled);
 }

@@ -26,6 +26,8 @@ public:
     std::vector<ShardBar> shardMap(CheckpointId id, const Findings& findings, Job& job) override;
 
     Overview overview(CheckpointId id, Overview::Effort effort, Job& job) override;
+    RoundingErrors roundingErrors(CheckpointId id, Precision precision, Overview::Effort effort,
+                                  Job& job) override;
     Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) override;
     Picture picture(const Subject& subject, const PictureRequest& request, Job& job) override;
     SingularValues singularValues(const Subject& subject, Job& job) override;

@@ -60,6 +60,11 @@ public:
         return sites_.of(id)->overview(id, effort, job);
     }
 
+    RoundingErrors roundingErrors(CheckpointId id, Precision precision, Overview::Effort effort,
+                                  Job& job) override {
+        return sites_.of(id)->roundingErrors(id, precision, effort, job);
+    }
+
     Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) override {
         return sites_.of(tensor.checkpoint)->measure(tensor, mayBeSampled, job);
     }

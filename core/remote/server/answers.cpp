@@ -157,6 +157,7 @@ const std::map<std::string_view, Answerer>& answerers() {
         row(kTensorsIn, &Site::tensorsIn),
         row(kShardMap, &Site::shardMap),
         row(kOverview, &Site::overview),
+        row(kRoundingErrors, &Site::roundingErrors),
         row(kMeasure, &Site::measure),
         row(kPicture, &Site::picture),
         row(kSingularValues, &Site::singularValues),

@@ -28,6 +28,8 @@ constexpr Question<Numbers, CheckpointId, Numbers, Numbers> kTensorsIn{"tensorsI
 constexpr Question<std::vector<ShardBar>, CheckpointId, Findings> kShardMap{"shardMap"};
 
 constexpr Question<Overview, CheckpointId, Overview::Effort> kOverview{"overview"};
+constexpr Question<RoundingErrors, CheckpointId, Precision, Overview::Effort> kRoundingErrors{
+    "roundingErrors"};
 constexpr Question<Measurement, TensorRef, bool> kMeasure{"measure"};
 constexpr Question<Picture, Subject, PictureRequest> kPicture{"picture"};
 constexpr Question<SingularValues, Subject> kSingularValues{"singularValues"};

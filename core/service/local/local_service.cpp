@@ -8,6 +8,7 @@
 #include "core/analysis/holdings.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/picture.h"
+#include "core/analysis/rounding.h"
 #include "core/analysis/shard_map.h"
 #include "core/analysis/shared_weights.h"
 #include "core/analysis/sheets.h"
@@ -109,6 +110,11 @@ public:
         }
         overview.findings = judgeHealth(*checkpoint, overview.tensors);
         return overview;
+    }
+
+    RoundingErrors roundingErrors(CheckpointId id, Precision precision, Overview::Effort effort,
+                                  Job& job) override {
+        return measureRounding(*find(id), precision, effort, job);
     }
 
     Measurement measure(const TensorRef& tensor, bool mayBeSampled, Job& job) override {
@@ -255,6 +261,13 @@ private:
 
     SourcePtr sourceOf(const TensorRef& tensor) {
         const CheckpointPtr checkpoint = find(tensor.checkpoint);
+        if (const std::optional<Rounding>& rounding = tensor.rounding) {
+            const std::string& name = tensor.key.name;
+            const SourcePtr rounded = roundedWeightsOf(*checkpoint, name, rounding->precision);
+            return picked(
+                rounding->isDifference ? difference(checkpoint->sourceOf({name}), rounded) : rounded,
+                tensor.key.picks);
+        }
         if (tensor.spelledLike) {
             for (const Item& item :
                  respelledFor(*find(*tensor.spelledLike), *checkpoint).value_or(StateDict())) {

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/analysis/comparison.h"
+#include "core/analysis/rounding.h"
 #include "core/export/preview.h"
 #include "core/model/fp8_weights.h"
 #include "core/model/value_reader.h"
@@ -141,6 +142,39 @@ private slots:
         QCOMPARE(preview.names.at(1).savedName, "");
     }
 
+    void theShownRoundingIsTheExports() {
+        const Scratch scratch;
+        Job job;
+        const fs::path run = realCheckpoint("llama-z2-bf16-w2-compiled");
+        exportNow(run, inFp8(scratch / "out"));
+        const CheckpointPtr written = opened(scratch / "out");
+        const CheckpointPtr checkpoint = opened(run);
+        const auto shown = [&](const std::string& name) {
+            return valuesOf(*roundedWeightsOf(*checkpoint, "_orig_mod." + name, kFp8));
+        };
+        QCOMPARE(shown("model.embed_tokens.weight"),
+                 valuesOf(*written->sourceOf({"model.embed_tokens.weight"})));
+
+        std::vector<double> products = valuesOf(*written->sourceOf({kQuery}));
+        const std::vector<double> scales = valuesOf(*written->sourceOf({std::string(kQuery) + "_scale"}));
+        for (size_t i = 0; i < products.size(); ++i)
+            products[i] *= scales[i / (products.size() / scales.size())];
+        QCOMPARE(shown(kQuery), products);
+    }
+
+    void aBellCurveLosesWhatIsKnownOfEachDType() {
+        const Scratch scratch;
+        Job job;
+        const CheckpointPtr checkpoint = opened(saveLlama(scratch, {{kQuery, {256, 128}, noise(5)}}));
+        for (const auto effort : {Overview::Effort::Quick, Overview::Effort::Exact}) {
+            for (const Precision precision : {kFp8, kFp8Block}) {
+                const RoundingErrors errors = measureRounding(*checkpoint, precision, effort, job);
+                QVERIFY(std::abs(*errors.tensors[0] - 0.026) < 0.003);
+                QVERIFY(std::abs(*errors.tensors[1] - 0.0017) < 0.0003);  // the embedding, in bf16
+            }
+            QCOMPARE(*measureRounding(*checkpoint, {DType::F32}, effort, job).tensors[0], 0.0);
+        }
+    }
 };
 
 const bool kFp8Test = addSuite<Fp8Test>(__FILE__);
