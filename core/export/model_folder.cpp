@@ -16,11 +16,12 @@
 namespace lens {
 namespace {
 
-/// The run's config says how the run held its weights. Those of a merge may be the base's, and an optimizer's
-/// masters are never codes.
+/// The run's config says how the run held its weights, and the base's how the base does. Those of a merge may
+/// be the base's, and an optimizer's masters are never codes.
 void reconcileQuantization(const ExportInputs& inputs, bool isQuantized, Json& config) {
     constexpr std::string_view kKey = "quantization_config";
-    const bool isOfOtherWeights = inputs.base || (inputs.checkpoint->facts.isTrainingState && !isQuantized);
+    const bool mayBeOfOthers = inputs.checkpoint->facts.isTrainingState || inputs.model.isConfigTheBases;
+    const bool isOfOtherWeights = inputs.base || (mayBeOfOthers && !isQuantized);
     if (!isOfOtherWeights) return;
     const fs::path basesFile = inputs.baseFolder / kConfigFile;
     const Json bases = isQuantized && nameExists(basesFile) ? readJsonFile(basesFile) : Json();

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/model_config.h"
+#include "core/transform/quantized_layers.h"
 
 namespace lens {
 namespace {
@@ -18,6 +19,7 @@ StateDict filledFromBase(const TargetModel& model, StateDict items, Findings& fi
         names.emplace(item.name, item.source->shape());
     }
     StateDict bases = model.baseSpelledLike(names);
+    refusePlainWeightsOnCodes(items, bases);
 
     // Where the run has one end of a tie, the other is the run's too.
     std::unordered_map<const Source*, size_t> replacements;

@@ -1,6 +1,7 @@
 #include "core/transform/quantized_layers.h"
 
 #include <map>
+#include <set>
 #include <string_view>
 
 #include "core/base/error.h"
@@ -50,6 +51,22 @@ void refusePartedCodes(const StateDict& kept, const std::vector<const Item*>& le
         if (layer.leftOut != nullptr && !layer.hasCodes) strayScale = layer.leftOut;
     }
     if (loneCodes != nullptr && strayScale != nullptr) throwParted(*loneCodes, *strayScale);
+}
+
+void refusePlainWeightsOnCodes(const StateDict& run, const StateDict& base) {
+    std::set<std::string_view> quantizedLayers;
+    for (const Item& item : base) {
+        if (item.origin->quantized && holdsCodes(*item.origin)) quantizedLayers.insert(layerOf(item.name));
+    }
+    for (const Item& item : run) {
+        if (item.origin->quantized || isBiasName(item.name) || !quantizedLayers.contains(layerOf(item.name)))
+            continue;
+        throw Error(Code::WrongBase,
+                    "The run has {} as plain values, but in the base that layer is quantized, and its scales "
+                    "would be applied to them. Supply the unquantized model.",
+                    item.name)
+            .onTensors({item.name});
+    }
 }
 
 }  // namespace lens

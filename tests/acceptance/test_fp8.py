@@ -125,3 +125,13 @@ def test_its_own_output_is_not_quantized_again(dtype, tmp_path, out):
     export_fp8(save_as_trained(small_model(), tmp_path / "run"), tmp_path / "once", dtype)
     assert "is quantized already" in export_fp8(tmp_path / "once", out, "fp8", status=1).stderr
     assert not out.exists()
+
+
+@both_kinds
+def test_plain_weights_do_not_take_the_quantization_of_an_fp8_base(dtype, tmp_path, out):
+    model = small_model()
+    export_fp8(save_as_trained(model, tmp_path / "run"), tmp_path / "base", dtype)
+    (tmp_path / "run/config.json").unlink()
+    export(tmp_path / "run", out, "--model-folder", "--base", tmp_path / "base")
+    assert "quantization_config" not in json.loads((out / "config.json").read_text())
+    assert_same_bits(load_model(out).state_dict(), model.state_dict())

@@ -103,6 +103,20 @@ private slots:
         VERIFY_SAYS(exportError(in, inFp8(scratch / "out")), "config.json has a quantization_config");
     }
 
+    void itsScalesNeverFillTheGapsOfARun() {
+        const Scratch scratch;
+        exportNow(saveLlama(scratch, {{kQuery, {128, 128}, noise(5)}}), inFp8(scratch / "base"));
+        SyntheticRun{.stage = 2,
+                     .groups = {{{kQuery, {128, 128}, noise(6)}}},
+                     .clientState = {{"frozen_param_shapes", Py()}}}
+            .save(scratch / "run/tag");
+        ExportOptions filled{.destination = scratch / "out", .modelFolder = true, .base = scratch / "base"};
+        VERIFY_SAYS(exportError(scratch / "run", filled), kQuery, "Supply the unquantized model");
+        filled.base = scratch / "in";
+        exportNow(scratch / "run", filled);
+        QCOMPARE(opened(scratch / "out")->tensors.size(), 4);
+    }
+
     void optionsThatNoServerReadsAreRefused() {
         const Scratch scratch;
         const auto refusal = [&](const std::function<void(ExportOptions&)>& change) {
