@@ -137,6 +137,7 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {NoModelFolder, "no-model-folder", kBlocks, "transformers could not load the folder that was asked for"},
     {CannotQuantize, "cannot-quantize", kBlocks,
      "The layers are unknown, quantized already, or no whole blocks"},
+    {CannotResume, "cannot-resume", kBlocks, "A universal checkpoint would not continue this run"},
     {FormatCannotHold, "format-cannot-hold", kBlocks, "The output format cannot hold a tensor or its name"},
     {BadDestination, "bad-destination", kBlocks,
      "The destination is an input, or in a state that is not safe to change"},

@@ -150,6 +150,7 @@ enum class Code {
     ConfigMismatch,
     NoModelFolder,
     CannotQuantize,
+    CannotResume,
     FormatCannotHold,
     BadDestination,
     WouldReplace,

@@ -27,6 +27,7 @@ struct Contents {
     std::string modelName;
     std::vector<fs::path> otherSaves;  // of further models of this step, to be opened as saved models
     InputFilePtr clientStateFile;
+    ReadAdamRecord readAdamRecord;
 };
 
 /// One family of checkpoints. Each has a folder here, and none includes another.

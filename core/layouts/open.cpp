@@ -84,6 +84,7 @@ CheckpointPtr openLocated(const Located& found, const OpenOptions& options, bool
     checkpoint->savedModels = std::move(contents.savedModels);
     if (!checkpoint->savedModels.empty()) checkpoint->modelName = std::move(contents.modelName);
     checkpoint->clientStateFile = std::move(contents.clientStateFile);
+    checkpoint->readAdamRecord = std::move(contents.readAdamRecord);
 
     const fs::path configFile = findSideFile(found.location, kConfigFile);
     const Json config = readConfigOrWarn(reading, configFile);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/model/adam_record.h"
 #include "core/model/tensor.h"
 #include "core/values/run.h"
 
@@ -45,8 +46,9 @@ struct Checkpoint {
     std::vector<Tie> ties;
     std::map<std::string, std::string> ownersOfDropped;  // by alias, for the ties whose alias is no tensor
     std::vector<SavedModel> savedModels;
-    std::string modelName;         // by which `tensors` are chosen from among those, if they are one model
-    InputFilePtr clientStateFile;  // the torch file that has what the trainer saved beside the weights
+    std::string modelName;          // by which `tensors` are chosen from among those, if they are one model
+    InputFilePtr clientStateFile;   // the torch file that has what the trainer saved beside the weights
+    ReadAdamRecord readAdamRecord;  // empty if its family saves no optimizer
     std::vector<CheckpointFile> files;
     std::vector<CheckpointFile> absentFiles;
     std::map<fs::path, std::vector<Range>> archivesInFiles;  // where a file is many torch files, end to end

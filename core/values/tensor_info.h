@@ -17,6 +17,8 @@ enum class TensorKind { Parameter, Frozen, Buffer };
 /// What a checkpoint can hold under one name. Weights is the most precise copy that was saved.
 enum class State { Weights, Module, ExpAvg, ExpAvgSq };
 inline constexpr std::array kStates{State::Weights, State::Module, State::ExpAvg, State::ExpAvgSq};
+/// What the optimizer keeps of a tensor.
+inline constexpr std::array kOptimizerStates{State::Weights, State::ExpAvg, State::ExpAvgSq};
 
 std::string_view nameOf(TensorKind kind);
 std::string_view nameOf(State state);

@@ -17,7 +17,7 @@ bool isUngathered(const SavedModel& model) {
 
 /// Empty if the model may be whole.
 std::string_view whyOnlyAShare(const SavedModel& model, const SavedRun& run) {
-    if (run.isStage3 && isUngathered(model))
+    if (run.facts.zeroStage == 3 && isUngathered(model))
         return "it was not gathered from ZeRO-3's ranks before it was saved";
     if (run.grid.models.size() > 1) return "the model is split over tensor-parallel ranks or pipeline stages";
     if (!run.grid.first().expertCounts.empty() && run.facts.grid.data > 1)

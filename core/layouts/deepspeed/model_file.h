@@ -28,6 +28,11 @@ struct ModelFile {
     double optimizerSteps() const {
         return static_cast<double>(step.value_or(0)) - static_cast<double>(skippedSteps);
     }
+    /// As it does without ZeRO.
+    bool holdsOptimizer() const {
+        return optimizer.contains("fp32_groups_flat") || optimizer.contains("fp32_groups") ||
+               optimizer.contains("state");
+    }
 
     InputFilePtr file;
     fs::path path;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -31,8 +30,5 @@ struct ModelRank {
     /// Gives a name its master and moments. If an earlier pipeline stage has one, this one is kept as a copy.
     void addMaster(const std::string& name, const States& states, int group, bool inferred = false) const;
 };
-
-/// What the optimizer keeps of a tensor.
-inline constexpr std::array kOptimizerStates{State::Weights, State::ExpAvg, State::ExpAvgSq};
 
 }  // namespace lens::deepspeed

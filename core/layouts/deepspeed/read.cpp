@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/layouts/deepspeed/adam.h"
 #include "core/layouts/deepspeed/classify.h"
 #include "core/layouts/deepspeed/client_models.h"
 #include "core/layouts/deepspeed/deepspeed.h"
@@ -15,6 +16,7 @@
 #include "core/layouts/deepspeed/flat_groups.h"
 #include "core/layouts/deepspeed/frozen.h"
 #include "core/layouts/deepspeed/gaps.h"
+#include "core/layouts/deepspeed/own_universal.h"
 #include "core/layouts/deepspeed/pipeline.h"
 #include "core/layouts/deepspeed/rank_set.h"
 #include "core/layouts/deepspeed/saved_run.h"
@@ -171,7 +173,9 @@ std::string layoutNameOf(const SavedRun& run, int zeroStage) {
 }  // namespace
 
 Contents read(Reading& reading, const Location& location, const OpenOptions& options) {
-    const SavedRun run = surveyRun(reading, location.path, options);
+    RankFiles files = findFilesOfStep(location.path, options);
+    if (std::optional<Contents> own = readOwnUniversal(reading, files)) return std::move(*own);
+    const SavedRun run = surveyRun(reading, std::move(files));
 
     Contents whole{.facts = run.facts};
     std::vector<TensorTable> tables(run.grid.tensorRanks);
@@ -199,6 +203,7 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
     whole.facts.layout = layoutNameOf(run, *whole.facts.zeroStage);
     whole.savedModels = modelsInClientState(reading, run, whole.tensors);
     whole.clientStateFile = run.grid.first().file;
+    whole.readAdamRecord = adamRecordOf(run);
     reportSixteenBitOnly(reading, whole.tensors);
     if (whole.facts.zeroStage == 3) reportPlaceholderFiles(reading, location);
     return whole;

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/universal_layout.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
 #include "core/layouts/deepspeed/deepspeed.h"
@@ -16,7 +17,7 @@ namespace lens::deepspeed {
 namespace {
 
 /// Text files that name a tag folder beside them.
-constexpr std::array<std::string_view, 2> kPointers{kLatestFile, "latest_universal"};
+constexpr std::array<std::string_view, 2> kPointers{kLatestFile, kLatestUniversalFile};
 constexpr std::string_view kLastCheckpointFile = "last_checkpoint";
 
 std::string readPointer(const fs::path& pointer) {
@@ -61,7 +62,19 @@ std::optional<fs::path> followLastCheckpoint(const fs::path& folder) {
     return stepBelow(folder, recorded.filename(), isTagFolder);
 }
 
+/// A Trainer that resumed from a universal checkpoint may go on saving into the same folder, or save that
+/// step again.
+bool hasOnlyOutdatedUniversals(const fs::path& folder) {
+    if (!isFile(folder / kLatestUniversalFile) || nameExists(folder / kLatestFile)) return false;
+    const std::vector<std::string> later = trainerFoldersIn(folder);
+    return !later.empty() &&
+           std::ranges::all_of(tagsIn(folder, isTagFolder), [&later](const std::string& tag) {
+               return tag.ends_with("_universal") && stepNumberIn(tag) <= stepNumberIn(later.back());
+           });
+}
+
 Match recogniseFolder(const fs::path& folder) {
+    if (hasOnlyOutdatedUniversals(folder)) return {};
     fs::path dangling;
     for (const std::string_view name : kPointers) {
         if (!isFile(folder / name)) continue;
@@ -83,7 +96,7 @@ Match recogniseFolder(const fs::path& folder) {
 
 bool isTagFolder(const fs::path& folder) {
     try {
-        return holdsRankFiles(folder) || isFile(folder / "zero" / "optimizer_state.pt");
+        return holdsRankFiles(folder) || isFile(folder / kUniversalSettingsFile);
     } catch (const Error&) {
         return isNamedLikeAStep(folder);  // opening it then says why it cannot be read
     }

@@ -108,12 +108,15 @@ void reportPlaceholdersInModules(Reading& reading, const ModelGrid& grid) {
 
 }  // namespace
 
-SavedRun surveyRun(Reading& reading, const fs::path& tagFolder, const OpenOptions& options) {
-    SavedRun run;
-    run.files = findRankFiles(tagFolder, tagFoldersOfOtherNodes(tagFolder, options));
+RankFiles findFilesOfStep(const fs::path& tagFolder, const OpenOptions& options) {
+    return findRankFiles(tagFolder, tagFoldersOfOtherNodes(tagFolder, options));
+}
+
+SavedRun surveyRun(Reading& reading, RankFiles files) {
+    SavedRun run{.files = std::move(files)};
     run.grid = readModelGrid(reading, run.files);
     run.isStage3 = run.files.has(RankFile::Role::Stage3Model);
-    run.isUniversal = isFolder(tagFolder / "zero") && !run.files.has(RankFile::Role::Optimizer);
+    run.isUniversal = isFolder(run.files.folder / "zero") && !run.files.has(RankFile::Role::Optimizer);
     run.facts = factsOf(run.grid, run.isStage3);
     dropOtherPrecision(reading, run.facts, run.files);
     for (const RankFile& file : run.files.with(RankFile::Role::Optimizer, 0)) {

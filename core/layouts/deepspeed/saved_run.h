@@ -20,6 +20,9 @@ struct SavedRun {
     RunFacts facts;  // but for the layout's name, and what only the optimizer's files know
 };
 
-SavedRun surveyRun(Reading& reading, const fs::path& tagFolder, const OpenOptions& options);
+/// With those in the other nodes' folders.
+RankFiles findFilesOfStep(const fs::path& tagFolder, const OpenOptions& options);
+
+SavedRun surveyRun(Reading& reading, RankFiles files);
 
 }  // namespace lens::deepspeed

@@ -110,10 +110,7 @@ int64_t assignEntries(const ModelRank& rank, const std::vector<OptimizerGroup>& 
 }  // namespace
 
 bool hasUnshardedOptimizer(const ModelRank& rank) {
-    const pickle::Value saved = rank.model.optimizer;
-    if (saved.contains("fp32_groups_flat") || saved.contains("fp32_groups") || saved.contains("state")) {
-        return true;
-    }
+    if (rank.model.holdsOptimizer()) return true;
     // With experts it has files of its own, which ZeRO writes too, but empty.
     const RankFiles& files = rank.run.files;
     const Json& zeroStage = zeroSetting(rank.model.config, "stage");

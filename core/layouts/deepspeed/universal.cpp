@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/formats/universal_layout.h"
 #include "core/io/folder.h"
 #include "core/layouts/deepspeed/universal_file.h"
 #include "core/layouts/deepspeed/universal_witnesses.h"
@@ -35,7 +36,7 @@ LossPtr loseIfScrambled(const ModelRank& rank) {
 }
 
 fs::path settingsFileOf(const ModelRank& rank) {
-    return rank.folder() / "zero" / "optimizer_state.pt";
+    return rank.folder() / kUniversalSettingsFile;
 }
 
 /// Without tensor parallelism no join follows, so the copy must lose a vocabulary's padding here.

@@ -10,21 +10,18 @@
 
 #include "core/base/checked.h"
 #include "core/base/error.h"
+#include "core/formats/universal_layout.h"
 #include "core/layouts/deepspeed/auto_tp.h"
 #include "core/model/nodes.h"
 
 namespace lens::deepspeed {
 namespace {
 
-std::string_view stemOf(State state) {
-    return state == State::Weights ? "fp32" : nameOf(state);
-}
-
 /// torch.save records the file's name inside the zip.
 void distrustIfRenamed(Reading& reading, const TorchArchive& archive) {
     const fs::path& path = archive.file()->path();
     const std::string& savedAs = archive.savedName();
-    if (savedAs == path.stem() || std::ranges::count(kOptimizerStates, savedAs, stemOf) == 0) return;
+    if (savedAs == path.stem() || std::ranges::count(kOptimizerStates, savedAs, universalStemOf) == 0) return;
     const std::string message = fmt::format(
         "{} was saved as {}.pt: state files were swapped or renamed. Give each its own name back.",
         path.string(), savedAs);
@@ -75,7 +72,7 @@ SourcePtr asJoinOf(const ModelRank& rank, pickle::Value record, const SourcePtr&
 }  // namespace
 
 fs::path universalFileOf(const ModelRank& rank, const std::string& name, State state) {
-    return rank.folder() / "zero" / name / fmt::format("{}.pt", stemOf(state));
+    return rank.folder() / universalFileName(name, universalStemOf(state));
 }
 
 Slices readUniversalFile(const ModelRank& rank, const fs::path& path, const std::vector<Shape>& sliceShapes) {

@@ -38,6 +38,9 @@ struct Optimizers {
 /// Gives the model's tensors their moments and groups, and marks those that were evidently frozen.
 void addOptimizers(Reading& reading, const Optimizers& optimizers, TensorTable& model);
 
+/// Keeps what it needs of the entries, and reads their values only when it is called.
+ReadAdamRecord adamRecordOf(const Optimizers& optimizers, const TensorTable& model, const fs::path& save);
+
 /// Each parameter counts its steps, in any rank's file. Has the files testify to their count, and returns it
 /// if all agree.
 std::optional<int64_t> hearStepCounts(Reading& reading, const Optimizers& optimizers, int ranks);

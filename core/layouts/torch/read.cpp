@@ -88,6 +88,7 @@ Contents read(Reading& reading, const Location& location, const OpenOptions& opt
         refuseWithoutModel(save.path(), !optimizers.byKey.empty());
     addOptimizers(reading, optimizers, contents.tensors);
     const std::optional<int64_t> optimizerStep = hearStepCounts(reading, optimizers, state.ranks);
+    contents.readAdamRecord = adamRecordOf(optimizers, contents.tensors, save.path());
     addTrainerValues(reading, location, rest, contents);
 
     if (state.mayLackLastRanks) {
