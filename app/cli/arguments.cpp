@@ -30,6 +30,7 @@ public:
                        Arguments::Command::Inspect);
         inspect.add_flag("--json", arguments_.json, "Print JSON");
         addExport();
+        addUniversal();
         addCommand("check", "Read everything and report problems", Arguments::Command::Check)
             .add_flag("--json", arguments_.json, "Print JSON");
         addCommand("stats", "Measure every tensor's weights", Arguments::Command::Stats)
@@ -237,15 +238,32 @@ private:
         addRepeatable(command, "--strip-prefix", "TEXT", "Remove it from the front of names",
                       options.names.stripPrefixes);
 
+        addHow(command);
+        command.add_flag_callback(
+            "--allow-overflow", [&options] { options.overflow = OverflowPolicy::Warn; },
+            "Let values beyond fp16 become Inf");
+    }
+
+    void addUniversal() {
+        CLI::App& command =
+            addCommand("universal", "Write a checkpoint that DeepSpeed resumes on another number of GPUs",
+                       Arguments::Command::Export);
+        ExportOptions& options = arguments_.options;
+        addPath(command, "OUT", "", "A new folder, or the one that holds global_stepN", options.destination)
+            ->required();
+        command.add_flag("--exclude-frozen", options.names.excludeFrozen, "Leave out frozen parameters");
+        addHow(command);
+        command.final_callback([&options] { options.format = kUniversalFormat; });
+    }
+
+    void addHow(CLI::App& command) {
+        ExportOptions& options = arguments_.options;
         command.option_defaults()->group("How");
         command.add_flag("--dry-run", arguments_.dryRun, "Print the plan and write nothing");
         command.add_flag("--verify", options.verify,
                          "Also compare all of the 16-bit copy, and read the output back");
         addAllowDamage(command);
         command.add_flag("--overwrite", options.overwrite, "Replace an earlier export, whole");
-        command.add_flag_callback(
-            "--allow-overflow", [&options] { options.overflow = OverflowPolicy::Warn; },
-            "Let values beyond fp16 become Inf");
         command.add_flag_callback(
             "--no-sync", [&options] { options.sync = false; }, "Do not wait for the disk");
         command.add_flag("--resume", options.resume,

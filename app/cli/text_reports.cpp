@@ -66,8 +66,26 @@ void printFile(Console& console, const ExportContents::File& file) {
 }
 
 std::string describeOutput(const ExportContents& contents) {
-    return fmt::format("{} as {}, {}, to {}", plural(contents.tensorCount, "tensor"), nameOf(contents.precision),
-                       formatBytes(contents.totalBytes()), contents.folder.string());
+    return fmt::format("{}, {}, to {}", contents.summary(), formatBytes(contents.totalBytes()),
+                       contents.folder.string());
+}
+
+void printSomeFiles(Console& console, const std::vector<ExportContents::File>& files) {
+    constexpr size_t kMostFiles = 20;
+    for (size_t i = 0; i < std::min(files.size(), kMostFiles); ++i) printFile(console, files[i]);
+    if (files.size() > kMostFiles) console.print(fmt::format("  and {} more", files.size() - kMostFiles));
+}
+
+void printHowToLoad(Console& console, const ExportContents& contents) {
+    if (!contents.configLine.empty()) {
+        console.print("Add this to DeepSpeed's config:");
+        console.print("  " + contents.configLine);
+    }
+    if (!contents.loadingCode.empty()) {
+        console.print("Load it with:");
+        console.print("  " + contents.loadingCode);
+    }
+    for (const Finding& caveat : contents.caveats) console.printDiagnostic(caveat);
 }
 
 }  // namespace
@@ -175,6 +193,7 @@ void printPreview(Console& console, const ExportPreview& preview, const ExportOp
                 fmt::format("{:15}{}  {}  {}", "", tied, formatShape(owner.shape), nameOf(owner.dtype)));
         }
     }
+    for (const Finding& caveat : preview.contents.caveats) console.printDiagnostic(caveat);
     if (preview.replaced.empty()) return;
     console.print(fmt::format("{} replace {}.", options.overwrite ? "Would" : "Needs --overwrite to",
                               listNames(preview.replaced)));
@@ -201,18 +220,12 @@ void printReport(Console& console, const ExportReport& report, const ExportOptio
                                          options.isOneOfSteps ? " already, and was skipped" : ""));
     }
 
-    constexpr size_t kMostFiles = 20;
     console.print(fmt::format("Wrote {} in {}{}", describeOutput(contents), formatDuration(result.seconds),
                               areVerified(result.proofs) ? ", verified" : ""));
     console.print(describeProofs(result.proofs));
-    for (size_t i = 0; i < std::min(contents.files.size(), kMostFiles); ++i)
-        printFile(console, contents.files[i]);
-    if (contents.files.size() > kMostFiles)
-        console.print(fmt::format("  and {} more", contents.files.size() - kMostFiles));
+    if (!options.isUniversal()) printSomeFiles(console, contents.files);
     if (!result.replaced.empty()) console.print(fmt::format("Replaced {}.", listNames(result.replaced)));
-    if (contents.loadingCode.empty()) return;
-    console.print("Load it with:");
-    console.print("  " + contents.loadingCode);
+    printHowToLoad(console, contents);
 }
 
 }  // namespace lens::cli

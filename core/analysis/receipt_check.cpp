@@ -7,6 +7,7 @@
 #include "core/analysis/checksums.h"
 #include "core/base/error.h"
 #include "core/formats/receipt.h"
+#include "core/formats/universal_layout.h"
 #include "core/io/folder.h"
 
 namespace lens {
@@ -44,7 +45,9 @@ ReceiptVerdict checkAgainstReceipt(const Checkpoint& checkpoint, Job& job) {
     // A run's folder opens as its checkpoint, even if an export went there too.
     const bool wasNamed = isFolder(location.given) && nameExists(location.given / kReceiptFile);
     const fs::path& folder = wasNamed ? location.given : location.folder;
-    if (checkpoint.facts.isTrainingState && !wasNamed) return verdict;
+    const bool mayBeExport =
+        !checkpoint.facts.isTrainingState || isFile(location.path / kUniversalSettingsFile);
+    if (!mayBeExport && !wasNamed) return verdict;
 
     std::vector<Receipt> receipts;
     try {
@@ -53,7 +56,9 @@ ReceiptVerdict checkAgainstReceipt(const Checkpoint& checkpoint, Job& job) {
         verdict.findings.emplace_back(Code::DamagedFile, error.what(), folder / kReceiptFile);
     }
     const auto listsIt = [&](const Receipt& receipt) {
-        return receipt.find(location.path.filename().native()) != nullptr;
+        const fs::path name = location.path.filename();
+        return receipt.find(name.native()) != nullptr ||
+               receipt.find((name / kUniversalSettingsFile).native()) != nullptr;
     };
     if (!wasNamed && std::ranges::none_of(receipts, listsIt)) return verdict;
     for (const Receipt& receipt : receipts) checkListedFiles(receipt, folder, job, verdict);

@@ -111,6 +111,9 @@ constexpr auto kCodes = std::to_array<CodeInfo>({
     {NotResumed, "not-resumed", kNote, "Kept shards did not fit, so the export started over"},
     {OtherConfig, "other-config", kWarning, "Averaged steps differ in their config.json"},
     {Rounded, "rounded", kNote, "Linear layers become fp8, which cannot be undone", Remedy::SeeRounding},
+    {NotRestored, "not-restored", kWarning,
+     "DeepSpeed will not take all of the run's state from a universal checkpoint"},
+    {HowToResume, "how-to-resume", kWarning, "The resumed run must have, or must not have, some setting"},
 
     {BadUsage, "bad-usage", kBlocks, "The request is malformed, whatever the checkpoint holds"},
     {NotFound, "not-found", kBlocks, "A path or a tensor does not exist"},

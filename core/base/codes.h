@@ -127,6 +127,8 @@ enum class Code {
     NotResumed,
     OtherConfig,
     Rounded,
+    NotRestored,
+    HowToResume,
 
     // What stops a job
     BadUsage,

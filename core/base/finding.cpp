@@ -25,6 +25,12 @@ Finding Finding::asWarning() const {
     return warning;
 }
 
+Finding Finding::asNote() const {
+    Finding note = asWarning();
+    note.severity = Severity::Note;
+    return note;
+}
+
 Finding Finding::withRemedy(Remedy remedy) const {
     Finding helped = *this;
     if (!offers(remedy)) helped.remedies.push_back(remedy);

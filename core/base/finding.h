@@ -18,6 +18,7 @@ struct Finding {
 
     /// For a fault that does no harm this time, such as a lost file that held no weights.
     Finding asWarning() const;
+    Finding asNote() const;
     Finding withRemedy(Remedy remedy) const;
     bool offers(Remedy remedy) const;
     /// Adds each line of a text to the details. A name in it could forge a line, so it must be quoted.

@@ -7,6 +7,7 @@
 #include "core/base/limits.h"
 #include "core/export/diffusers_folder.h"
 #include "core/export/side_files.h"
+#include "core/formats/universal_layout.h"
 #include "core/io/folder.h"
 
 namespace lens {
@@ -19,10 +20,12 @@ namespace {
 }
 
 /// With no hidden name, so that neither the staging folder nor a home's dot-files are among them.
-bool isNameInExport(const std::string& name) {
+bool isNameInExport(const std::string& name, const ExportOptions& options) {
     const fs::path path = name;
+    const bool isInOwnFolder =
+        path.parent_path() == kTemplatesFolder || (options.isUniversal() && isNameInUniversalTag(name));
     return isNameBelowFolder(name) && !path.filename().native().starts_with('.') &&
-           (isPlainName(name) || path.parent_path() == kTemplatesFolder) && name != kReceiptFile;
+           (isPlainName(name) || isInOwnFolder) && name != kReceiptFile;
 }
 
 void checkNames(const ArrivalPlan& plan) {
@@ -30,8 +33,8 @@ void checkNames(const ArrivalPlan& plan) {
     std::set<std::string> names;
     int64_t bytes = 0;
     for (const auto& [name, size] : plan.files) {
-        const bool isChosen =
-            target.isSingleFile ? name == plan.options.destination.filename().native() : isNameInExport(name);
+        const bool isChosen = target.isSingleFile ? name == plan.options.destination.filename().native()
+                                                  : isNameInExport(name, plan.options);
         if (!isChosen || !names.insert(name).second || name == kTemplatesFolder)
             refuseShipment(fmt::format("'{}' is no name for one of its files", name));
         if (size < 0 || size > limits::kElements * sizeOf(DType::C128) - bytes)

@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/export/universal/destination.h"
 #include "core/formats/model_config.h"
 #include "core/formats/receipt.h"
 #include "core/formats/trainer_state.h"
@@ -15,8 +16,6 @@
 
 namespace lens {
 namespace {
-
-using NameSet = std::set<std::string, std::less<>>;
 
 void refuseInputsAndFolders(const Placement& plan, const FindOriginals& findOriginals,
                             const std::vector<std::string>& names) {
@@ -217,7 +216,8 @@ Replacement planReplacement(const Placement& plan, const FindOriginals& findOrig
     const std::vector<Receipt> receipts = usableReceiptsIn(folder);
     const auto ofItsKind = std::ranges::find(receipts, plan.target.package->receiptKind(), &Receipt::kind);
     const Receipt* earlier = plan.hasReceipt() && ofItsKind != receipts.end() ? &*ofItsKind : nullptr;
-    NameSet going = namesToGo(plan, earlier);
+    NameSet going =
+        plan.options.isUniversal() ? namesThatUniversalReplaces(plan, earlier) : namesToGo(plan, earlier);
 
     Replacement replacement;
     for (const Receipt& receipt : receipts) {
@@ -227,6 +227,7 @@ Replacement planReplacement(const Placement& plan, const FindOriginals& findOrig
     if (replacement.retiresReceipt) going.erase(std::string(kReceiptFile));
     replacement.replaced.assign(going.begin(), going.end());
     refuseInputsAndFolders(plan, findOriginals, replacement.replaced);
+    if (plan.options.isUniversal()) return replacement;  // whose loader follows latest_universal alone
 
     replacement.warnings = judgeRivals(plan, going);
     append(replacement.warnings, judgeDiffusersWeights(plan, going));

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <set>
+
 #include "core/export/originals.h"
 
 namespace lens {
+
+using NameSet = std::set<std::string, std::less<>>;
 
 bool hasSize(const fs::path& file, int64_t bytes);
 

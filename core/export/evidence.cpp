@@ -35,25 +35,57 @@ void addStorages(const StateDict& items, Evidence& evidence) {
     for (const Item& item : items) item.source->visitParts(item.source->whole(), add);
 }
 
+/// The receipts around the inputs, by the paths of the files that they list.
+class ReceiptsOfInputs {
+public:
+    struct Listing {
+        const Receipt* receipt = nullptr;
+        fs::path folder;
+        uint32_t crc = 0;
+    };
+
+    void addThoseIn(const fs::path& folder) {
+        const auto [receipts, isNew] = byFolder_.try_emplace(folder);
+        if (!isNew) return;
+        receipts->second = usableReceiptsIn(folder);
+        for (const Receipt& receipt : receipts->second) {
+            for (const Receipt::File& listed : receipt.files)
+                listings_.try_emplace(folder / listed.name, Listing{&receipt, folder, listed.crc});
+        }
+    }
+
+    /// Null if none lists it.
+    const Listing* find(const fs::path& file) {
+        addThoseIn(file.parent_path());
+        const auto found = listings_.find(file);
+        return found != listings_.end() ? &found->second : nullptr;
+    }
+
+private:
+    std::map<fs::path, std::vector<Receipt>> byFolder_;
+    std::unordered_map<std::string, Listing> listings_;
+};
+
 /// An export's receipt has a checksum for each whole file. It also tells the file from a sound stranger, so
 /// it stands in for those of the storages.
-void addReceiptsOfInputs(Evidence& evidence) {
-    std::map<fs::path, std::vector<Receipt>> receipts;
+void addReceiptsOfInputs(const std::vector<const Checkpoint*>& checkpoints, Evidence& evidence) {
+    ReceiptsOfInputs receipts;
+    for (const Checkpoint* checkpoint : checkpoints) {
+        if (checkpoint->facts.isTrainingState)
+            receipts.addThoseIn(checkpoint->location.folder);  // above its tag
+    }
     std::unordered_set<const InputFile*> listedFiles;
     std::set<const Receipt*> used;
     for (Evidence::File& file : evidence.files) {
-        const fs::path folder = file.input->path().parent_path();
-        if (!receipts.contains(folder)) receipts[folder] = usableReceiptsIn(folder);
-        for (const Receipt& receipt : receipts[folder]) {
-            const Receipt::File* listed = receipt.find(file.input->path().filename().native());
-            if (listed == nullptr || !listedFiles.insert(file.input).second) continue;
-            evidence.wholeFiles.push_back(wholeFileStorage({InputFilePtr(), file.input}, listed->crc));
-            file.hasChecksums = true;
-            file.digest = listed->crc;
-            if (used.insert(&receipt).second && anyFailed(receipt.proofs))
-                evidence.doubts.push_back(
-                    findingOfExportedDamage(receipt, folder).withRemedy(Remedy::AllowDamage));
-        }
+        const ReceiptsOfInputs::Listing* listed = receipts.find(file.input->path());
+        if (listed == nullptr) continue;
+        listedFiles.insert(file.input);
+        evidence.wholeFiles.push_back(wholeFileStorage({InputFilePtr(), file.input}, listed->crc));
+        file.hasChecksums = true;
+        file.digest = listed->crc;
+        if (used.insert(listed->receipt).second && anyFailed(listed->receipt->proofs))
+            evidence.doubts.push_back(
+                findingOfExportedDamage(*listed->receipt, listed->folder).withRemedy(Remedy::AllowDamage));
     }
     std::erase_if(evidence.checksummed,
                   [&](const Storage* storage) { return listedFiles.contains(&storage->file()); });
@@ -134,7 +166,7 @@ Evidence gatherEvidence(const StateDict& items, State state,
                         const std::vector<const Checkpoint*>& checkpoints) {
     Evidence evidence{.hasSelfRecords = checkpoints[0]->facts.isTrainingState};
     addStorages(items, evidence);
-    addReceiptsOfInputs(evidence);
+    addReceiptsOfInputs(checkpoints, evidence);
     for (const Checkpoint* checkpoint : checkpoints) addDoubts(*checkpoint, evidence);
     if (state == State::Module) return evidence;
     for (const Item& item : items) {

@@ -59,7 +59,7 @@ std::string fingerprintIn(int version, const ExportPlan& plan, const std::string
 std::vector<SideFile> sideFilesOfFirstVersion(const ExportPlan& plan) {
     std::vector<SideFile> files = plan.sideFiles;
     const auto config = std::ranges::find(files, kConfigFile, &SideFile::name);
-    if (config == files.end()) return files;
+    if (config == files.end() || plan.inputs.model.configFile.empty()) return files;
     Json asSaved = readJsonFile(plan.inputs.model.configFile);
     setDType(asSaved, plan.options.dtype);
     config->content = formatJson(asSaved);

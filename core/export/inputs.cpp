@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/export/diffusers_folder.h"
 #include "core/export/lightning.h"
+#include "core/export/universal/state.h"
 #include "core/formats/model_config.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
@@ -148,6 +149,7 @@ void ExportInputs::verifyUnchanged() const {
 ExportInputs gatherInputs(const CheckpointPtr& checkpoint, const ExportOptions& options, Job& job) {
     ExportInputs inputs = inputsOfStep(checkpoint, options, nullptr, job);
     if (options.format == kLightningFormat) inputs.lightning = readLightningState(*checkpoint);
+    if (options.isUniversal()) inputs.universal = readUniversalState(*checkpoint);
     for (const auto& [path, openOptions] : options.averagedWith)
         inputs.earlier.push_back(
             inputsOfStep(openCheckpoint(path, openOptions, job), options, inputs.model.base, job));

@@ -11,6 +11,7 @@
 namespace lens {
 
 struct LightningState;
+struct UniversalState;
 
 /// All that an export is made from.
 struct ExportInputs {
@@ -21,6 +22,7 @@ struct ExportInputs {
     std::optional<LoraConfig> adapterConfig;          // of any LoRA export
     TargetModel model;                                // of any export that makes one
     std::shared_ptr<const LightningState> lightning;  // of an export in that format
+    std::shared_ptr<const UniversalState> universal;  // the same
     bool mayHaveNewTokens = false;
     std::string identity;               // of the checkpoint's weights
     std::vector<ExportInputs> earlier;  // the steps that it is averaged with, which share its base

@@ -33,6 +33,8 @@ std::span<const OutputFormat> outputFormats() {
                   .fileExtension = ".ckpt"},
          .extensions = {".ckpt", ".pt", ".pth", ".bin"},
          .layOut = layOutTorchFile},
+        {.info = {.name = kUniversalFormat, .title = "universal checkpoint", .canTie = true},
+         .layOut = layOutTorchFile},
     };
     return kFormats;
 }

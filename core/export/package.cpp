@@ -8,6 +8,7 @@
 #include "core/export/diffusers_folder.h"
 #include "core/export/lightning.h"
 #include "core/export/model_folder.h"
+#include "core/export/universal/package.h"
 #include "core/formats/weight_names.h"
 
 namespace lens {
@@ -36,7 +37,7 @@ std::vector<Shard> Package::pack(const ExportInputs& /*inputs*/, StateDict items
 
 bool Package::supersedes(const std::string& name, const OutputFormat& /*written*/) const {
     return std::ranges::any_of(outputFormats(), [&](const OutputFormat& format) {
-        return !format.isOneFile() && isWeightsFile(name, format);
+        return !format.modelStem.empty() && isWeightsFile(name, format);
     });
 }
 
@@ -49,6 +50,7 @@ bool Package::isWeightsFile(const std::string& name, const OutputFormat& format)
 std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile,
                                           bool isForDiffusers) {
     if (options.format == kLightningFormat) return lightningPackage(options.destination.filename());
+    if (options.isUniversal()) return universalPackage();
     if (isSingleFile) return std::make_shared<SingleFile>(options.destination.filename());
     if (options.lora == LoraMode::Adapter) return adapterPackageFor(isForDiffusers);
     if (options.modelFolder && isForDiffusers) return std::make_shared<DiffusersFolder>();

@@ -30,6 +30,8 @@ struct Extras {
     Findings findings;
     std::string loadingCode;  // Python; by default, the format's own loader
     std::string purpose;      // "A LoRA adapter, for PEFT."; by default, bare weights
+    std::string configLine;
+    Findings caveats;
 };
 
 /// What the files of an export are called, and what goes with them. This base is a folder of bare weights.
@@ -77,7 +79,8 @@ private:
     std::string name_;
 };
 
-/// One file that the user named, an adapter, a model folder, what DeepSpeed's script writes, or bare weights.
+/// One file that the user named, an adapter, a model folder, a universal checkpoint, what DeepSpeed's script
+/// writes, or bare weights.
 std::shared_ptr<const Package> packageFor(const ExportOptions& options, bool isSingleFile,
                                           bool isForDiffusers);
 

@@ -12,6 +12,7 @@ ExportTarget ExportTarget::of(const ExportOptions& options) {
     const OutputFormat* chosen = options.format.empty() ? nullptr : &formatNamed(options.format);
     const OutputFormat* ofFile = formatOfFileName(options.destination.native());
     const fs::path destination = tidyPath(options.destination);
+    if (options.isUniversal()) return {destination, false, chosen};  // a folder, whatever its name
     if (chosen != nullptr && chosen->isOneFile() &&
         (ofFile == nullptr || chosen->fitsFileName(destination.native()))) {
         if (!options.destination.has_filename() || (!options.isForElsewhere && isFolder(destination))) {

@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/export/model_fit.h"
 #include "core/export/plan_receipt.h"
+#include "core/export/universal/state.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/transform/names.h"
@@ -32,7 +33,17 @@ void refuseContradictionsOfFp8(const ExportOptions& options) {
                     name);
 }
 
+void refuseContradictionsOfUniversal(const ExportOptions& options) {
+    const NameRules& names = options.names;
+    if (options.precision() == Precision() && options.state == State::Weights && !options.makesModel() &&
+        options.model.empty() && options.averagedWith.empty() && names == NameRules{names.excludeFrozen})
+        return;
+    throw Error(Code::BadUsage, "A universal checkpoint holds all of one step as it was trained, in fp32. "
+                                "Only its frozen parameters can be left out.");
+}
+
 void refuseContradictions(const ExportOptions& options) {
+    if (options.isUniversal()) return refuseContradictionsOfUniversal(options);
     requireOffered(options.precision());
     if (options.precision().isFp8()) refuseContradictionsOfFp8(options);
     if (options.maxShardBytes < 1) throw Error(Code::BadUsage, "A shard size must be at least one byte.");
@@ -83,11 +94,11 @@ std::vector<const Item*> pointersTo(const StateDict& items) {
     return pointers;
 }
 
-void refuseLostData(const StateDict& items, const Checkpoint& checkpoint) {
+void refuseLostData(const StateDict& items, const Checkpoint& checkpoint, const ExportOptions& options) {
     constexpr size_t kMostCauses = 4;
     std::vector<std::string> lost;
     Findings causes;
-    bool copiesSurvive = true;
+    bool copiesSurvive = !options.isUniversal();  // which they would not serve
     for (const Item& item : items) {
         if (item.source->firstLoss() == nullptr) continue;
         lost.push_back(item.name);
@@ -142,7 +153,9 @@ ExportContents ExportPlan::contents() const {
                             .entryFile = entryFile,
                             .precision = options.precision(),
                             .loadingCode = loadingCode,
-                            .purpose = purpose};
+                            .purpose = purpose,
+                            .configLine = configLine,
+                            .caveats = caveats};
     for (const Shard& shard : shards) {
         contents.files.push_back({shard.name, shard.layout.fileBytes});
         for (const ShardEntry& entry : shard.entries) contents.tensorCount += 1 + std::ssize(entry.aliases);
@@ -162,7 +175,8 @@ ExportPlan planExport(const CheckpointPtr& checkpoint, ExportOptions options, Jo
     ExportTarget::of(options);  // bad usage is reported before anything about the checkpoint
     ExportInputs inputs = gatherInputs(checkpoint, options, job);
 
-    Draft draft = draftExport(inputs, options, planning, job);
+    Draft draft =
+        options.isUniversal() ? draftUniversal(inputs, options) : draftExport(inputs, options, planning, job);
     return planFiles(std::move(inputs), std::move(options), std::move(draft));
 }
 
@@ -173,14 +187,14 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     const OutputFormat& format = *target.format;
     const Package& package = *target.package;
 
-    if (!target.isSingleFile && options.destination.extension() == ".ckpt" &&
+    if (!target.isSingleFile && !options.isUniversal() && options.destination.extension() == ".ckpt" &&
         inputs.checkpoint->facts.isLightning) {
         const std::string message = fmt::format(
             "{} will be a folder, which load_from_checkpoint cannot open. For that, choose the format {}.",
             options.destination.filename().string(), kLightningFormat);
         draft.findings.push_back(Finding(Code::BadDestination, message).asWarning());
     }
-    refuseLostData(draft.items, *inputs.checkpoint);
+    refuseLostData(draft.items, *inputs.checkpoint, options);
     if (options.precision().isFp8())
         requireQuantizable(inputs.model, pointersTo(draft.items), options.scaling);
     std::optional<Proof> fit;
@@ -222,6 +236,8 @@ ExportPlan planFiles(ExportInputs inputs, ExportOptions options, Draft draft) {
     plan.history = std::move(draft.history);
     plan.loadingCode = std::move(extras.loadingCode);
     plan.purpose = std::move(extras.purpose);
+    plan.configLine = std::move(extras.configLine);
+    plan.caveats = std::move(extras.caveats);
     plan.ties = std::move(ties);
     plan.findings = std::move(draft.findings);
     return plan;

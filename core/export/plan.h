@@ -13,6 +13,8 @@ struct ExportPlan : Placement {
     std::vector<std::string> history;  // the transforms' descriptions
     std::string loadingCode;
     std::string purpose;
+    std::string configLine;
+    Findings caveats;
     std::vector<ExportedTie> ties;
     Findings findings;
 

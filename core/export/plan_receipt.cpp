@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/base/text.h"
+#include "core/io/folder.h"
 
 namespace lens {
 namespace {
@@ -83,6 +84,13 @@ Receipt receiptOf(const ExportPlan& plan, const std::vector<uint32_t>& crcs, std
 std::string receiptFileFor(const Placement& plan, Receipt receipt) {
     std::vector<Receipt> receipts = usableReceiptsIn(plan.target.folder);
     std::erase_if(receipts, [&](const Receipt& other) { return other.kind == receipt.kind; });
+    // What an export of another kind had in common with this one, such as config.json, is now this one's.
+    for (Receipt& other : receipts) {
+        std::erase_if(other.files, [&](const Receipt::File& listed) {
+            const Receipt::File* rewritten = isPlainName(listed.name) ? receipt.find(listed.name) : nullptr;
+            return rewritten != nullptr && *rewritten != listed;
+        });
+    }
     receipts.insert(receipts.begin(), std::move(receipt));
     return formatReceipts(receipts);
 }

@@ -46,10 +46,10 @@ std::map<Precision, int64_t> bytesByPrecision(const ExportPlan& plan, int64_t pl
     return sizes;
 }
 
-/// Scales only go with the tensor that they are named after.
+/// Scales, and a universal checkpoint's moments, only go with the tensor that they are named after.
 bool isRenamed(const ExportPlan& plan, const Item& item) {
     const bool isTheRuns = plan.inputs.checkpoint->tensors.find(item.origin->name) == item.origin;
-    return isTheRuns && item.origin->name != item.name && !item.isScales;
+    return isTheRuns && item.origin->name != item.name && !item.isScales && !plan.options.isUniversal();
 }
 
 void describeReplaced(const fs::path& folder, ExportPreview& preview) {
@@ -81,6 +81,8 @@ Findings findingsBeforeExport(const ExportPlan& plan) {
         for (const Finding& finding : checkpoint->findings) {
             if (finding.code == Code::FrozenNotSaved && needsNoFrozen && checkpoint != plan.inputs.base.get())
                 continue;
+            if (finding.code == Code::OtherModels && plan.options.isUniversal())
+                continue;  // its caveats tell
             findings.push_back(finding.severity == Severity::Error ? finding.asWarning() : finding);
             std::erase(findings.back().remedies, Remedy::AllowDamage);  // it is allowed, or not in the way
         }

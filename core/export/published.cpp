@@ -73,7 +73,7 @@ bool isPublished(const ExportPlan& plan, Job& job) {
     Prover prover(*plan.inputs.checkpoint, plan.evidence, plan.options, job);
     ShardWriter writer(prover, plan.options.overflow, job);
     return std::ranges::all_of(plan.shards, [&](const Shard& shard) {
-        const uint32_t crc = receipt->find(shard.name)->crc;
+        const uint32_t crc = receipt->files[&shard - plan.shards.data()].crc;
         return crcOfFile(plan.target.folder / shard.name, job) == crc &&
                (!rehearses || writer.rehearse(shard) == crc);
     });

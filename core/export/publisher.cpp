@@ -4,6 +4,8 @@
 
 #include "core/export/publisher.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "core/io/folder.h"
 
@@ -13,6 +15,12 @@ namespace {
 constexpr std::string_view kRoomPrefix = "swap-";
 
 }  // namespace
+
+bool hasUnfinishedSwap(const fs::path& folder, const fs::path& staging) {
+    return std::ranges::any_of(listFolder(staging), [&](const std::string& name) {
+        return name.starts_with(kRoomPrefix) && Swap(folder, staging / name, Durability::Cached).isInDoubt();
+    });
+}
 
 Publisher::Publisher(fs::path folder, fs::path staging, const std::string& process, Durability durability)
     : folder_(std::move(folder)),

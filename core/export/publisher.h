@@ -6,6 +6,9 @@
 
 namespace lens {
 
+/// Whether the folder may be a mix, which the next export puts right before it does anything else.
+bool hasUnfinishedSwap(const fs::path& folder, const fs::path& staging);
+
 /// Lets one process at a time swap files in a folder, even where their locks do not see each other.
 class Publisher {
 public:

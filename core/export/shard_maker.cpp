@@ -31,7 +31,10 @@ void ShardMaker::write(const std::vector<const Shard*>& shards) {
 
 void ShardMaker::writeOne(const Shard& shard) {
     const size_t count = plan_.shards.size();
-    const std::string which = count > 1 ? fmt::format(" shard {} of {}", indexOf(shard) + 1, count) : "";
+    const std::string which = count > 1
+                                  ? fmt::format(" {} {} of {}", options_.isUniversal() ? "file" : "shard",
+                                                indexOf(shard) + 1, count)
+                                  : "";
     job_.setActivity("Exporting" + which);
     const fs::path path = staging_.workPath(shard);
     const uint32_t crc = writer_.write(shard, path, staging_.durability());

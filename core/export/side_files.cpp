@@ -70,13 +70,6 @@ void refuseDamagedSideFile(const fs::path& path, const std::string& bytes) {
     if (path.extension() == ".json" && !JsonTable::accept(bytes)) readJsonFile(path);
 }
 
-SideFile soundCopyOf(const fs::path& folder, const std::string& name) {
-    const fs::path path = folder / name;
-    const std::string bytes = readWholeFile(path);
-    refuseDamagedSideFile(path, bytes);
-    return {.name = name, .copyOf = path, .bytes = std::ssize(bytes), .crc = crc32Of(bytes)};
-}
-
 }  // namespace
 
 /// A list of what belongs, since a list of training state could never be complete.
@@ -128,6 +121,13 @@ std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& find
     if (const auto text = tokenizer.templateToAdd(); text && !taken.contains("chat_template.jinja"))
         copies.push_back(SideFile::with("chat_template.jinja", *text));
     return copies;
+}
+
+SideFile soundCopyOf(const fs::path& folder, const std::string& name) {
+    const fs::path path = folder / name;
+    const std::string bytes = readWholeFile(path);
+    refuseDamagedSideFile(path, bytes);
+    return {.name = name, .copyOf = path, .bytes = std::ssize(bytes), .crc = crc32Of(bytes)};
 }
 
 std::string contentOf(const SideFile& file) {

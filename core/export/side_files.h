@@ -4,7 +4,7 @@
 
 namespace lens {
 
-/// The only subfolder that an export may have.
+/// The only subfolder that a model folder may have.
 constexpr std::string_view kTemplatesFolder = "additional_chat_templates";
 
 /// Whether transformers reads a file of that name with a model's config and weights. Custom code aside.
@@ -26,6 +26,9 @@ struct SideFileSearch {
 /// Each name comes from the first folder that has it, unless it would override a nearer tokenizer or chat
 /// template. Reads every file, and throws for one that is damaged.
 std::vector<SideFile> findSideFiles(const SideFileSearch& search, Findings& findings);
+
+/// Reads the file, and throws if it is damaged.
+SideFile soundCopyOf(const fs::path& folder, const std::string& name);
 
 /// The bytes to write. Throws if a copy has changed since it was found.
 std::string contentOf(const SideFile& file);

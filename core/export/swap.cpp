@@ -9,6 +9,7 @@
 #include "core/base/crc.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/formats/universal_layout.h"
 #include "core/formats/weight_names.h"
 #include "core/io/folder.h"
 #include "core/io/text_file.h"
@@ -22,9 +23,11 @@ std::string textOfJournal(const Swap::Journal& journal) {
     return journal.tag + separator + separatedBy(journal.installed, separator);
 }
 
-/// Entry files go first, the least preferred before the rest, so that removing one never uncovers another.
+/// Entry files go first, the least preferred before the rest, so that removing one never uncovers another. A
+/// universal checkpoint may be loaded by its tag, and of its files only the settings are sure to be missed.
 void sortForRetiring(std::vector<std::string>& names) {
-    std::ranges::stable_sort(names, {}, [](const std::string& name) {
+    std::ranges::stable_sort(names, {}, [](const std::string& name) -> ptrdiff_t {
+        if (name == kLatestUniversalFile || name.ends_with(kUniversalSettingsFile)) return 0;
         const auto* entry = std::ranges::find(kEntryFiles, name);
         return entry == kEntryFiles.end() ? 1 : kEntryFiles.begin() - entry;
     });

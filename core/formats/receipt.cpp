@@ -94,7 +94,8 @@ std::vector<Receipt> parseReceipts(std::string_view text) {
     try {
         const Json root = parseConfig(text);
         std::vector<Receipt> receipts{receiptIn(root)};
-        if (root.contains("beside")) receipts.push_back(receiptIn(root.at("beside")));
+        for (const Json* last = &root; last->contains("beside"); last = &last->at("beside"))
+            receipts.push_back(receiptIn(last->at("beside")));
         return receipts;
     } catch (const Json::exception&) {
         throw Malformed("a field is absent, or of another type");
@@ -122,7 +123,9 @@ std::vector<Receipt> usableReceiptsIn(const fs::path& folder) {
 
 std::string formatReceipts(const std::vector<Receipt>& receipts) {
     Json root = receiptAsJson(receipts.at(0));
-    if (receipts.size() > 1) root["beside"] = receiptAsJson(receipts[1]);
+    Json* last = &root;
+    for (size_t next = 1; next < receipts.size(); ++next)
+        last = &((*last)["beside"] = receiptAsJson(receipts[next]));
     return formatJson(root);
 }
 

@@ -20,7 +20,7 @@ struct Receipt {
         bool operator==(const File&) const = default;
     };
 
-    std::string kind;  // a folder may hold one export of each: "model" and "adapter"
+    std::string kind;  // a folder may hold one export of each: "model", "adapter" and "universal"
     Json source;
     Json options;
     std::vector<File> files;
@@ -38,7 +38,7 @@ std::vector<Receipt> readReceipts(const fs::path& folder);
 /// The same, but none for one that cannot be used.
 std::vector<Receipt> usableReceiptsIn(const fs::path& folder);
 
-/// The file for the newest export, which is first, and for one of another kind beside it.
+/// The file for the newest export, which is first, and for those of other kinds beside it.
 std::string formatReceipts(const std::vector<Receipt>& receipts);
 
 }  // namespace lens

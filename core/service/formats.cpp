@@ -2,12 +2,15 @@
 
 #include "core/base/error.h"
 #include "core/export/output_formats.h"
+#include "core/values/export_options.h"
 
 namespace lens {
 
 std::vector<FormatInfo> exportFormats() {
     std::vector<FormatInfo> formats;
-    for (const OutputFormat& format : outputFormats()) formats.push_back(format.info);
+    for (const OutputFormat& format : outputFormats()) {
+        if (format.info.name != kUniversalFormat) formats.push_back(format.info);
+    }
     return formats;
 }
 

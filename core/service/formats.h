@@ -6,7 +6,8 @@
 
 namespace lens {
 
-/// What an export can write, for menus and help. The default is first.
+/// What an export can write, for menus and help. The default is first. A universal checkpoint is
+/// not among them, as it has a command of its own.
 std::vector<FormatInfo> exportFormats();
 
 /// The format that a destination's extension calls for; nothing if it is a folder's name.

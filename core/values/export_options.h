@@ -40,6 +40,7 @@ struct NameRules {
 std::string globForName(const std::string& name);
 
 constexpr std::string_view kLightningFormat = "lightning";
+constexpr std::string_view kUniversalFormat = "universal";
 
 constexpr int64_t kDefaultShardBytes = 5'000'000'000;
 constexpr int64_t kNoShardLimit = std::numeric_limits<int64_t>::max();
@@ -81,6 +82,7 @@ struct ExportOptions {
         dtype = precision.dtype;
         scaling = precision.scaling;
     }
+    bool isUniversal() const { return format == kUniversalFormat; }
     Naming namingInEffect() const { return naming.value_or(modelFolder ? Naming::Published : Naming::Live); }
     /// Whether the result is for a library to load as a model or an adapter, and not a bare state dict.
     bool makesModel() const { return modelFolder || lora != LoraMode::None || naming == Naming::Published; }

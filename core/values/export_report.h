@@ -36,9 +36,12 @@ struct ExportContents {
     int64_t tensorCount = 0;
     std::string loadingCode;  // Python
     std::string purpose;      // one line: what it is, and for whom
+    std::string configLine;   // that DeepSpeed needs to resume from a universal checkpoint
+    Findings caveats;         // for whoever loads it, and so told last
 
-    /// "146 tensors as bf16".
+    /// "146 tensors as bf16", "a universal checkpoint".
     std::string summary() const {
+        if (!configLine.empty()) return "a universal checkpoint";
         return plural(tensorCount, "tensor") + " as " + std::string(nameOf(precision));
     }
 

@@ -4,7 +4,7 @@
 _shardlens_cli() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words help
     if ((COMP_CWORD == 1)); then
-        words="inspect export check stats diff history zero_to_fp32 zero_to_torch serve --help --version"
+        words="inspect export universal check stats diff history zero_to_fp32 zero_to_torch serve --help --version"
     else
         help=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null)
         if [[ $current == -* ]]; then

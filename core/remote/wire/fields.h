@@ -159,7 +159,8 @@ LENS_FIELDS(ExportOptions, destination, dtype, scaling, format, maxShardBytes, t
             naming, modelFolder, lora, loraAlpha, base, averagedWith, overflow, verify, allowDamage,
             overwrite, isOneOfSteps, isDropIn, isForElsewhere, mayBeThereAlready, sync, resume, task)
 LENS_FIELDS(ExportContents::File, name, bytes)
-LENS_FIELDS(ExportContents, folder, entryFile, files, precision, tensorCount, loadingCode, purpose)
+LENS_FIELDS(ExportContents, folder, entryFile, files, precision, tensorCount, loadingCode, purpose,
+            configLine, caveats)
 LENS_FIELDS(ExportPreview::Name, name, shape, dtype, file, isAlias, savedName)
 LENS_FIELDS(ExportPreview, contents, names, findings, bytesAs, replaced, replacedBytes, replacedExport,
             obstacle)

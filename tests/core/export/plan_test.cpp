@@ -68,7 +68,7 @@ private slots:
         const fs::path run = realCheckpoint("z3-bf16-w3");
         for (const OutputFormat& earlier : outputFormats()) {
             for (const OutputFormat& later : outputFormats()) {
-                if (earlier.isOneFile() || later.isOneFile()) continue;
+                if (earlier.modelStem.empty() || later.modelStem.empty()) continue;  // no folder of weights
                 ExportOptions options{.destination = scratch / "out", .overwrite = true};
                 options.format = earlier.info.name;
                 options.maxShardBytes = 2000;

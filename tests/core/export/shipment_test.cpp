@@ -78,6 +78,7 @@ private slots:
             {llama_, {.destination = "out/one.safetensors"}},
             {llama_, {.destination = "out", .format = "bin", .isDropIn = true}},
             {realCheckpoint("trainer-qwen2-z3-w2"), {.destination = "out", .modelFolder = true}},
+            {realCheckpoint("trainer-qwen2-z3-w2"), {.destination = "out", .format = "universal"}},
             {realCheckpoint("llama-z3-bf16-w2-lora"), {.destination = "out", .lora = LoraMode::Adapter}},
             {testData("frameworks/lightning-ema-state-z2/checkpoints"),
              {.destination = "out/m.ckpt", .format = "lightning"}}};

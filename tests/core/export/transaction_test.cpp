@@ -47,6 +47,11 @@ class TransactionTest : public QObject {
 
     /// What transformers would read: the first entry file that exists, and all that goes with it.
     static Snapshot loadable(const Snapshot& files) {
+        if (files.contains("global_step1_universal/zero/optimizer_state.pt")) {  // even by its tag alone
+            Snapshot loaded = files;
+            std::erase_if(loaded, [](const auto& file) { return !file.first.starts_with("global_step"); });
+            return loaded;
+        }
         for (const std::string_view entry : kEntryFiles) {
             if (!files.contains(std::string(entry))) continue;
             Snapshot loaded = files;
@@ -75,7 +80,7 @@ class TransactionTest : public QObject {
     static void addScenarios() {
         QTest::addColumn<int>("unused");
         for (const char* scenario :
-             {"new folder", "over an export", "over an export with no receipt", "single file"})
+             {"new folder", "over an export", "over an export with no receipt", "single file", "universal"})
             QTest::newRow(scenario) << 0;
     }
 
@@ -90,8 +95,9 @@ private slots:
         const std::string scenario =
             QTest::currentDataTag() != nullptr ? QTest::currentDataTag() : "over an export";
         scratch_ = std::make_unique<Scratch>();
-        SyntheticRun{.groups = {{{"a", {20'000}, noise(1)}, {"b", {30}, noise(2)}}}, .hasMoments = false}
-            .save(input());
+        SyntheticRun run{.groups = {{{"a", {20'000}, noise(1)}, {"b", {30}, noise(2)}}}, .hasMoments = false};
+        if (scenario == "universal") run = {.groups = {{{"earlier", {30}, noise(3)}}}};
+        run.save(input());
         writeFile(input() / "../config.json", "{}");
         writeFile(input() / "../additional_chat_templates/tools.jinja", "text");
         ExportOptions options{.destination = folder(),
@@ -101,7 +107,11 @@ private slots:
                               .overwrite = true};
         if (scenario == "single file")
             options = {.destination = folder() / "pytorch_model.bin", .overwrite = true};
-        if (scenario != "new folder") {
+        if (scenario == "universal") {
+            options = {.destination = folder(), .format = "universal", .overwrite = true};
+            exportNow(input(), options);
+            SyntheticRun{.groups = {{{"b", {30}, noise(2)}}}}.save(input());
+        } else if (scenario != "new folder") {
             ExportOptions earlier = options;
             earlier.dtype = DType::F16;
             exportNow(input(), earlier);
