@@ -82,8 +82,10 @@ Options optionsOfOpening(const Origin& origin) {
 Options optionsOfExport(const ExportCall& call) {
     const ExportOptions& options = call.options;
     Options all;
-    all.addText("dtype", nameOf(options.precision()));
-    all.addText("format", options.format);
+    if (!options.isUniversal()) {
+        all.addText("dtype", nameOf(options.precision()));
+        all.addText("format", options.format);
+    }
     if (options.maxShardBytes != kDefaultShardBytes)
         all.addText("max-shard-size", shardSizeArgument(options.maxShardBytes));
     all.addText("model", options.model);
@@ -107,6 +109,10 @@ Options optionsOfExport(const ExportCall& call) {
     all.addText("steps", call.steps);
     all.addSwitch("average", call.averages);
     return all;
+}
+
+const char* commandOf(const ExportCall& call) {
+    return call.options.isUniversal() ? "universal" : "export";
 }
 
 /// On one line if that is short, and else one item to a line, inside the `with`.
@@ -137,7 +143,7 @@ ExportCall ExportCall::of(const ExportRequest& request, ExportOptions options, b
 }
 
 std::string commandLineFor(const ExportCall& call, const std::string& program) {
-    std::vector<std::string> words{shellQuote(program), "export", pathArgument(call.origin.path),
+    std::vector<std::string> words{shellQuote(program), commandOf(call), pathArgument(call.origin.path),
                                    pathArgument(call.options.destination)};
     optionsOfOpening(call.origin).appendFlags(words);
     optionsOfExport(call).appendFlags(words);
@@ -147,7 +153,7 @@ std::string commandLineFor(const ExportCall& call, const std::string& program) {
 std::string pythonFor(const ExportCall& call) {
     std::vector<std::string> arguments{pythonLiteral(call.options.destination)};
     optionsOfExport(call).appendKeywords(arguments);
-    return fmt::format("{}    checkpoint.export({})\n", openingInPython(call.origin),
+    return fmt::format("{}    checkpoint.{}({})\n", openingInPython(call.origin), commandOf(call),
                        itemsInPython(arguments));
 }
 

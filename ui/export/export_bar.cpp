@@ -10,12 +10,21 @@
 #include "ui/export/show_folder.h"
 
 namespace lens::ui {
+namespace {
+
+/// A line of code stays alone on its line.
+QString namesAfter(const Finding& finding) {
+    if (finding.tensors.empty()) return {};
+    return (finding.details.empty() ? ' ' : '\n') + toQt(listNames(finding.tensors));
+}
+
+}  // namespace
 
 ExportBar::ExportBar() {
     progress_->setObjectName("exportProgress");
     route_->setObjectName("exportRoute");
     outcome_->setObjectName("exportOutcome");
-    outcome_->limitToLines(5);
+    outcome_->limitToLines(8);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, 0, 0, 0);
     layout->setSpacing(2);
@@ -103,15 +112,18 @@ QString ExportBar::costOfStopping() const {
 
 void ExportBar::showReport(const ExportReport& report) {
     const ExportContents& contents = report.contents;
-    const Findings& findings = report.result.findings;
+    Findings findings = report.result.findings;
+    append(findings, contents.caveats);
     std::vector<std::string> files(contents.files.size());
     std::ranges::transform(contents.files, files.begin(), &ExportContents::File::name);
     QStringList lines{toQt(contents.purpose) + '.', fromPath(contents.folder) + ": " + toQt(listNames(files)),
                       toQt(describeProofs(report.result.proofs))};
+    if (!contents.configLine.empty())
+        lines = {tr("Add this to DeepSpeed's config: %1").arg(toQt(contents.configLine)),
+                 fromPath(contents.folder), lines.back()};
     if (wasBegunEarlier_) lines.prepend(route_->text());
     if (!discoveries_.empty()) lines.prepend(mentionOf(discoveries_));
-    for (const Finding& finding : findings)
-        lines << messageWithControls(finding) + ' ' + toQt(listNames(finding.tensors));
+    for (const Finding& finding : findings) lines << messageWithControls(finding) + namesAfter(finding);
     if (!contents.loadingCode.empty()) lines << toQt(contents.loadingCode);
 
     const QString headline = tr("Exported %1: %2 in %3%4")
@@ -124,11 +136,8 @@ void ExportBar::showReport(const ExportReport& report) {
     outcome_->present(hasWarnings ? Notice::Tone::Warning : Notice::Tone::Good, headline, lines.join('\n'));
     outcome_->addButton(isRemote(contents.folder) ? tr("Copy its path") : tr("Show in folder"),
                         [folder = contents.folder] { showOrCopyFolder(folder); });
-    if (!contents.loadingCode.empty()) {
-        outcome_->addButton(tr("Copy the Python"), [code = toQt(contents.loadingCode)] {
-            QApplication::clipboard()->setText(code);
-        });
-    }
+    addCopyButton(tr("Copy the config line"), contents.configLine);
+    addCopyButton(tr("Copy the Python"), contents.loadingCode);
     addDismissButton();
 }
 
@@ -160,6 +169,11 @@ void ExportBar::showNotFound() {
                          "again, before you delete anything.")
                           .arg(fromPath(options_.destination)));
     addDismissButton();
+}
+
+void ExportBar::addCopyButton(const QString& title, const std::string& text) {
+    if (!text.empty())
+        outcome_->addButton(title, [copied = toQt(text)] { QApplication::clipboard()->setText(copied); });
 }
 
 void ExportBar::addDismissButton() {

@@ -40,6 +40,8 @@ private:
     void resume();
     void showReport(const ExportReport& report);
     void showFailure(const Finding& fault);
+    /// None for no text.
+    void addCopyButton(const QString& title, const std::string& text);
     void addDismissButton();
 
     ServicePtr service_;

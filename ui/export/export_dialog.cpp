@@ -12,7 +12,9 @@
 #include "core/service/formats.h"
 #include "core/values/step_choice.h"
 #include "ui/bridge/strings.h"
+#include "ui/export/export_form.h"
 #include "ui/export/replace_question.h"
+#include "ui/export/universal_form.h"
 #include "ui/widgets/identity.h"
 
 namespace lens::ui {
@@ -33,21 +35,30 @@ void describeAsOneOfSteps(ExportPreview& preview, const ExportRequest& request) 
             "Single files get no receipt, so the table of steps will not list them.");
 }
 
+OptionsForm* formFor(const ExportRequest& request) {
+    if (request.isUniversal) return new UniversalForm(request);
+    return new ExportForm(request);
+}
+
+QString titleOfDialog(const ExportRequest& request) {
+    const Location& location = request.checkpoint->info().location;
+    const QString step = toQt(location.runName()) + " / " + toQt(location.stepName());
+    const TickedSteps& ticked = request.ticked;
+    if (request.isUniversal) return ExportDialog::tr("Resume %1 on another number of GPUs").arg(step);
+    if (ticked.steps.empty()) return ExportDialog::tr("Export %1").arg(step);
+    return ExportDialog::tr("Export %1 of %2")
+        .arg(toQt(plural(std::ssize(ticked.steps), "step")), fromPath(ticked.run.folder.filename()));
+}
+
 }  // namespace
 
 ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
     : QDialog(parent),
       request_(std::move(request)),
-      form_(new ExportForm(request_)),
+      form_(formFor(request_)),
       notice_(new PlanNotice(*form_)) {
-    const Location& location = request_.checkpoint->info().location;
-    setWindowTitle(tr("Export %1 / %2").arg(toQt(location.runName()), toQt(location.stepName())));
-    if (const TickedSteps& ticked = request_.ticked; !ticked.steps.empty()) {
-        setWindowTitle(
-            tr("Export %1 of %2")
-                .arg(toQt(plural(std::ssize(ticked.steps), "step")), fromPath(ticked.run.folder.filename())));
-    }
-    notice_->limitToLines(6);
+    setWindowTitle(titleOfDialog(request_));
+    notice_->limitToLines(request_.isUniversal ? 10 : 6);  // that form leaves more room
     purpose_->setObjectName("purpose");
     notice_->setObjectName("planNotice");
     export_->setObjectName("startExport");
@@ -89,7 +100,7 @@ ExportDialog::ExportDialog(ExportRequest request, QWidget* parent)
     constexpr QSize kRoomForTheFrame(6, 40);
     resize(QSize(1100, 700).boundedTo(screen()->availableSize() - kRoomForTheFrame));
 
-    connect(form_, &ExportForm::changed, this, &ExportDialog::askForPreview);
+    connect(form_, &OptionsForm::changed, this, &ExportDialog::askForPreview);
     connect(&previewer_, &JobRunner::failed, this, [this](const Finding& fault) {
         form_->showSizes({});
         showFault(fault);

@@ -6,7 +6,6 @@
 #include "ui/bridge/document.h"
 #include "ui/bridge/job_runner.h"
 #include "ui/export/command_line.h"
-#include "ui/export/export_form.h"
 #include "ui/export/plan_notice.h"
 #include "ui/export/preview_pane.h"
 #include "ui/widgets/labels.h"
@@ -43,7 +42,7 @@ private:
     ExportRequest request_;
     ExportOptions options_;  // the form's, as of the preview
     ExportCall call_;        // that the command shows
-    ExportForm* form_;
+    OptionsForm* form_;
     PlanNotice* notice_;
     ElidedLabel* purpose_ = new ElidedLabel(LabelStyle::Heading);
     PreviewPane* pane_ = new PreviewPane;

@@ -1,6 +1,5 @@
 #include "ui/export/export_form.h"
 
-#include <QDir>
 #include <QToolButton>
 
 #include "core/base/error.h"
@@ -52,11 +51,6 @@ std::vector<FormatInfo> formatsFor(const ExportChoices& choices) {
         return format.name == kLightningFormat && !choices.isLightning;
     });
     return formats;
-}
-
-/// So that the shown command means the same in any folder.
-fs::path anchored(const fs::path& path) {
-    return path.empty() || isRemote(path) ? path : toPath(QDir::currentPath()) / path;
 }
 
 bool isOn(const QCheckBox* box) {
@@ -370,7 +364,7 @@ ExportOptions ExportForm::options() const {
 }
 
 ExportOptions ExportForm::chosenOptions() const {
-    ExportOptions options{.destination = anchored(destination_->path())};
+    ExportOptions options{.destination = destination_->anchoredPath()};
     options.setPrecision(precision());
     if (format_->isEnabled()) options.format = chosenFormat().name;
     if (ties_->isEnabled()) options.ties = choiceIn<TiePolicy>(ties_);
@@ -382,7 +376,7 @@ ExportOptions ExportForm::chosenOptions() const {
         options.naming = choiceIn<Naming>(naming_);
     options.modelFolder = isOn(modelFolder_);
     options.lora = loraMode();
-    if (base_->isEnabled()) options.base = anchored(base_->path());
+    if (base_->isEnabled()) options.base = base_->anchoredPath();
     options.overflow = isOn(allowOverflow_) ? OverflowPolicy::Warn : OverflowPolicy::Fail;
     options.verify = isOn(verify_);
     options.allowDamage = isOn(allowDamage_);

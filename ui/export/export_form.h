@@ -3,7 +3,6 @@
 #include <QCheckBox>
 #include <QComboBox>
 #include <QLineEdit>
-#include <functional>
 
 #include "core/values/checkpoint_info.h"
 #include "core/values/export_options.h"
@@ -12,36 +11,24 @@
 #include "ui/export/export_request.h"
 #include "ui/export/model_box.h"
 #include "ui/export/option_rows.h"
+#include "ui/export/options_form.h"
 
 namespace lens::ui {
 
 /// The export's options as controls: the rare ones folded away, and a reason for each that does not apply.
-class ExportForm : public QWidget {
+class ExportForm final : public OptionsForm {
     Q_OBJECT
 
 public:
     /// The request must outlive it.
     explicit ExportForm(const ExportRequest& request);
 
-    /// Throws for a malformed size or number, and for a host that is not the checkpoint's.
-    ExportOptions options() const;
-    ExportHabits habits() const;
-    /// What is to become of the ticked steps, if there are any.
-    bool exportsEach() const { return !request_.ticked.steps.empty() && !averages(); }
-    bool averages() const { return steps_->currentIndex() == 1; }
-    /// Beside each dtype; none removes them.
-    void showSizes(const std::map<Precision, int64_t>& bytesAs);
-
-    /// A remedy that is one of the controls.
-    struct Shortcut {
-        QString title;     // of a button that leads there
-        QString question;  // that the control asks; empty once it has an answer
-        std::function<void()> follow;
-    };
-    std::optional<Shortcut> shortcutTo(Remedy remedy) const;
-
-signals:
-    void changed();
+    ExportOptions options() const override;
+    ExportHabits habits() const override;
+    bool exportsEach() const override { return !request_.ticked.steps.empty() && !averages(); }
+    bool averages() const override { return steps_->currentIndex() == 1; }
+    void showSizes(const std::map<Precision, int64_t>& bytesAs) override;
+    std::optional<Shortcut> shortcutTo(Remedy remedy) const override;
 
 private:
     void addMainRows();

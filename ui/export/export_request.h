@@ -30,6 +30,7 @@ struct ExportRequest {
     Findings discoveries;  // what reading the weights, or a check, has found
     std::string program;   // how a shell reaches the command line
     std::string remotePrefix;
+    bool isUniversal = false;  // a checkpoint to resume from is wanted, and no model
 };
 
 }  // namespace lens::ui

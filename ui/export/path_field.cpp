@@ -32,6 +32,10 @@ std::filesystem::path PathField::path() const {
     return toPath(text == "~" || text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text);
 }
 
+std::filesystem::path PathField::anchoredPath() const {
+    return path().empty() || isRemote(path()) ? path() : toPath(QDir::currentPath()) / path();
+}
+
 void PathField::browse() {
     const fs::path start = path().empty() ? Address{machine_}.spelled() : path();
     QString chosen;

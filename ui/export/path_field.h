@@ -21,6 +21,8 @@ public:
     QLineEdit& edit() { return *edit_; }
     /// With a leading ~ expanded, as a shell would.
     std::filesystem::path path() const;
+    /// The same, but absolute, so that the shown command means the same in any folder.
+    std::filesystem::path anchoredPath() const;
     /// From now on browses for a file to write, with that extension; for a folder if it is empty.
     void setFileExtension(const QString& extension) { extension_ = extension; }
     const QString& fileExtension() const { return extension_; }

@@ -23,10 +23,13 @@ void PlanNotice::showFindings(const ExportPreview& preview, const Findings& disc
     if (!preview.replaced.empty())
         warnings << tr("This replaces %1.").arg(toQt(listNames(preview.replaced, 3)));
     if (!discoveries.empty()) warnings << mentionOf(discoveries);
-    for (const Finding& finding : preview.findings) {
-        QStringList& list = finding.severity == Severity::Note ? notes : warnings;
-        list << wordingOf(finding, onButtons).replace('\n', ' ');
-    }
+    const auto listFor = [&](const Finding& finding) -> QStringList& {
+        return finding.severity == Severity::Note ? notes : warnings;
+    };
+    for (const Finding& finding : preview.findings)
+        listFor(finding) << wordingOf(finding, onButtons).replace('\n', ' ');
+    for (const Finding& caveat : preview.contents.caveats)
+        listFor(caveat) << wordingOf(caveat, onButtons);  // its Python keeps a line of its own
     QStringList lines = warnings + notes;
     if (lines.empty()) return hide();
     if (lines.size() > kMostShown + 1) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ui/export/export_form.h"
+#include "core/values/export_report.h"
+#include "ui/export/options_form.h"
 #include "ui/widgets/notice.h"
 
 namespace lens::ui {
@@ -10,7 +11,7 @@ class PlanNotice : public Notice {
     Q_OBJECT
 
 public:
-    explicit PlanNotice(const ExportForm& form) : form_(form) {}
+    explicit PlanNotice(const OptionsForm& form) : form_(form) {}
 
     /// Hides if there is nothing to tell.
     void showFindings(const ExportPreview& preview, const Findings& discoveries);
@@ -21,7 +22,7 @@ private:
     std::vector<Remedy> withShortcuts(const Findings& findings) const;
     void addShortcuts(const std::vector<Remedy>& remedies);
 
-    const ExportForm& form_;
+    const OptionsForm& form_;
 };
 
 }  // namespace lens::ui

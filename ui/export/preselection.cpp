@@ -52,12 +52,12 @@ ExportOptions usualOptions(const CheckpointInfo& checkpoint, bool isSelection) {
     return options;
 }
 
-fs::path usualDestination(const CheckpointInfo& checkpoint) {
+fs::path usualDestination(const CheckpointInfo& checkpoint, const std::string& prefix) {
     const Location& location = checkpoint.location;
     const auto isLightningSave = [](const fs::path& path) { return path.extension() == ".ckpt"; };
     const fs::path& step = isLightningSave(location.path) ? location.path : location.folder;
     // Not "checkpoint-N-export": the Trainer deletes old folders whose names start like that.
-    fs::path name = "export-" + step.filename().string();
+    fs::path name = prefix + step.filename().string();
     // mmengine calls a folder iter_500.pth, which as a destination would mean one file.
     if (formatOfDestination(name) || isLightningSave(name)) name.replace_extension();
     if (step != location.path && !standsForItsFolder(checkpoint))

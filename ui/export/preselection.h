@@ -12,7 +12,7 @@ ExportOptions usualOptions(const CheckpointInfo& checkpoint, bool isSelection);
 
 /// A folder beside the step's, that no other step or model gets, under a name that no trainer takes for one
 /// of its own.
-fs::path usualDestination(const CheckpointInfo& checkpoint);
+fs::path usualDestination(const CheckpointInfo& checkpoint, const std::string& prefix = "export-");
 
 /// What is added to that folder's name, so that different things never share one: "-adapter",
 /// "-selection-fp32".

@@ -54,10 +54,18 @@ bool MainWindow::isExporting() const {
 void MainWindow::exportDocument(const std::vector<const TensorInfo*>& selection) {
     std::vector<std::string> names(selection.size());
     std::ranges::transform(selection, names.begin(), &TensorInfo::name);
-    ExportDialog* dialog = showExportDialog({.checkpoint = document_->checkpoint(),
-                                             .selection = std::move(names),
-                                             .destination = usualDestination(document_->info()),
-                                             .discoveries = workspace_->readings()->discoveries()});
+    showExportOfDocument({.selection = std::move(names), .destination = usualDestination(document_->info())});
+}
+
+void MainWindow::exportUniversal() {
+    showExportOfDocument(
+        {.destination = usualDestination(document_->info(), "universal-"), .isUniversal = true});
+}
+
+void MainWindow::showExportOfDocument(ExportRequest request) {
+    request.checkpoint = document_->checkpoint();
+    request.discoveries = workspace_->readings()->discoveries();
+    ExportDialog* dialog = showExportDialog(std::move(request));
     connect(workspace_, &Workspace::readingsChanged, dialog, [this, dialog] {
         const Readings& readings = *workspace_->readings();
         if (readings.document->checkpoint() == dialog->request().checkpoint)

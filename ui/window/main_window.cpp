@@ -251,6 +251,7 @@ void MainWindow::updateActions() {
     const size_t selected = workspace_->tree().countSelected();
     exportAction_->setEnabled(document_ && !opener_.isBusy() && !isExporting());
     workspace_->stepsPage().allowExport(exportAction_->isEnabled());
+    universalAction_->setEnabled(exportAction_->isEnabled());
     exportSelectionAction_->setEnabled(exportAction_->isEnabled() && selected > 0);
     compareBeforeAction_->setEnabled(document_ && !stepBefore(document_->info().location).empty());
     compareSelectedAction_->setEnabled(selected == 2);

@@ -72,6 +72,8 @@ private:
     bool isExporting() const;
     /// With no selection, for every tensor.
     void exportDocument(const std::vector<const TensorInfo*>& selection);
+    void exportUniversal();
+    void showExportOfDocument(ExportRequest request);
     void exportSteps(const TickedSteps& ticked);
     ExportDialog* showExportDialog(ExportRequest request);
     /// Anywhere but in the sample's folder, which may be the system's.
@@ -122,6 +124,7 @@ private:
     QAction* openRemoteAction_ = nullptr;
     QAction* exportAction_ = nullptr;
     QAction* exportSelectionAction_ = nullptr;
+    QAction* universalAction_ = nullptr;
     QAction* compareBeforeAction_ = nullptr;
     QAction* compareSelectedAction_ = nullptr;
     QList<QAction*> checkpointActions_;

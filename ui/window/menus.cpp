@@ -141,6 +141,9 @@ void MainWindow::buildFileMenu() {
         workspace_->tree().askForSelection([this](const auto& selection) { exportDocument(selection); });
     });
     exportSelectionAction_->setObjectName("exportSelection");
+    universalAction_ = file.addAction(tr("Resume on another number of &GPUs…"), tr("Ctrl+U"), this,
+                                      &MainWindow::exportUniversal);
+    universalAction_->setObjectName("exportUniversal");
     file.addSeparator();
     file.addAction(tr("&Quit"), tr("Ctrl+Q"), this, &QWidget::close);
 }
