@@ -228,6 +228,7 @@ ExportResult Checkpoint::exportChosen(const std::filesystem::path& destination, 
                 checkpoint.id(), forService(destination, options, choices), job,
                 [&findings](const lens::Findings& before) { findings = before; });
             lens::append(findings, report.result.findings);
+            lens::append(findings, report.contents.caveats);
             opened_->keepNewFindings(findings, "Exporting to " + destination.string());
 
             ExportResult result{.findings = forCaller(findings),

@@ -116,9 +116,12 @@ lens::ExportOptions forService(const std::filesystem::path& destination, const E
         .verify = options.verify,
         .allowDamage = choices.allowDamage,
         .overwrite = options.overwrite};
+    if (choices.fp8 != ExportChoices::Fp8::None)
+        inner.setPrecision({DType::BF16, alike<lens::Scaling>(choices.fp8)});
     if (choices.names) inner.naming = alike<lens::Naming>(*choices.names);
     if (options.format == ExportOptions::Format::Safetensors) inner.format = "safetensors";
     if (options.format == ExportOptions::Format::Bin) inner.format = "bin";
+    if (choices.universal) inner.format = lens::kUniversalFormat;
     return inner;
 }
 

@@ -31,9 +31,27 @@ def test_every_option_of_the_command_line_is_a_keyword():
 
     only_for_terminals = {"help", "debug", "json"}
     assert options_of("export") - keywords_of(shardlens.open, shardlens.Checkpoint.export) == {"help", "debug"}
+    assert options_of("universal") - keywords_of(shardlens.open, shardlens.Checkpoint.universal) == {"help", "debug"}
     assert options_of("history") - keywords_of(shardlens.history) == only_for_terminals
     for command in ("check", "diff", "stats"):
         assert options_of(command) - keywords_of(shardlens.open) == only_for_terminals
+
+
+def test_a_universal_checkpoint_comes_with_its_config_line_and_warnings(out):
+    with shardlens.open(RUN.folder) as opened, pytest.warns(UserWarning):
+        export = opened.universal(out)
+    assert export.config_line == '"checkpoint": {"load_universal": true}'
+    assert "not-restored" in {finding.code for finding in export.findings}
+    with shardlens.open(out) as written:
+        assert_same_bits({name: tensor.torch() for name, tensor in written.items()}, RUN.truth())
+
+
+def test_fp8_is_a_dtype_of_an_export(out):
+    with shardlens.open(checkpoint("llama-z3-bf16-w2").folder) as opened:
+        with pytest.raises(shardlens.Error, match="model_folder=True"):
+            opened.export(out, dtype="fp8")
+        opened.export(out, dtype="fp8", model_folder=True)
+    assert load_export(out)["model.layers.0.mlp.up_proj.weight"].dtype == torch.float8_e4m3fn
 
 
 def test_an_export_reports_what_it_wrote(out):

@@ -40,12 +40,14 @@ std::string keywordsFor(Remedy remedy) {
     return {};
 }
 
-Json contentsAsJson(const ExportContents& contents, const Findings& findings) {
+Json contentsAsJson(const ExportContents& contents, Findings findings) {
+    append(findings, contents.caveats);
     Json files = Json::object();
     for (const ExportContents::File& file : contents.files) files[file.name] = file.bytes;
     return {{"folder", contents.folder.native()},
             {"files", std::move(files)},
             {"loading_code", contents.loadingCode},
+            {"config_line", contents.configLine},
             {"findings", findingsAsJson(findings, messageWithKeywords)}};
 }
 

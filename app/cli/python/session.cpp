@@ -74,6 +74,7 @@ Json exportOne(const OpenCheckpoint& checkpoint, const ExportOptions& options, b
     }
     const ExportReport report = checkpoint.service().runExport(checkpoint.id(), options, job, tell);
     tell(report.result.findings);
+    tellFindings(conversation, report.contents.caveats);
     return exportAsJson(report, all);
 }
 

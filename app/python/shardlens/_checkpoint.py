@@ -15,8 +15,8 @@ from ._options import (
     Path,
     Paths,
     Texts,
+    export_dtype,
     flags,
-    output_dtype,
     path_word,
     path_words,
     shard_size,
@@ -137,7 +137,7 @@ class Checkpoint(Mapping[str, Tensor]):
         if include is not None and not included:
             raise error("bad-selection", "include is empty, so no tensor would be exported. Leave it out for all.")
         options = flags(
-            dtype=output_dtype(dtype),
+            dtype=export_dtype(dtype),
             format=format,
             max_shard_size=shard_size(max_shard_size),
             ties=ties,
@@ -152,23 +152,39 @@ class Checkpoint(Mapping[str, Tensor]):
             exclude=texts(exclude),
             strip_prefix=texts(strip_prefix),
         )
-        options += switches(
-            model_folder=model_folder,
-            average=average,
-            exclude_frozen=exclude_frozen,
-            dry_run=dry_run,
+        options += switches(model_folder=model_folder, average=average, allow_overflow=allow_overflow)
+        options += switches(exclude_frozen=exclude_frozen, dry_run=dry_run, overwrite=overwrite)
+        options += switches(no_sync=no_sync, resume=resume, distributed=distributed)
+        return self._write("export", out, options, verify, allow_damage)
+
+    def universal(
+        self,
+        out: Path,
+        *,
+        exclude_frozen: bool = False,
+        dry_run: bool = False,
+        verify: bool | None = None,
+        allow_damage: bool | None = None,
+        overwrite: bool = False,
+        no_sync: bool = False,
+        resume: bool = False,
+        distributed: bool = False,
+    ) -> Export:
+        """As `shardlens-cli universal`: a checkpoint that DeepSpeed resumes on another number of GPUs."""
+        options = switches(exclude_frozen=exclude_frozen, dry_run=dry_run, overwrite=overwrite)
+        options += switches(no_sync=no_sync, resume=resume, distributed=distributed)
+        return self._write("universal", out, options, verify, allow_damage)
+
+    def _write(
+        self, command: str, out: Path, options: list[str], verify: bool | None, allow_damage: bool | None
+    ) -> Export:
+        proofs = switches(
             verify=self._verify if verify is None else verify,
             allow_damage=self._allow_damage if allow_damage is None else allow_damage,
-            overwrite=overwrite,
-            allow_overflow=allow_overflow,
-            no_sync=no_sync,
-            resume=resume,
-            distributed=distributed,
         )
         destination = path_word(out)
-        return export_from(
-            self._helper.ask(["command", "export", *self._address.words, destination, *options]), destination
-        )
+        words = ["command", command, *self._address.words, destination, *options, *proofs]
+        return export_from(self._helper.ask(words), destination)
 
     def check(self) -> Check:
         """Reads everything. What it finds is the result, and no exception."""

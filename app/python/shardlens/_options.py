@@ -46,6 +46,12 @@ def output_dtype(dtype: DTypeLike) -> str:
     )
 
 
+def export_dtype(dtype: DTypeLike) -> str:
+    """The same, or a kind of fp8, which only an export can be."""
+    name = dtype.strip().lower() if isinstance(dtype, str) else ""
+    return name if name in ("fp8", "fp8-block") else output_dtype(dtype)
+
+
 def path_word(path: Path) -> str:
     """Absolute, as the helper does not follow os.chdir."""
     text = os.fsdecode(path)

@@ -123,6 +123,7 @@ class Export:
     findings: tuple[Finding, ...] = ()
     loading_code: str = ""
     steps: Mapping[str, Export] = field(default_factory=dict)
+    config_line: str = ""  # that DeepSpeed needs to resume from a universal checkpoint
 
 
 def export_from(report: Json, out: str) -> Export:

@@ -91,6 +91,17 @@ private slots:
             faultAgainst(scratch / "merged", lora / "truth-merged.safetensors", DType::F32, 1e-6));
     }
 
+    void writesFp8AndUniversalCheckpoints() {
+        const Scratch scratch;
+        const shardlens::Checkpoint llama(realCheckpoint("llama-z3-bf16-w2"));
+        llama.exportChosen(scratch / "fp8", {.fp8 = shardlens::ExportChoices::Fp8::PerChannel},
+                           {.modelFolder = true});
+        QCOMPARE(opened(scratch / "fp8")->sourceOf({"model.layers.0.mlp.up_proj.weight"})->dtype(),
+                 DType::F8E4M3);
+        llama.exportChosen(scratch / "universal", {.universal = true});
+        QVERIFY(llama.diff(scratch / "universal/latest_universal").isEqual());
+    }
+
     void checksAndCompares() {
         const Scratch scratch;
         const shardlens::Checkpoint checkpoint(run_);

@@ -102,6 +102,7 @@ struct ExportChoices {
     enum class Ties { Auto, Copy, Drop };
     enum class Names { Live, Published };
     enum class Lora { None, Adapter, Merge };
+    enum class Fp8 { None, PerChannel, PerBlock };
 
     State state = State::Weights;
     std::vector<std::string> include;  ///< globs
@@ -115,6 +116,9 @@ struct ExportChoices {
     std::filesystem::path base;
     bool allowOverflow = false;
     bool allowDamage = false;
+    Fp8 fp8 = Fp8::None;  ///< for a model folder; what it leaves out is kBFloat16, whatever the dtype
+    /// In place of a model, a checkpoint that DeepSpeed resumes on any number of GPUs.
+    bool universal = false;
 };
 
 struct ExportResult {
