@@ -87,13 +87,6 @@ Proof proveModelFolder(const ExportInputs& inputs, const ExportOptions& options,
     return fit.proof;
 }
 
-std::vector<const Item*> pointersTo(const StateDict& items) {
-    std::vector<const Item*> pointers;
-    pointers.reserve(items.size());
-    for (const Item& item : items) pointers.push_back(&item);
-    return pointers;
-}
-
 void refuseLostData(const StateDict& items, const Checkpoint& checkpoint, const ExportOptions& options) {
     constexpr size_t kMostCauses = 4;
     std::vector<std::string> lost;

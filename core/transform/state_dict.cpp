@@ -7,6 +7,13 @@
 
 namespace lens {
 
+std::vector<const Item*> pointersTo(const StateDict& items) {
+    std::vector<const Item*> pointers;
+    pointers.reserve(items.size());
+    for (const Item& item : items) pointers.push_back(&item);
+    return pointers;
+}
+
 void Draft::apply(const Transform& transform) {
     items = transform.apply(std::move(items), findings);
     history.push_back(transform.description);

@@ -28,6 +28,8 @@ struct Item {
 
 using StateDict = std::vector<Item>;
 
+std::vector<const Item*> pointersTo(const StateDict& items);
+
 /// One step from a state dict to another. It may drop, rename, combine and split items.
 struct Transform {
     /// All that decides what it does, but no path: an export resumes only where these are unchanged.

@@ -7,6 +7,7 @@
 #include "core/base/checked.h"
 #include "core/base/text.h"
 #include "core/export/universal/repairs.h"
+#include "core/formats/model_config.h"
 
 namespace lens {
 namespace {
@@ -65,7 +66,7 @@ void warnOfConfig(const RunFacts& facts, Findings& caveats) {
             "Turn round_robin_gradients off in the resumed run: with it, DeepSpeed scrambles a "
             "universal checkpoint as it loads it, and reports no error.");
     }
-    if (member(member(zero, "offload_optimizer"), "device") == "nvme") {
+    if (memberAt(zero, "offload_optimizer.device") == "nvme") {
         caveats.emplace_back(Code::HowToResume, "Resume without offloading the optimizer to NVMe: with that, "
                                                 "DeepSpeed loads no universal checkpoint.");
     }

@@ -81,13 +81,10 @@ struct ReadTensor {
 /// Returns the names of those in which a finite value became infinite.
 std::vector<std::string> castIntoSink(const StateDict& items, Prover& prover, const ValuesSink& sink,
                                       Job& job) {
-    std::vector<const Item*> all;
     std::vector<ScanTarget> targets;
-    for (const Item& item : items) {
-        all.push_back(&item);
-        targets.push_back({item.source.get(), prover.witnessInStep(item)});
-    }
-    prover.proveFirst(all);
+    targets.reserve(items.size());
+    for (const Item& item : items) targets.push_back({item.source.get(), prover.witnessInStep(item)});
+    prover.proveFirst(pointersTo(items));
 
     job.beginPhase("Reading", bytesOf(targets));
     const auto readPiece = [&](const Piece& piece, WorkerBuffers& scratch) {
